@@ -36,10 +36,11 @@ pub use op::{
     UnwindRule, Want, read_ops,
 };
 pub use pass::{Engine, EngineName, Forms, Pass, Priority};
+pub use pattern::RulePattern;
 pub use pipeline::{
     Fix, GivenValue, Keep, ListedPass, Overrides, Pipeline, Returned, read_pipeline,
 };
-pub use rule::Rule;
+pub use rule::{Place, Rule};
 pub use schema_type::SchemaType;
 pub use target::Target;
 pub use target_costs::Costs;

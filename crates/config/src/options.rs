@@ -134,8 +134,8 @@ options! {
         limit: Bytes = Bytes(64 << 10),
     }
 
-    /// Applies rewrite rules in an e-graph, and picks the equivalent graph with the least
-    /// arithmetic. Ties go to the one with the fewest ops.
+    /// Applies rewrite rules in an e-graph, and picks the equivalent graph that costs least. An op
+    /// costs its arithmetic, or what its kernel declares. Ties go to the one with the fewest ops.
     Rewrite {
         /// The rules. A string stands for all the rules of the pass that it names. Rules that a
         /// pipeline gives are added to the pass's own.
@@ -145,6 +145,14 @@ options! {
         rounds: usize = 16,
         /// How large the e-graph may grow, in nodes for each op of the graph.
         growth: usize = 16,
+    }
+
+    /// Refuses a graph that still has an op which is not allowed. Work on weights that is done when
+    /// the program is loaded needs no permission.
+    Legalize {
+        /// The names of the ops that may be left. A name may hold one `*`, which stands for any
+        /// text, as in `npu_*`.
+        allow: Vec<String> = Vec::new(),
     }
 
     /// Where only a slice of a result is read, slices the weights instead and computes just that.

@@ -88,7 +88,7 @@ macro_rules! engines {
 }
 
 engines! {
-    plain { Inline, Select, Autodiff, Fold, Narrow, Fuse, Shard, Lower, Pack }
+    plain { Inline, Select, Autodiff, Fold, Legalize, Narrow, Fuse, Shard, Lower, Pack }
     compound {
         Loss(Box<Loss>),
         Optimiser(Box<Optimiser>),

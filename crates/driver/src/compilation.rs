@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tuck_config::{BUILT_IN, Keep, ListedPass, Overrides, Pipeline};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Graph, Name, Site, did_you_mean};
+use tuck_ir::{Cause, Diagnostic, Graph, MatchFate, Name, Site, did_you_mean};
 use tuck_ops::{Checked, Elaboration, Oracle};
 use tuck_program::Program;
 
@@ -17,7 +17,7 @@ use crate::oracle::DbOracle;
 use crate::request::{Outcome, Request};
 use crate::setup::{self, Setup};
 use crate::stages::{self, Job, JobSettings};
-use crate::{budget, interface, text};
+use crate::{budget, illegal, interface, text};
 
 /// A model, with a pipeline that has been read. Each answer is computed when it is first asked for.
 pub struct Compilation<'db> {
@@ -112,9 +112,19 @@ impl<'db> Compilation<'db> {
         for earlier in 0..count {
             _ = stages::after(self.db, self.job, earlier);
         }
-        stages::after(self.db, self.job, count)
-            .clone()
-            .map_err(|errors| self.with_includes(&errors))
+        match stages::after(self.db, self.job, count) {
+            Ok(ir) => Ok(ir.clone()),
+            Err(errors) if errors.iter().any(|error| error.cause == Cause::IllegalOps) => {
+                let failed = (0..count).rfind(|&it| self.input_of(it).is_some()).unwrap_or(0);
+                Err(illegal::explain(self, failed, &errors[0]))
+            }
+            Err(errors) => Err(self.with_includes(errors)),
+        }
+    }
+
+    /// The model that the pass at a position is given, unless an earlier one fails.
+    pub(crate) fn input_of(&self, position: usize) -> Option<Ir> {
+        stages::after(self.db, self.job, position).as_ref().ok().cloned()
     }
 
     /// What the program must compute: the model after the last pass that changes its results, or
@@ -153,7 +163,15 @@ impl<'db> Compilation<'db> {
         let Self { db, job, .. } = *self;
         let outputs =
             (0..count).filter_map(move |position| stages::stage(db, job, position).as_ref().ok());
-        outputs.flat_map(|output| &output.notes)
+        // A rule that is chosen or not needed is no decision that anyone would question.
+        outputs.flat_map(|output| &output.notes).filter(|note| {
+            !matches!(note.cause, Cause::RuleMatch(MatchFate::Chosen | MatchFate::Unneeded))
+        })
+    }
+
+    /// Every note of the pass at a position.
+    pub(crate) fn notes_of(&self, position: usize) -> &'db [Diagnostic] {
+        stages::stage(self.db, self.job, position).as_ref().map_or(&[], |output| &output.notes)
     }
 
     /// Adds the chain of includes to errors that lie in the pipeline's files. A body or a rule

@@ -212,6 +212,10 @@ impl<'a> PassRunner<'a> {
             Engine::Fold(options) => {
                 ir.or_replaced(tuck_passes::fold(oracle, graph, options.limit.bytes())?)
             }
+            Engine::Legalize(options) => {
+                tuck_passes::legalize(oracle, graph, &options.allow)?;
+                ir.clone()
+            }
             Engine::Narrow(_) => ir.or_replaced(tuck_passes::narrow(oracle, &*digest()?)?),
             Engine::Fuse(options) => {
                 let memo = |task: &_| segments.fuse(task);

@@ -21,7 +21,7 @@
 //! | `text`, `model`, `interface`, `external`, `machine` | The model, up to the first pass |
 //! | `engines`, `stages` | What running a pass means, and the queries that do it |
 //! | `segments` | The queries that do a pass's work on one segment |
-//! | `compilation`, `budget`, `locate` | What callers ask |
+//! | `compilation`, `budget`, `illegal`, `rules`, `locate` | What callers ask |
 //! | `directives`, `header`, `named_model`, `requirement` | The settings at the top of a file |
 
 mod budget;
@@ -35,6 +35,7 @@ mod format;
 mod header;
 mod history;
 mod host;
+mod illegal;
 mod interface;
 mod ir;
 mod keys;
@@ -46,6 +47,7 @@ mod named_model;
 mod oracle;
 mod request;
 mod requirement;
+mod rules;
 mod segments;
 mod setup;
 mod stages;
@@ -62,4 +64,6 @@ pub use model::Model;
 pub use named_model::NamedModel;
 pub use request::{Outcome, Request};
 pub use requirement::Requirement;
+pub use rules::RuleMatch;
 pub use tuck_passes::{LOSS, Start};
+pub use tuck_rewrite::{NearMiss, Nearness};

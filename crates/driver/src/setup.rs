@@ -70,7 +70,7 @@ fn check_names(library: &Library, pipeline: &Pipeline) -> Checked<()> {
             return Err(error);
         }
     }
-    Ok(())
+    pipeline.rules().into_iter().try_for_each(|rule| rule.check_place(&pipeline.target))
 }
 
 #[salsa::tracked]

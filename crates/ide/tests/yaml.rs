@@ -450,3 +450,37 @@ fn an_unsaved_model_goes_by_its_title() {
     let editor = open(&[(PIPELINE, "passes: [fold]"), ("/p/<untitled:Untitled-1>.tuck", PROGRAM)]);
     assert_eq!(yaml().lenses(editor.source())[0].title, "Untitled-1: peak 2.00 KiB as read");
 }
+
+const TWO_ROOTS: &str = "\
+engine: rewrite
+rules:
+  - name: both
+    match: { t: tanh(x), e: exp(t) }
+    to: t = tanh(x); e = exp(t)
+    always: true
+  - { name: narrow, match: exp(x), when: rank(x) == 2, to: x }
+";
+
+#[test]
+fn each_rule_has_a_lens_and_a_hover_with_its_counts() {
+    let files = [(PASS, TWO_ROOTS), (PIPELINE, USER), (OPS, GATE), ("/p/a.tuck", PROGRAM)];
+    let editor = open(&files);
+    let titles = Vec::from_iter(yaml().lenses(editor.source()).into_iter().map(|lens| lens.title));
+    assert_eq!(titles, ["a.tuck: 1 matched, 1 chosen", "a.tuck: 0 matched, 0 chosen"]);
+
+    let offset = TWO_ROOTS.find("narrow").unwrap();
+    assert!(yaml().hover(editor.source(), offset).is_some());
+    let hover = yaml().plan_hover(editor.source(), offset).unwrap();
+    assert!(hover.contains("Missed `b`: the condition `rank(x) == 2` is false"), "{hover}");
+}
+
+#[test]
+fn a_root_is_renamed_in_the_pattern_and_the_replacement() {
+    let editor = open(&[(PASS, TWO_ROOTS)]);
+    assert!(yaml().problems(editor.source()).is_empty());
+    let root = TWO_ROOTS.find("t: tanh").unwrap();
+    assert_eq!(yaml().rename(editor.source(), root, "u").unwrap().len(), 4);
+    let variable = TWO_ROOTS.find("x); e").unwrap();
+    let definition = yaml().definition(editor.source(), variable).unwrap();
+    assert_eq!(definition.span.start, TWO_ROOTS.find("x), e").unwrap());
+}

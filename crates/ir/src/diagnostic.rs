@@ -48,8 +48,23 @@ pub enum Cause {
     /// A decision that a value doesn't share an operand's bytes: as an in-place write, as a view,
     /// or by holding it.
     NotShared,
+    /// A note that a rule matched, and what became of its replacement.
+    RuleMatch(MatchFate),
+    /// `legalize` found ops that are not allowed. Each label is one value, with its op as the text.
+    IllegalOps,
     /// A pass has packed the arena. The message says how good the packing is.
     Packed,
+}
+
+/// What became of the replacement for a match of a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatchFate {
+    /// The pass took it.
+    Chosen,
+    /// The pass computes that value in another way.
+    Lost,
+    /// The pass has no need of it, since it doesn't compute that value or has it as written.
+    Unneeded,
 }
 
 /// A place, and what to say of it.

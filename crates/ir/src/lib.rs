@@ -47,7 +47,7 @@ mod wording;
 pub use attr::{Attr, Attribute};
 pub use body::{Body, BodyOperand, BodyStep};
 pub use code::CodeSizes;
-pub use diagnostic::{Cause, Diagnostic, Label, Severity};
+pub use diagnostic::{Cause, Diagnostic, Label, MatchFate, Severity};
 pub use dtype::DType;
 pub use function::{Frame, Function, FunctionBody, Invocation};
 pub use graph::{Graph, Node, Output};

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | Preparing a model as it is read | [`promote()`], [`quantized_ports`], [`narrow_integers`] |
 //! | Simplifying | [`inline()`], [`select()`], [`fold()`], [`narrow()`], [`fuse()`] |
+//! | Checking | [`legalize()`] |
 //! | Training | [`add_loss`], [`autodiff()`], [`average_gradients`], [`add_optimiser`] |
 //! | Saving memory for data | [`shard()`], [`fit()`] |
 //! | Saving memory for code | [`outline()`] |
@@ -20,6 +21,7 @@ mod fold;
 mod fuse;
 mod inline;
 mod integers;
+mod legalize;
 mod narrow;
 mod outline;
 mod pattern;
@@ -36,6 +38,7 @@ pub use fold::fold;
 pub use fuse::{FuseTask, fuse};
 pub use inline::{inline, unknown_functions};
 pub use integers::narrow_integers;
+pub use legalize::{is_allowed, legalize};
 pub use narrow::narrow;
 pub use outline::{Outlined, Outlining, outline};
 pub use ports::quantized_ports;

@@ -1,4 +1,4 @@
-//! The patterns by which options name weights. One `*` in a pattern stands for any text.
+//! The patterns by which options name weights and ops. One `*` in a pattern stands for any text.
 
 /// Whether a name matches a pattern.
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {

@@ -6,6 +6,8 @@
 mod steps;
 mod tensors;
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
@@ -17,6 +19,7 @@ use self::steps::{StepEntry, step_entry};
 use self::tensors::{Places, WeightEntry};
 use crate::figures::{flops, live_bytes, tile_weight_bytes, weight_bytes};
 use crate::memories::{MemoryUse, memory_uses, moves};
+use crate::rules::{RuleCounts, rule_counts};
 
 /// A lowered program, as `tuck compile --emit json` prints it.
 #[derive(Serialize, JsonSchema)]
@@ -67,6 +70,8 @@ struct PlanEntry<'a> {
     /// What lies in the images that `--emit weights` writes.
     weights: Vec<WeightEntry<'a>>,
     decisions: Vec<DecisionEntry<'a>>,
+    /// The counts of every rule of the pipeline, by name.
+    rules: BTreeMap<&'a str, RuleCounts>,
 }
 
 /// An input or an output, which lies dense and row-major at its offset.
@@ -179,6 +184,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         buffers: program.buffers.iter().map(|buffer| buffer_entry(program, buffer)).collect(),
         weights: places.weights(),
         decisions: notes.map(decision_entry).collect(),
+        rules: rule_counts(compilation),
     };
     Ok(serde_json::to_string_pretty(&entry).map_err(Diagnostic::bug)? + "\n")
 }

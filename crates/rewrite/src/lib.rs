@@ -7,7 +7,7 @@
 //! 2. `rules`: the pass's rules add more forms to the classes.
 //! 3. `extract`: one form is chosen for each class, which gives a graph again.
 //!
-//! They differ in what they choose. [`rewrite`] takes the forms with the least arithmetic.
+//! They differ in what they choose. [`rewrite`] takes the forms that cost least.
 //! [`inplace`] takes the forms, and the in-place variants of those, with the lowest peak.
 
 mod egraph;
@@ -21,7 +21,7 @@ mod simplify;
 pub use inplace::{
     InplaceTask, Inplacing, PlannedSegment, check_priorities, inplace, unknown_values,
 };
-pub use rules::{Rules, check_rule};
+pub use rules::{NearMiss, Nearness, Rules, check_rule, near_misses};
 pub use simplify::{RewriteTask, RewrittenSegment, rewrite};
 use tuck_config::{Engine, Pass};
 use tuck_ir::Diagnostic;

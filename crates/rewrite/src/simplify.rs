@@ -1,21 +1,28 @@
-//! The `rewrite` engine: the least arithmetic, and then the fewest ops.
+//! The `rewrite` engine: the least cost, and then the fewest ops. An op costs its arithmetic, or
+//! what its kernel declares.
 //!
 //! In each segment it starts from the graph as written, and sweeps over the classes from the first
-//! to the last. Each takes the form that is cheapest while all the others stay as they are.
+//! to the last. Each takes the form that is cheapest while all the others stay as they are. From
+//! there, `extract::cheapest` looks for the changes that pay only together.
 //!
 //! Two things reach across segments. Equal ops are computed once however far apart they are, which
 //! `share` sees to. And no cut may part two ops that a pattern could match together. A rule may
 //! bring such a pair about at a cut, and then the result is cut anew and rewritten once more.
+//!
+//! A layout may pay only over a whole model. So once a rule has made a kernel with conversions, the
+//! graph is rewritten as one segment.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph, Renumbering};
+use tuck_ir::{Cause, Diagnostic, Graph, MatchFate, Renumbering};
 use tuck_ops::{Checked, Oracle};
 use tuck_segment::{Content, Cutter, Joiner, Memo, Recall, Segment, Task};
 
 use crate::egraph::{Duplicates, load};
-use crate::extract::{Choices, FormCost, Selection, extract_graph, lost_matches};
+use crate::extract::{
+    Choices, FormCost, Selection, cheapest_selection, extract_graph, lost_matches,
+};
 use crate::ids::{ClassId, FormId};
 use crate::rules::{RuleIndex, RuleSet, Rules, Saturation, SegmentRules, rule_warnings, saturate};
 use crate::share::without_repeats;
@@ -52,7 +59,7 @@ impl Task for RewriteTask {
         let rules = RuleSet::new(oracle.library(), &self.rules)?;
         let mut loaded = load(oracle, &self.content, Duplicates::Merge, |_| false)?;
         let saturation = saturate(&mut loaded.egraph, &rules);
-        let choices = Choices::new(loaded, self.content.graph(), &rules, |_| true);
+        let choices = Choices::with_cycles(loaded, self.content.graph(), &rules);
 
         let mut selection = Selection::new(&choices);
         for _ in 0..MAX_SWEEPS {
@@ -60,7 +67,15 @@ impl Task for RewriteTask {
                 break;
             }
         }
-        let notes = lost_matches(&selection, "takes less arithmetic, or fewer ops");
+        let selection = cheapest_selection(selection);
+
+        let mut forms = choices.classes.iter().flat_map(|class| &class.forms);
+        let merit = if forms.any(|form| form.meaning.target_kernel.is_some()) {
+            "costs less, with the copies that kernels need"
+        } else {
+            "takes less arithmetic, or fewer ops"
+        };
+        let notes = lost_matches(&selection, merit);
         let graph = Some(extract_graph(&selection).graph).filter(|new| new != self.content.graph());
         Ok(RewrittenSegment { graph, notes, saturation })
     }
@@ -78,7 +93,8 @@ pub fn rewrite(
     let index = RuleIndex::new(oracle.library(), rules)?;
     let mut graph = without_repeats(oracle, graph)?.map_or_else(|| graph.clone(), Arc::new);
     let mut cuttings = 1;
-    loop {
+    let mut earlier_choices = Vec::new();
+    'cutting: loop {
         let digest = recall.digest(oracle, graph.clone())?;
         let ops = index.ops_of(&digest);
         let mut cutter = Cutter::new(&digest);
@@ -89,11 +105,15 @@ pub fn rewrite(
         let segments = cutter.cut(recall);
 
         let mut answers = Vec::with_capacity(segments.len());
-        let mut notes = Vec::new();
+        let mut notes = earlier_choices.clone();
         for segment in &segments {
             let task = |rules| RewriteTask { content: segment.content.clone(), rules };
             let (_, answer) =
                 index.solve(segment, &ops, memo, task, |answer| &answer.saturation)?;
+            if answer.saturation.has_conversions && segments.len() > 1 {
+                cuttings = MAX_CUTTINGS;
+                continue 'cutting;
+            }
             notes.extend(answer.notes.iter().map(|note| segment.with_real_names(note.clone())));
             answers.push(answer);
         }
@@ -108,6 +128,8 @@ pub fn rewrite(
         if !joined.may_match_across_cut {
             return Ok((graph, notes));
         }
+        notes.retain(|note| note.cause == Cause::RuleMatch(MatchFate::Chosen));
+        earlier_choices = notes;
         cuttings += 1;
     }
 }
@@ -173,7 +195,8 @@ fn choose_cheapest(selection: &mut Selection<'_>, class: ClassId) -> bool {
     // A class that nothing reads yet is priced as if something did, since a later one may.
     selection.add_readers(&[class]);
     let current = selection.chosen(class);
-    let forms = selection.choices.classes[class].forms.keys();
+    let forms = selection.choices.classes[class].forms.iter_enumerated();
+    let forms = forms.filter(|(_, form)| !form.reads_later).map(|(id, _)| id);
     let cheapest = forms.min_by_key(|&form| (price(selection, class, form), Reverse(form)));
     let cheapest = cheapest.unwrap_or(current);
     selection.choose(class, cheapest);

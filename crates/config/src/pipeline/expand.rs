@@ -146,18 +146,25 @@ fn rule_list(rules: &[Rule]) -> Value {
 }
 
 fn rule_file(rule: &Rule) -> Map<String, Value> {
-    let texts = |codes: &[Code]| match codes {
+    let texts = |codes: Vec<&Code>| match codes[..] {
         [only] => json!(only.text),
         _ => codes.iter().map(|code| code.text.as_str()).collect(),
+    };
+    let patterns = if rule.root_names.is_empty() {
+        texts(rule.roots().collect())
+    } else {
+        let roots = rule.root_names.iter().zip(rule.roots());
+        roots.map(|(name, root)| (&**name, root.text.as_str())).collect()
     };
     without_blanks(json!({
         "name": rule.name,
         "doc": rule.doc,
-        "match": texts(&rule.patterns),
-        "when": texts(&rule.conditions),
+        "match": patterns,
+        "when": texts(rule.conditions.iter().collect()),
         "to": rule.replacement.text,
         "rounding": rule.rounding.then_some(true),
         "always": rule.always.then_some(true),
+        "place": rule.place.as_ref().map(ToString::to_string),
     }))
 }
 

@@ -4,7 +4,7 @@
 //! each conjunct is tested as soon as its variables are bound. One that has the form of an equation
 //! is also solved, and tells the search what to draw.
 
-use tuck_config::Code;
+use tuck_config::{Code, Rule};
 use tuck_ir::syntax::{Expr, ExprKind, Infix};
 use tuck_ir::{Attr, Diagnostic, Name};
 use tuck_ops::language::names_in;
@@ -62,24 +62,18 @@ pub(super) struct Conditions {
 }
 
 impl Conditions {
-    pub(super) fn new(pattern: &Code, conditions: &[Code]) -> Self {
-        let variables = names_in(&pattern.tree);
+    /// The conditions of a pattern with these roots.
+    pub(super) fn new(roots: &[Code], conjuncts: &[Code]) -> Self {
+        let variables: Vec<Name> = roots.iter().flat_map(|root| names_in(&root.tree)).collect();
         let mut this = Self::default();
-        for condition in conditions {
-            let mut pending = vec![&condition.tree];
-            while let Some(expr) = pending.pop() {
-                if let ExprKind::Infix(Infix::And, pair) = &expr.item {
-                    pending.extend(pair.iter());
-                    continue;
-                }
-                this.learn_from(expr, condition);
-                let read = names_in(expr).into_iter().filter(|name| variables.contains(name));
-                this.conjuncts.push(Conjunct {
-                    code: excerpt(condition, expr),
-                    variables: read.collect(),
-                    evaluated: None,
-                });
-            }
+        for conjunct in conjuncts {
+            this.learn_from(&conjunct.tree, conjunct);
+            let read = names_in(&conjunct.tree).into_iter().filter(|name| variables.contains(name));
+            this.conjuncts.push(Conjunct {
+                code: conjunct.clone(),
+                variables: read.collect(),
+                evaluated: None,
+            });
         }
         this
     }
@@ -162,6 +156,23 @@ impl Conditions {
             scope.attr(&mut builder, &equation.value).ok()
         })
     }
+}
+
+/// The conjuncts of a rule's conditions that bear on whether its sides are equal. How many readers
+/// a value has never does.
+pub(super) fn tested_conjuncts(rule: &Rule) -> Vec<Code> {
+    let mut conjuncts = Vec::new();
+    for condition in &rule.conditions {
+        let mut pending = vec![&condition.tree];
+        while let Some(expr) = pending.pop() {
+            if let ExprKind::Infix(Infix::And, pair) = &expr.item {
+                pending.extend(pair.iter());
+            } else if !Rule::asks_for_readers(expr) {
+                conjuncts.push(excerpt(condition, expr));
+            }
+        }
+    }
+    conjuncts
 }
 
 /// A part of a condition, as code of its own.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use tuck_config::{Code, OpDefinition, Rule};
+use tuck_config::{OpDefinition, Rule, RulePattern};
 use tuck_ir::syntax::{Expr, ExprKind};
 use tuck_ir::{Attr, DType, Scalar};
 use tuck_ops::Library;
@@ -33,8 +33,8 @@ pub(super) struct Landmarks {
 }
 
 impl Landmarks {
-    pub(super) fn of(library: &Library, rule: &Rule, pattern: &Code) -> Self {
-        let given = rule.conditions.iter().chain([pattern]).map(|code| &code.tree);
+    pub(super) fn of(library: &Library, rule: &Rule, pattern: &RulePattern) -> Self {
+        let given = rule.conditions.iter().chain(&pattern.roots).map(|code| &code.tree);
         let mut found: Vec<_> = given.clone().flat_map(literals).collect();
         let replacement = rule.replacement.tree.parts();
         let mut further: Vec<_> = replacement.iter().copied().flat_map(literals).collect();

@@ -27,7 +27,13 @@ pub(super) fn call_of(op: &OpDeclaration, count: usize) -> Checked<Code> {
 
 /// The search for instances of such a call.
 pub(super) fn search_for<'a>(oracle: &'a dyn Oracle, call: &'a Code) -> Search<'a> {
-    Search::new(oracle, call, &[], Chooser::new(0, Scale::Varied, Vec::new()), TRIES / 4)
+    Search::new(
+        oracle,
+        std::slice::from_ref(call),
+        &[],
+        Chooser::new(0, Scale::Varied, Vec::new()),
+        TRIES / 4,
+    )
 }
 
 /// The variable that stands for an attribute in [`call_of`].

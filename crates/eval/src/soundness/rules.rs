@@ -1,10 +1,11 @@
 //! Testing a rewrite rule, and saying what came of it.
 
-use tuck_config::{Code, Rule};
+use tuck_config::{Code, Rule, RulePattern};
 use tuck_ir::Diagnostic;
 use tuck_ops::Oracle;
 
 use super::agreement::Agreement;
+use super::conditions::tested_conjuncts;
 use super::counterexample::Counterexample;
 use super::landmarks::Landmarks;
 use super::memo::Memo;
@@ -39,29 +40,37 @@ impl From<RuleFault> for Vec<Diagnostic> {
 ///
 /// A rule that depends on the count of replicas is tried with several, the library's among them.
 pub fn test_rule(oracle: &dyn Oracle, rule: &Rule) -> Result<usize, RuleFault> {
-    let mut tested: Vec<_> =
-        rule.patterns.iter().map(|pattern| test_pattern(oracle, rule, pattern)).collect();
+    let mut tested = Vec::new();
+    for pattern in &rule.patterns {
+        tested.extend((0..pattern.roots.len()).map(|root| test_root(oracle, rule, pattern, root)));
+    }
     // An untested pattern must not hide an unsound one.
     tested.sort_by_key(|result| matches!(result, Err(RuleFault::Untested(_))));
     tested.into_iter().sum()
 }
 
-fn test_pattern(oracle: &dyn Oracle, rule: &Rule, pattern: &Code) -> Result<usize, RuleFault> {
+fn test_root(
+    oracle: &dyn Oracle,
+    rule: &Rule,
+    pattern: &RulePattern,
+    root: usize,
+) -> Result<usize, RuleFault> {
+    let conjuncts = &tested_conjuncts(rule);
     let landmarks = &Landmarks::of(oracle.library(), rule, pattern);
     let claimed = if rule.rounding { Agreement::Rounded } else { Agreement::Exact };
     let mut tally = Tally::default();
     for replicas in landmarks.replicas(oracle.library().replicas()) {
         let oracle = &Memo::new(oracle, replicas);
-        let survey = Survey { sides: Sides { oracle, rule, pattern }, landmarks };
+        let survey = Survey { sides: Sides { oracle, rule, pattern, root, conjuncts }, landmarks };
         if let Err(found) = survey.run(claimed, &mut tally) {
             return Err(RuleFault::Wrong(unsound(survey, *found)));
         }
     }
-    conclude(rule, pattern, tally)
+    conclude(rule, &pattern.roots[root], tally)
 }
 
 fn unsound(survey: Survey<'_>, mut found: Counterexample) -> Diagnostic {
-    let Sides { rule, pattern, .. } = survey.sides;
+    let Sides { rule, pattern, root, .. } = survey.sides;
     // `rounding: true` is suggested only if the rule would then pass.
     if found.agreement == Agreement::Exact
         && let Err(worse) = survey.run(Agreement::Rounded, &mut Tally::default())
@@ -86,10 +95,11 @@ fn unsound(survey: Survey<'_>, mut found: Counterexample) -> Diagnostic {
         ),
     };
     let found = shrink(found, survey);
-    let message = format!("the rule `{}` is unsound: {cause}\n{found}", rule.name);
+    let at_root = rule.root_names.get(root).map(|it| format!(" at `{it}`")).unwrap_or_default();
+    let message = format!("the rule `{}` is unsound{at_root}: {cause}\n{found}", rule.name);
     Diagnostic::error("unsound-rule", message)
         .at(rule.replacement.site.clone(), "the replacement")
-        .at(pattern.site.clone(), "the pattern")
+        .at(pattern.roots[root].site.clone(), "the pattern")
         .help(fix)
 }
 

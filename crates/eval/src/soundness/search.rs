@@ -31,7 +31,7 @@ type GivenAttributes<'a> = Vec<(&'a str, Attr)>;
 /// spent.
 pub(super) struct Search<'a> {
     oracle: &'a dyn Oracle,
-    pattern: &'a Expr,
+    roots: &'a [Code],
     pub(super) conditions: Conditions,
     chooser: Chooser,
     /// How many more ops may be typed.
@@ -50,12 +50,11 @@ impl Iterator for Search<'_> {
     type Item = Instance;
 
     fn next(&mut self) -> Option<Instance> {
-        let ExprKind::Call(root) = &self.pattern.item else { return None };
         while self.tries > 0 {
             self.tries -= 1;
             self.instance.bindings.clear();
             self.built.clear();
-            let found = self.draw_call(root);
+            let found = self.draw_roots();
             self.chooser.start_attempt();
             if found.is_some() {
                 self.was_well_typed = true;
@@ -69,15 +68,15 @@ impl Iterator for Search<'_> {
 impl<'a> Search<'a> {
     pub(super) fn new(
         oracle: &'a dyn Oracle,
-        pattern: &'a Code,
+        roots: &'a [Code],
         when: &[Code],
         chooser: Chooser,
         tries: usize,
     ) -> Self {
         Self {
             oracle,
-            pattern: &pattern.tree,
-            conditions: Conditions::new(pattern, when),
+            roots,
+            conditions: Conditions::new(roots, when),
             chooser,
             tries,
             instance: Instance::default(),
@@ -85,6 +84,15 @@ impl<'a> Search<'a> {
             refusals: Vec::new(),
             was_well_typed: false,
         }
+    }
+
+    /// Binds the variables of each root in turn.
+    fn draw_roots(&mut self) -> Option<()> {
+        for root in self.roots {
+            let ExprKind::Call(call) = &root.tree.item else { return None };
+            self.draw_call(call)?;
+        }
+        Some(())
     }
 
     /// Binds the variables of a call, and gives its type. It recurses as deep as the pattern nests.

@@ -1,8 +1,9 @@
 //! Building both sides of a rule for one case.
 
-use tuck_config::{Code, Rule};
+use tuck_config::{Code, Rule, RulePattern};
 use tuck_ir::syntax::Block;
 use tuck_ir::{Diagnostic, Graph, Output, Type, Value, Variant};
+use tuck_ops::language::Datum;
 use tuck_ops::{Checked, Oracle, prune};
 
 use super::arithmetic::{Arithmetic, first_opaque};
@@ -26,12 +27,16 @@ pub(super) enum Obstacle {
     Opaque(String),
 }
 
-/// One pattern of a rule, and its replacement.
+/// One root of a rule's pattern, and its replacement.
 #[derive(Clone, Copy)]
 pub(super) struct Sides<'a> {
     pub(super) oracle: &'a dyn Oracle,
     pub(super) rule: &'a Rule,
-    pub(super) pattern: &'a Code,
+    pub(super) pattern: &'a RulePattern,
+    /// The position of the root.
+    pub(super) root: usize,
+    /// What must hold of a case.
+    pub(super) conjuncts: &'a [Code],
 }
 
 /// Both sides as graphs, with the values of their parameters.
@@ -53,17 +58,19 @@ pub(super) struct Results {
 
 impl<'a> Sides<'a> {
     pub(super) fn build(self, case: &'a [Instance]) -> Result<SideGraphs<'a>, Obstacle> {
-        let Self { oracle, rule, pattern } = self;
+        let Self { oracle, rule, pattern, root, conjuncts } = self;
         oracle.poll();
         let (mut builder, mut scope) = case[0].scope(oracle).map_err(|_| Obstacle::Inapplicable)?;
+        for part in &pattern.parts {
+            let value = scope.tensor(&mut builder, &as_block(&part.code));
+            scope.bind(&part.name, Datum::Tensor(value.map_err(|_| Obstacle::Inapplicable)?));
+        }
         let holds = |condition| scope.truth(&mut builder, condition).unwrap_or(false);
-        if !rule.conditions.iter().all(holds) {
+        if !conjuncts.iter().all(holds) {
             return Err(Obstacle::Inapplicable);
         }
 
-        let tree = Block { bindings: Vec::new(), result: pattern.tree.clone() };
-        let variant = pattern.variant.clone();
-        let pattern = Code { tree, text: String::new(), site: pattern.site.clone(), variant };
+        let pattern = as_block(&pattern.roots[root]);
         let (left, _) = scope.tensor_in_variant(&mut builder, &pattern).map_err(|error| {
             if pattern.variant.is_some() {
                 Obstacle::NoVariant(error)
@@ -71,8 +78,9 @@ impl<'a> Sides<'a> {
                 Obstacle::Inapplicable
             }
         })?;
-        let (right, variant) =
-            scope.tensor_in_variant(&mut builder, &rule.replacement).map_err(Obstacle::Misfit)?;
+        let (right, variant) = scope
+            .tensor_in_variant(&mut builder, &rule.replacement_of(root))
+            .map_err(Obstacle::Misfit)?;
         let wanted = &builder[left].ty;
         let made = &builder[right].ty;
         if made != wanted {
@@ -115,6 +123,11 @@ impl SideGraphs<'_> {
             evaluate(&self.pattern, &Variant::Fresh).map_err(|_| Obstacle::Inapplicable)?;
         Ok(Results { matched, replaced: evaluate(&self.replacement, &self.variant) })
     }
+}
+
+fn as_block(pattern: &Code) -> Code<Block> {
+    let tree = Block { bindings: Vec::new(), result: pattern.tree.clone() };
+    Code { tree, text: String::new(), site: pattern.site.clone(), variant: pattern.variant.clone() }
 }
 
 /// Whether two values apply the same ops to the same operands.

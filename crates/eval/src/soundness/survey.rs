@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use tuck_config::Code;
 use tuck_ir::{DType, Diagnostic};
+use tuck_ops::language::names_in;
 
 use super::agreement::Agreement;
 use super::choose::{Chooser, Scale};
@@ -90,9 +92,15 @@ impl<'a> Survey<'a> {
     }
 
     pub(super) fn search(self, scale: Scale, tries: usize) -> Search<'a> {
-        let Sides { oracle, rule, pattern } = self.sides;
+        let Sides { oracle, pattern, conjuncts, .. } = self.sides;
         let chooser = Chooser::new(scale.seed(), scale, self.landmarks.literals.clone());
-        Search::new(oracle, pattern, &rule.conditions, chooser, tries)
+        // A named part has no value until the whole instance is drawn, so only the sides test it.
+        let reads_part = |conjunct: &&Code| {
+            let names = names_in(&conjunct.tree);
+            pattern.parts.iter().any(|part| names.contains(&part.name))
+        };
+        let guiding: Vec<Code> = conjuncts.iter().filter(|it| !reads_part(it)).cloned().collect();
+        Search::new(oracle, &pattern.roots, &guiding, chooser, tries)
     }
 
     /// Gives the instances on which the sides agreed.

@@ -154,6 +154,14 @@ impl Classifier<'_> {
             _ => None,
         });
         let (depth, key) = last_key.unwrap_or_default();
+        // The keys under `match` are the rule's own names for its roots.
+        if let Some(outer) = depth.checked_sub(1)
+            && ancestors[outer].schema.is(Rule)
+            && path[outer] == YamlKey::Field("match".into())
+            && !is_key
+        {
+            return Purpose::Pattern;
+        }
         let mapping = &ancestors[depth];
         match (mapping.schema.ty, key) {
             (Some(Options), "priorities")
@@ -163,6 +171,7 @@ impl Classifier<'_> {
             }
             (Some(Pipeline), "parameters") if is_key => Purpose::NewParameter,
             (Some(Op), "attributes") if is_key => Purpose::NewAttribute,
+            (Some(Rule), "match") if is_key => Purpose::NewRoot,
             _ if is_key => Purpose::Plain,
 
             (Some(Pipeline), "extends") | (Some(PassEntry), "include") => {

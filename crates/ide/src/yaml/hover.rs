@@ -26,7 +26,10 @@ pub(super) fn hover(yaml: &YamlFile<'_>, offset: usize) -> Option<Hover> {
         Purpose::Parameter | Purpose::NewParameter => {
             parameter_docs(yaml, value.trim_start_matches('$'))?
         }
-        Purpose::NewRule => yaml.field(scalar.parent(), "doc")?.into(),
+        Purpose::NewRule => match yaml.field(scalar.parent(), "doc") {
+            Some(doc) => doc.into(),
+            None => "A rewrite rule.".into(),
+        },
         Purpose::Plain if scalar.is_key() => scalar.schema.key_docs(value)?,
         Purpose::Plain => scalar.schema.values().iter().find(|it| it.text == value)?.docs?.into(),
         // The other scalars hold names, each with docs of its own.
@@ -112,6 +115,11 @@ fn variable_docs(yaml: &YamlFile<'_>, scalar: &YamlScalar, name: &str) -> Option
                     "`{name}` is bound by the pattern\n\n```tuck\n{pattern}\n```"
                 ));
             }
+            Purpose::NewRoot if value == name => {
+                return Some(format!(
+                    "`{name}` is a root of the pattern, which the replacement defines."
+                ));
+            }
             Purpose::NewInput if value == name => return Some(format!("`{name}` is an input.")),
             Purpose::NewInput if value.trim_end_matches('?') == name => {
                 return Some(format!(
@@ -126,5 +134,7 @@ fn variable_docs(yaml: &YamlFile<'_>, scalar: &YamlScalar, name: &str) -> Option
 
 fn binds(pattern: &str, name: &str) -> bool {
     let mentions = expression::mentions(pattern);
-    mentions.iter().any(|mention| *mention.name == *name && mention.role == MentionRole::Variable)
+    let is_value =
+        |role: &MentionRole| matches!(role, MentionRole::Variable | MentionRole::Binding);
+    mentions.iter().any(|mention| *mention.name == *name && is_value(&mention.role))
 }

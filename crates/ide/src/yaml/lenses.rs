@@ -157,7 +157,7 @@ fn figures(stage: &Stage, earlier: &Stage) -> String {
 }
 
 /// The nearest pipeline that a file is part of, which may be the file itself, on its model.
-fn compilation<'a>(context: FileContext<'a>, kind: Kind) -> Outcome<Compilation<'a>> {
+pub(super) fn compilation<'a>(context: FileContext<'a>, kind: Kind) -> Outcome<Compilation<'a>> {
     let lineage = lineage(context, context.path, kind);
     let Some(pipeline) = lineage.iter().find(|file| file.kind == Kind::Pipeline) else {
         return Err(Diagnostic::error("no-pipeline", "no pipeline uses this file")

@@ -23,6 +23,7 @@ mod ops;
 mod problems;
 mod rename;
 mod repair;
+mod rules;
 mod scalar;
 mod schema;
 mod soundness;
@@ -99,7 +100,15 @@ impl Language for YamlLanguage {
     }
 
     fn lenses(&self, context: FileContext<'_>) -> Vec<Lens> {
-        ask(context, lenses::lenses)
+        ask(context, |yaml| {
+            let mut lenses = lenses::lenses(yaml);
+            lenses.extend(rules::lenses(yaml));
+            lenses
+        })
+    }
+
+    fn plan_hover(&self, context: FileContext<'_>, offset: usize) -> Option<String> {
+        ask(context, |yaml| rules::hover(yaml, offset))
     }
 
     fn lowered(&self, context: FileContext<'_>, offset: Option<usize>) -> Outcome<String> {

@@ -67,7 +67,7 @@ fn mentions(scalar: &YamlScalar) -> Vec<Mention> {
             _ => one(value, 0, MentionRole::Callee),
         },
         Purpose::NewInput => one(value.trim_end_matches('?'), 0, MentionRole::Variable),
-        Purpose::NewAttribute | Purpose::Operand | Purpose::NewParameter => {
+        Purpose::NewAttribute | Purpose::NewRoot | Purpose::Operand | Purpose::NewParameter => {
             one(value, 0, MentionRole::Variable)
         }
         Purpose::Parameter => one(&value[1..], 1, MentionRole::Variable),
@@ -105,7 +105,8 @@ fn resolve(yaml: &YamlFile<'_>, scalar: &YamlScalar, mention: Mention) -> YamlOc
         }
     };
     let declares = match scalar.purpose {
-        Purpose::Pattern => role == MentionRole::Variable,
+        Purpose::Pattern => matches!(role, MentionRole::Variable | MentionRole::Binding),
+        Purpose::NewRoot => true,
         Purpose::NewOp | Purpose::NewInput | Purpose::NewAttribute | Purpose::NewParameter => true,
         _ => false,
     };
@@ -130,7 +131,10 @@ pub(super) fn occurrence_at(yaml: &YamlFile<'_>, offset: usize) -> Option<YamlOc
 pub(super) fn variables(yaml: &YamlFile<'_>, scalar: &YamlScalar) -> Vec<Name> {
     let mut names = Vec::new();
     for other in yaml.scalars.iter().filter(|other| other.scope() == scalar.scope()) {
-        if !matches!(other.purpose, Purpose::Pattern | Purpose::NewInput | Purpose::NewAttribute) {
+        if !matches!(
+            other.purpose,
+            Purpose::Pattern | Purpose::NewRoot | Purpose::NewInput | Purpose::NewAttribute
+        ) {
             continue;
         }
         for mention in mentions(other) {

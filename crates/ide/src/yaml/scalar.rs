@@ -24,6 +24,8 @@ pub(super) enum Purpose {
     Variant,
     /// A rule's `name`.
     NewRule,
+    /// A key under a rule's `match`.
+    NewRoot,
     /// An op's name, where it is declared.
     NewOp,
     /// One of an op's `inputs`.

@@ -79,6 +79,22 @@ pub fn parse_pattern(text: &str, site: &Site) -> Result<Block, Diagnostic> {
     Ok(Block { bindings: Vec::new(), result: parse_expression(text, site)? })
 }
 
+/// Parses a text that is just some `name = expression` lines. `site` holds the text.
+pub fn parse_bindings(text: &str, site: &Site) -> Result<Vec<Binding>, Diagnostic> {
+    parse_all(text, site, |cursor| {
+        let bindings = cursor.bindings()?;
+        if !cursor.is_at_end() {
+            return Err(cursor.unexpected("a line of the form `name = expression`"));
+        }
+        Ok(bindings)
+    })
+}
+
+/// Parses a text that is what may follow `on` in a program. `site` holds the text.
+pub fn parse_placement(text: &str, site: &Site) -> Result<crate::Placement, Diagnostic> {
+    parse_all(text, site, |cursor| cursor.placement())
+}
+
 fn parse_all<T>(
     text: &str,
     site: &Site,
@@ -103,6 +119,12 @@ impl Cursor<'_> {
     }
 
     fn block(&mut self) -> Parsed<Block> {
+        let bindings = self.bindings()?;
+        self.eat("return");
+        Ok(Block { bindings, result: self.expression()? })
+    }
+
+    fn bindings(&mut self) -> Parsed<Vec<Binding>> {
         let mut bindings = Vec::new();
         while self.is_at_binding() {
             let mut names = vec![self.name()?];
@@ -113,8 +135,7 @@ impl Cursor<'_> {
             bindings.push(Binding { names, value: self.expression()? });
             self.eat(";");
         }
-        self.eat("return");
-        Ok(Block { bindings, result: self.expression()? })
+        Ok(bindings)
     }
 
     /// Counts one more level of the tree, whose depth is limited since its readers recurse.

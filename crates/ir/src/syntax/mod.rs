@@ -35,7 +35,9 @@ mod wrap;
 
 pub use ast::*;
 pub use buffers::{BlockLine, BufferLine, GroupingNote, MemberLine, ShareRun};
-pub use expression::{parse_block, parse_expression, parse_pattern};
+pub use expression::{
+    parse_bindings, parse_block, parse_expression, parse_pattern, parse_placement,
+};
 pub use lexer::{Token, TokenKind, tokens};
 pub use line::Line;
 pub use loops::fold_loops;

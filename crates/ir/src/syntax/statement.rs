@@ -148,7 +148,7 @@ impl Cursor<'_> {
     }
 
     /// `device 1`, `device 1 io`, or just `io` for device 0.
-    fn placement(&mut self) -> Parsed<Placement> {
+    pub(super) fn placement(&mut self) -> Parsed<Placement> {
         if !self.is("io") && !self.is("device") {
             let help = "write it as in `on device 1`, or `on device 1 io`";
             return Err(self.unexpected("`device` or `io`").help(help));

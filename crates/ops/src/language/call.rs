@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tuck_config::Rule;
 use tuck_ir::syntax::{Block, Call, Expr, ExprKind, Spanned};
 use tuck_ir::{
     Attr, Body, DType, Diagnostic, Function, Invocation, Name, Op, OpKind, Piece, Region, Scalar,
@@ -34,6 +35,13 @@ impl Evaluator<'_, '_> {
         let arguments = self.arguments(&call.operands)?;
         if let Some(function) = self.scope.functions.get(name).cloned() {
             return self.call_graph(&function, call, arguments, span, result).map(Datum::Tensor);
+        }
+
+        if **name == *Rule::READERS
+            && let [Argument { datum: Datum::Tensor(value), .. }] = &arguments[..]
+            && let Some(&count) = self.scope.readers.get(value)
+        {
+            return Ok(Datum::Attr(count.into()));
         }
 
         // `max(1, 2)` is the function, and `max(x, 2)` is the op.

@@ -1,7 +1,7 @@
 //! The list of compile-time functions, which the reference and the editor show too.
 
 /// Each function's name, parameters and meaning. `x` is a tensor.
-pub const FUNCTIONS: [(&str, &str, &str); 33] = [
+pub const FUNCTIONS: [(&str, &str, &str); 34] = [
     ("shape", "x", "The extents, as a list."),
     ("whole_shape", "x", "The meta-shape of a shard, and otherwise the extents."),
     ("is_shard", "x", "Whether it is one replica's part of a tensor."),
@@ -23,6 +23,11 @@ pub const FUNCTIONS: [(&str, &str, &str); 33] = [
     ),
     ("value", "x", "The element of a constant that has just one."),
     ("values", "x", "The elements of a constant, as a list."),
+    (
+        "readers",
+        "x",
+        "How many ops read it, and 1 more if it is returned. Only a rule's `when` can ask.",
+    ),
     ("given", "x", "Whether an optional input is present."),
     ("replicas", "", "How many replicas run the program."),
     ("len", "list", "The number of items."),

@@ -29,6 +29,8 @@ pub struct Scope {
     pub(super) functions: Arc<FxHashMap<Name, Arc<Function>>>,
     /// The strides of tensors, which are known only once a program is lowered.
     pub(super) strides: FxHashMap<Value, Attr>,
+    /// What `readers` gives, for the values that a rule has matched.
+    pub(super) readers: FxHashMap<Value, usize>,
 }
 
 impl Scope {
@@ -64,6 +66,11 @@ impl Scope {
     pub(crate) fn set_strides(&mut self, tensor: Value, view: &View) {
         let strides = view.axes().iter().map(|&(_, stride)| stride as i64);
         self.strides.insert(tensor, strides.collect());
+    }
+
+    /// Says how many readers a value has.
+    pub fn set_readers(&mut self, value: Value, count: usize) {
+        self.readers.insert(value, count);
     }
 
     /// What a name stands for.

@@ -32,6 +32,11 @@ impl OpCost {
         (amount >= 0.0).then_some(Self { parts })
     }
 
+    /// The cost as a whole number of its least parts, for sums that may be negative.
+    pub fn parts(self) -> i128 {
+        self.parts as i128
+    }
+
     /// The cost as a float.
     pub fn as_f64(self) -> f64 {
         self.parts as f64 / PARTS as f64

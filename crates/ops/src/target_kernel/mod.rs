@@ -80,6 +80,11 @@ impl Meaning {
         self.target_kernel.as_ref()?.result_format.as_ref()
     }
 
+    /// Whether code other than tuck's runs the op, so that its cost is whatever it declares.
+    pub fn is_external(&self) -> bool {
+        self.target_kernel.is_some() || self.is_opaque()
+    }
+
     /// Whether no pass may look inside the op's body, to rewrite it or to fuse it with others.
     pub fn is_sealed(&self) -> bool {
         self.is_pinned || self.target_kernel.is_some()

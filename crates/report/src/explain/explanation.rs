@@ -16,7 +16,7 @@ pub struct Explanation<const N: usize> {
     /// The decisions.
     pub sections: Vec<Section>,
     /// How the columns are aligned in text.
-    pub(super) columns: [Justify; N],
+    pub(crate) columns: [Justify; N],
 }
 
 /// Decisions under a heading.
@@ -30,7 +30,7 @@ pub struct Section {
 
 impl Section {
     /// A section, unless there are no decisions to put in it.
-    pub(super) fn unless_empty(heading: &'static str, decisions: Vec<Diagnostic>) -> Option<Self> {
+    pub(crate) fn unless_empty(heading: &'static str, decisions: Vec<Diagnostic>) -> Option<Self> {
         (!decisions.is_empty()).then_some(Self { heading, decisions })
     }
 }

@@ -24,6 +24,8 @@ pub(crate) enum AddedBy {
     Body(Value),
     /// It is part of a replacement of this rule.
     Rule(RuleId),
+    /// It carries a layout from one kernel to the next.
+    Layout,
 }
 
 impl AddedBy {
@@ -31,7 +33,7 @@ impl AddedBy {
     pub(crate) fn rule(self) -> Option<RuleId> {
         match self {
             Self::Rule(rule) => Some(rule),
-            Self::Source(_) | Self::Body(_) => None,
+            Self::Source(_) | Self::Body(_) | Self::Layout => None,
         }
     }
 
@@ -39,7 +41,7 @@ impl AddedBy {
     pub(crate) fn value(self) -> Option<Value> {
         match self {
             Self::Source(value) | Self::Body(value) => Some(value),
-            Self::Rule(_) => None,
+            Self::Rule(_) | Self::Layout => None,
         }
     }
 }
@@ -64,6 +66,8 @@ pub(crate) struct ClassFacts {
     pub(crate) is_static: bool,
     /// Whether it has several readers, so that a lazy weight derived from it would not replace it.
     pub(super) is_reused: bool,
+    /// How many ops of the graph read it, and one more if it is returned. It is at least 1.
+    pub(crate) readers: usize,
     pub(crate) oldest_term: TermId,
 }
 
@@ -148,6 +152,8 @@ impl Analysis<Term> for GraphAnalysis<'_> {
         kept.constant = kept.constant.take().or(other.constant);
         kept.is_static |= other.is_static;
         kept.is_reused |= other.is_reused;
+        // One of the two is most often computed from the other, so a sum would count too many.
+        kept.readers = kept.readers.max(other.readers);
         kept.oldest_term = kept.oldest_term.min(other.oldest_term);
         // No fact of a class depends on its operands once it is made, so no reader needs to know.
         DidMerge(false, false)

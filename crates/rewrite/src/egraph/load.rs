@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use egg::Id;
+use smallvec::SmallVec;
 use tuck_ir::{Graph, Limit, OpKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Library, Meaning, Oracle};
 use tuck_plan::{WeightReuse, may_be_lazy};
 use tuck_segment::Content;
 
 use super::analysis::{AddedBy, ClassFacts, EGraph, GraphAnalysis, TermFacts, add_with_facts};
+use super::log::ENode;
 use super::term::{Children, Term};
 
 /// What becomes of nodes that have the same op and the same operands.
@@ -52,6 +54,7 @@ pub(crate) fn load<'a>(
     let meanings = oracle.meanings(graph)?;
     let reuse = WeightReuse::of(graph, &meanings, segment.shared_weights());
     let is_updated = graph.updated();
+    let readers = reader_counts(graph);
     let mut egraph = EGraph::new(GraphAnalysis::new(oracle));
 
     let mut classes = ValueMap::<Id>::with_capacity(graph.nodes.len());
@@ -73,6 +76,7 @@ pub(crate) fn load<'a>(
             identity,
         );
         egraph[class].data.is_reused |= reuse.is_reused(value);
+        egraph[class].data.readers = readers[value].max(egraph[class].data.readers);
         egraph[class].data.is_static &= !is_updated[value];
         classes.push(class);
     }
@@ -86,9 +90,9 @@ pub(crate) fn load<'a>(
             && egraph[class].iter().all(Term::is_matchable);
         if meaning.inlined().is_some() || (may_be_opened && wants_body_of(value)) {
             let operands = children_of(graph, &classes, value);
-            let result =
+            let added =
                 add_graph(&mut egraph, body, &operands, &Variant::Fresh, AddedBy::Body(value))?;
-            egraph.union(class, result);
+            egraph.union(class, added.outputs[0]);
         }
     }
 
@@ -96,8 +100,22 @@ pub(crate) fn load<'a>(
     Ok(Loaded { egraph, classes })
 }
 
-/// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one
-/// output, whose op is added only in this `variant`.
+fn reader_counts(graph: &Graph) -> ValueMap<usize> {
+    let users = graph.users();
+    let is_returned = graph.returned();
+    graph.values().map(|value| users[value].len() + usize::from(is_returned[value])).collect()
+}
+
+/// A graph that has been added to an e-graph.
+pub(crate) struct Added {
+    /// The class of each of its outputs.
+    pub(crate) outputs: SmallVec<[Id; 1]>,
+    /// Its ops, and those of the bodies that were added with them.
+    pub(crate) nodes: Vec<ENode>,
+}
+
+/// Adds the nodes of a graph whose parameters are `operands`. The op of its first output is added
+/// only in this `variant`.
 ///
 /// A body that is not one kernel is added too, so this recurses as deep as ops are defined.
 pub(crate) fn add_graph(
@@ -106,7 +124,8 @@ pub(crate) fn add_graph(
     operands: &[Id],
     variant: &Variant,
     added_by: AddedBy,
-) -> Checked<Id> {
+) -> Checked<Added> {
+    let mut nodes = Vec::new();
     let mut classes: ValueMap<Id> = operands.iter().copied().collect();
     for value in graph.values().skip(operands.len()) {
         let mut meaning = egraph.analysis.oracle.meaning(graph, value)?;
@@ -119,6 +138,7 @@ pub(crate) fn add_graph(
             children.clear();
         }
 
+        let term = egraph.analysis.terms.next_key();
         let class = add_term(
             egraph,
             meaning.clone(),
@@ -127,13 +147,18 @@ pub(crate) fn add_graph(
             added_by,
             Identity::Shared,
         );
+        if !meaning.op.is_source() {
+            nodes.push(ENode { class, term });
+        }
         if let Some(body) = meaning.inlined() {
-            let result = add_graph(egraph, body, &children, &Variant::Fresh, added_by)?;
-            egraph.union(class, result);
+            let added = add_graph(egraph, body, &children, &Variant::Fresh, added_by)?;
+            egraph.union(class, added.outputs[0]);
+            nodes.extend(added.nodes);
         }
         classes.push(class);
     }
-    Ok(classes[graph.outputs[0].value])
+    let outputs = graph.outputs.iter().map(|output| classes[output.value]).collect();
+    Ok(Added { outputs, nodes })
 }
 
 fn children_of(graph: &Graph, classes: &ValueMap<Id>, value: Value) -> Children {
@@ -195,6 +220,7 @@ fn facts_of_new_class(egraph: &EGraph<'_>, meaning: &Meaning, children: &[Id]) -
         constant: meaning.op.constant().map(|_| meaning.op.clone()),
         is_static,
         is_reused: is_view && operands().any(|operand| operand.is_reused),
+        readers: 1,
         oldest_term: egraph.analysis.terms.next_key(),
     }
 }

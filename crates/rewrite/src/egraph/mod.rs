@@ -11,8 +11,8 @@ mod term;
 mod variants;
 
 pub(crate) use analysis::{AddedBy, EGraph, GraphAnalysis, TermFacts};
-pub(crate) use load::{Duplicates, Loaded, add_graph, is_never_shared, load};
-pub(crate) use log::{Application, MatchKey, RuleLog};
+pub(crate) use load::{Added, Duplicates, Loaded, add_graph, is_never_shared, load};
+pub(crate) use log::{Application, Claim, ENode, MatchKey, Move, RuleLog};
 pub(crate) use runner::{ClassSearch, RunLimits, run_rewrites};
 pub(crate) use term::Term;
 pub(crate) use variants::add_variants;

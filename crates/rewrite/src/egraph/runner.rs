@@ -40,6 +40,8 @@ pub(crate) fn run_rewrites<'a>(
 /// The classes that a rewrite is applied to.
 pub(crate) enum ClassSearch {
     These(Vec<Id>),
+    /// All of them, in the rounds where the e-graph passes this test.
+    AllIf(fn(&EGraph<'_>) -> bool),
     /// Those that hold an op with one of these names.
     WithOps(Vec<Name>),
 }
@@ -50,6 +52,8 @@ impl Searcher<Term, GraphAnalysis<'_>> for ClassSearch {
             |name: &Name| egraph.classes_for_op(&Some(egraph.analysis.op_name(name)?));
         let mut classes: Vec<Id> = match self {
             Self::These(classes) => classes.clone(),
+            Self::AllIf(test) if test(egraph) => egraph.classes().map(|class| class.id).collect(),
+            Self::AllIf(_) => Vec::new(),
             Self::WithOps(names) => names.iter().filter_map(classes_with).flatten().collect(),
         };
         classes.sort_unstable();

@@ -6,20 +6,24 @@ use std::sync::Arc;
 use egg::Id;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tuck_ir::{Graph, Value, ValueMap, Variant};
-use tuck_ops::{Meaning, Oracle};
+use tuck_ir::{Graph, Type, Value, ValueMap, Variant};
+use tuck_ops::{Meaning, OpCost, Oracle};
 use typed_index_collections::TiVec;
 
+use super::history::History;
 use super::rank::ranked_classes;
 use super::variants::{is_twin, variants_of};
-use crate::egraph::{AddedBy, Application, EGraph, Loaded, Term, TermFacts};
+use crate::egraph::{AddedBy, EGraph, Loaded, Term, TermFacts};
 use crate::ids::{ClassId, FormId, TermId};
 use crate::rules::RuleSet;
 
 /// What some forms cost, or a change in that. The fields are compared in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FormCost {
-    pub(super) flops: i128,
+    /// Ops that a rule which always wins has replaced.
+    displaced: i64,
+    /// The arithmetic, or what kernels declare in its place, in parts of an [`OpCost`].
+    pub(super) work: i128,
     ops: i64,
     /// Ops on weights alone, which no run pays for.
     static_ops: i64,
@@ -32,14 +36,25 @@ impl FormCost {
         } else if term.is_static {
             Self { static_ops: 1, ..Self::default() }
         } else {
-            Self { flops: term.meaning.flops.into(), ops: 1, static_ops: 0 }
+            Self { work: term.meaning.cost().parts(), ops: 1, ..Self::default() }
         }
+    }
+
+    /// A copy costs one operation for each element.
+    pub(super) fn of_copy(ty: &Type) -> Self {
+        let work = OpCost::of_arithmetic(ty.elements() as u64).parts();
+        Self { work, ops: 1, ..Self::default() }
+    }
+
+    pub(super) fn is_paid_by_runs(self) -> bool {
+        self.ops > 0
     }
 }
 
 impl AddAssign for FormCost {
     fn add_assign(&mut self, other: Self) {
-        self.flops += other.flops;
+        self.displaced += other.displaced;
+        self.work += other.work;
         self.ops += other.ops;
         self.static_ops += other.static_ops;
     }
@@ -47,7 +62,8 @@ impl AddAssign for FormCost {
 
 impl SubAssign for FormCost {
     fn sub_assign(&mut self, other: Self) {
-        self.flops -= other.flops;
+        self.displaced -= other.displaced;
+        self.work -= other.work;
         self.ops -= other.ops;
         self.static_ops -= other.static_ops;
     }
@@ -61,6 +77,8 @@ pub(crate) struct Form {
     pub(crate) variants: SmallVec<[Variant; 2]>,
     /// Whether it may be taken only with all of those variants.
     pub(crate) is_twin: bool,
+    /// Whether it reads a later class, so that to choose it may close a cycle.
+    pub(crate) reads_later: bool,
     pub(crate) added_by: AddedBy,
     pub(super) cost: FormCost,
     pub(super) term: TermId,
@@ -68,17 +86,10 @@ pub(crate) struct Form {
 
 /// Forms that all give the same value.
 pub(crate) struct Class {
-    /// Oldest first, and twins last. At least one is no twin. Each reads only classes that come before this one.
+    /// Oldest first, then the twins, and then any that read later classes. The first is neither.
     pub(crate) forms: TiVec<FormId, Form>,
     /// The values of the graph that it stands for, in order.
     pub(super) values: SmallVec<[Value; 1]>,
-}
-
-/// A match of a rule at a node of the graph, or in its body.
-pub(super) struct SourceMatch {
-    pub(super) value: Value,
-    pub(super) class: ClassId,
-    pub(super) application: Application,
 }
 
 /// All the graphs that an e-graph holds.
@@ -91,7 +102,7 @@ pub(crate) struct Choices<'a> {
     pub(super) class_of: ValueMap<ClassId>,
     /// The classes that must be computed: the outputs and the side effects.
     pub(super) roots: Vec<ClassId>,
-    pub(super) matches: Vec<SourceMatch>,
+    pub(super) history: History,
 }
 
 impl<'a> Choices<'a> {
@@ -103,22 +114,51 @@ impl<'a> Choices<'a> {
         rules: &'a RuleSet,
         is_preferred: impl Fn(&Meaning) -> bool,
     ) -> Self {
-        let mut egraph = loaded.egraph;
-        let applications = std::mem::take(&mut egraph.analysis.log.applications);
-        let displaced = displaced_terms(&applications, rules);
+        Self::gather(loaded, graph, rules, is_preferred, false)
+    }
+
+    /// The choices in the e-graph of `graph`, even those that read later classes.
+    pub(crate) fn with_cycles(loaded: Loaded<'a>, graph: &'a Graph, rules: &'a RuleSet) -> Self {
+        Self::gather(loaded, graph, rules, |_| true, true)
+    }
+
+    fn gather(
+        loaded: Loaded<'a>,
+        graph: &'a Graph,
+        rules: &'a RuleSet,
+        is_preferred: impl Fn(&Meaning) -> bool,
+        keeps_cycles: bool,
+    ) -> Self {
+        let egraph = loaded.egraph;
+        let oracle = egraph.analysis.oracle;
         let ranked: TiVec<ClassId, Id> = ranked_classes(&egraph, rules).into();
         let numbering = ClassNumbering {
             egraph: &egraph,
             ids: ranked.iter_enumerated().map(|(class, &id)| (id, class)).collect(),
         };
+        let history = History::of(&egraph, rules, &|id| numbering.class(id));
+
+        let effects = graph.values().filter(|&it| oracle.library().has_effects(&graph[it].op));
+        let mut effects: Vec<ClassId> =
+            effects.map(|it| numbering.class(loaded.classes[it])).collect();
+        effects.sort_unstable();
 
         let mut classes = TiVec::<ClassId, Class>::with_capacity(ranked.len());
-        for &id in &ranked {
-            let mut forms = numbering.forms(id);
+        for (class, &id) in ranked.iter_enumerated() {
+            // What a form reads is computed before it, and no side effect may be brought forward.
+            let next_effect = effects.get(effects.partition_point(|&effect| effect <= class));
+            let may_read = |operand: ClassId| {
+                let may_be_later = keeps_cycles && next_effect.is_none_or(|&it| operand < it);
+                operand < class || (may_be_later && operand != class)
+            };
+            let mut forms = numbering.forms(id, may_read);
+            let mut cyclic: Vec<Form> = forms.extract_if(.., |form| form.reads_later).collect();
             let twins: Vec<Form> = forms.extract_if(.., |form| form.is_twin).collect();
             retain_if_any(&mut forms, |form| is_preferred(&form.meaning));
-            remove_displaced(&mut forms, &displaced);
+            remove_displaced(&mut forms, &history.displaced);
+            cyclic.retain(|form| !history.displaced.contains(&form.term));
             forms.extend(twins);
+            forms.extend(cyclic);
             classes.push(Class { forms: forms.into(), values: SmallVec::new() });
         }
 
@@ -127,19 +167,9 @@ impl<'a> Choices<'a> {
             classes[class].values.push(value);
         }
 
-        let oracle = egraph.analysis.oracle;
-        let outputs = graph.outputs.iter().map(|output| output.value);
-        let effects = graph.values().filter(|&it| oracle.library().has_effects(&graph[it].op));
-        let roots = outputs.chain(effects).map(|value| class_of[value]).collect();
-
-        let mut matches = Vec::new();
-        for application in applications {
-            if let Some(value) = egraph.analysis.terms[application.matched].added_by.value() {
-                let class = numbering.class(application.class);
-                matches.push(SourceMatch { value, class, application });
-            }
-        }
-        Self { oracle, graph, rules, classes, class_of, roots, matches }
+        let mut roots: Vec<_> = graph.outputs.iter().map(|output| class_of[output.value]).collect();
+        roots.extend(effects);
+        Self { oracle, graph, rules, classes, class_of, roots, history }
     }
 }
 
@@ -154,27 +184,28 @@ impl ClassNumbering<'_, '_> {
         self.ids[&self.egraph.find(id)]
     }
 
-    /// The forms of a class that read only classes of lower rank, oldest first.
-    fn forms(&self, id: Id) -> Vec<Form> {
+    /// The forms of a class whose operands all pass a test, oldest first.
+    fn forms(&self, id: Id, may_read: impl Fn(ClassId) -> bool) -> Vec<Form> {
         let class = self.class(id);
         let terms = &self.egraph[id].nodes;
         let is_usable = |term: &&Term| {
             (term.is_fresh() || is_twin(term, terms))
-                && term.children.iter().all(|&child| self.class(child) < class)
+                && term.children.iter().all(|&child| may_read(self.class(child)))
         };
         let mut forms: Vec<Form> =
-            terms.iter().filter(is_usable).map(|term| self.form(term, terms)).collect();
+            terms.iter().filter(is_usable).map(|term| self.form(class, term, terms)).collect();
         forms.sort_by_key(|form| form.term);
         forms
     }
 
-    fn form(&self, term: &Term, siblings: &[Term]) -> Form {
+    fn form(&self, class: ClassId, term: &Term, siblings: &[Term]) -> Form {
         let facts = &self.egraph.analysis.terms[term.id];
         Form {
             meaning: facts.meaning.clone(),
             operands: term.children.iter().map(|&child| self.class(child)).collect(),
             variants: variants_of(term, siblings),
             is_twin: !term.is_fresh(),
+            reads_later: term.children.iter().any(|&child| self.class(child) > class),
             added_by: facts.added_by,
             cost: FormCost::of(facts),
             term: term.id,
@@ -182,21 +213,18 @@ impl ClassNumbering<'_, '_> {
     }
 }
 
-/// The terms that were replaced by a rule that always wins.
-fn displaced_terms(applications: &[Application], rules: &RuleSet) -> FxHashSet<TermId> {
-    let is_forced = |it: &&Application| it.failure.is_none() && rules.always_wins(it.rule);
-    applications.iter().filter(is_forced).map(|application| application.matched).collect()
-}
-
+/// Removes the forms that a rule which always wins has replaced. If that would leave none, they
+/// stay as a last resort.
 fn remove_displaced(forms: &mut Vec<Form>, displaced: &FxHashSet<TermId>) {
     if !forms.iter().any(|form| displaced.contains(&form.term)) {
         return;
     }
-    retain_if_any(forms, |form| {
+    for form in forms.iter_mut() {
         // An op of the source that will be written out would bring the displaced term back.
         let is_written_out = form.meaning.inlined().is_some() && form.added_by.rule().is_none();
-        !displaced.contains(&form.term) && !is_written_out
-    });
+        form.cost.displaced = (displaced.contains(&form.term) || is_written_out).into();
+    }
+    retain_if_any(forms, |form| form.cost.displaced == 0);
 }
 
 /// Keeps the forms that pass a test, unless that would leave none.

@@ -2,9 +2,12 @@
 //!
 //! It is an edit of the source: the graph that was loaded. Each value of the source is computed
 //! where it was and under its name, in the chosen form of its class. Whatever else that form needs
-//! is computed just before it.
+//! is computed just before it. A class that has the value in another layout is a **stand-in** for it,
+//! and is computed there too, under a name derived from the value's.
 
-use tuck_ir::{Graph, Name, Node, Operands, Origin, Provenance, Value, ValueMap};
+use smallvec::SmallVec;
+use tuck_config::Place;
+use tuck_ir::{Attr, Graph, Name, Node, Op, Operands, Origin, Provenance, Value, ValueMap};
 use tuck_ops::Editor;
 use typed_index_collections::TiVec;
 
@@ -23,17 +26,21 @@ pub(crate) struct Extracted {
 /// The graph of the chosen forms, in the order of the source.
 pub(crate) fn extract_graph(selection: &Selection<'_>) -> Extracted {
     let choices = selection.choices;
+    let stand_ins = stand_ins(selection);
     let mut emitter = FormEmitter {
         selection,
         choices,
         editor: Editor::new(choices.oracle, choices.graph),
         classes: ValueMap::new(),
         latest: vec![None; choices.classes.len()].into(),
-        absorbed: absorbed_values(selection),
+        absorbed: absorbed_values(selection, &stand_ins),
     };
 
     for (value, node) in choices.graph.iter() {
         let class = choices.class_of[value];
+        for &stand_in in &stand_ins[value] {
+            emitter.emit(stand_in, value);
+        }
         // A rematerialised class is left to its readers, unless it is needed for its own sake.
         let is_left_to_readers =
             selection.is_rematerialised(class) && !choices.roots.contains(&class);
@@ -46,9 +53,26 @@ pub(crate) fn extract_graph(selection: &Selection<'_>) -> Extracted {
     emitter.finish()
 }
 
+type StandIns = ValueMap<SmallVec<[ClassId; 1]>>;
+
+/// For each value of the source, the classes that are computed for it in another layout.
+fn stand_ins(selection: &Selection<'_>) -> StandIns {
+    let choices = selection.choices;
+    let mut stand_ins: StandIns = choices.graph.table(SmallVec::new());
+    for stand_in in &choices.history.stand_ins {
+        let class = stand_in.class;
+        let is_chosen = selection.is_computed(class) && selection.form(class).term == stand_in.term;
+        let has_own_place = !choices.classes[class].values.is_empty();
+        if is_chosen && !has_own_place && !selection.is_rematerialised(class) {
+            stand_ins[stand_in.value].push(class);
+        }
+    }
+    stand_ins
+}
+
 /// For each class, the values of the source that are no longer computed because its form does their
 /// work, as a fused op does that of its parts. The last of them comes first.
-fn absorbed_values(selection: &Selection<'_>) -> TiVec<ClassId, Operands> {
+fn absorbed_values(selection: &Selection<'_>, stand_ins: &StandIns) -> TiVec<ClassId, Operands> {
     let Choices { graph, class_of, classes, .. } = selection.choices;
     let mut absorbed: TiVec<ClassId, Operands> = vec![Operands::new(); classes.len()].into();
     // For each value, the nearest class among its readers that is computed.
@@ -57,7 +81,7 @@ fn absorbed_values(selection: &Selection<'_>) -> TiVec<ClassId, Operands> {
     for (value, node) in graph.iter().rev().filter(|(_, node)| !node.op.is_source()) {
         let class = class_of[value];
         let absorber = if selection.is_computed(class) { Some(class) } else { absorbers[value] };
-        let Some(absorber) = absorber else { continue };
+        let Some(absorber) = stand_ins[value].last().copied().or(absorber) else { continue };
         if absorber != class {
             absorbed[absorber].push(value);
         }
@@ -131,13 +155,34 @@ impl FormEmitter<'_, '_> {
         let meaning = &self.selection.form(class).meaning;
         let name = self.name(class, needed_by);
         let origin = self.origin(class, &name);
-        let node =
+        let mut node =
             Node { name, op: meaning.op.clone(), operands, ty: meaning.result.clone(), origin };
 
+        let rules = self.choices.rules;
+        let placer = self.choices.history.placers.get(&self.selection.form(class).term);
+        match placer.and_then(|&rule| Some((rules.name(rule), rules.place(rule)?))) {
+            Some((_, Place::Tiles(placement))) => node.origin.placement = Some(*placement),
+            Some((rule, Place::Memory(memory))) => node = self.moved_to(memory, node, class, rule),
+            None => {}
+        }
         let value = self.editor.builder().copy(&node, &node.operands);
         self.classes.push(class);
         self.latest[class] = Some(value);
         value
+    }
+
+    /// Adds a node under another name, and gives the `move` of it that takes its place. Lowering
+    /// then has it computed in that memory directly.
+    fn moved_to(&mut self, memory: &Name, node: Node, class: ClassId, rule: &Name) -> Node {
+        let name = self.editor.builder().names().fresh(&node.name);
+        let computed = self.editor.builder().copy(&Node { name, ..node.clone() }, &node.operands);
+        self.classes.push(class);
+        Node {
+            op: Op::named("move", [("to", Attr::Text(memory.clone()))]),
+            operands: [computed].into_iter().collect(),
+            origin: node.origin.remade_by(Provenance::Named(rule.clone())),
+            ..node
+        }
     }
 
     /// The value of the source whose place a class takes, if there is one.
@@ -181,7 +226,7 @@ impl FormEmitter<'_, '_> {
         let source = self.choices.graph;
         let form = self.selection.form(class);
         match form.added_by {
-            AddedBy::Source(value) if form.cost.flops > 0 && self.has_duplicate(class, value) => {
+            AddedBy::Source(value) if form.cost.work > 0 && self.has_duplicate(class, value) => {
                 Some(Provenance::Sharing)
             }
             AddedBy::Source(value) => source[value].origin.by.clone(),
@@ -189,6 +234,7 @@ impl FormEmitter<'_, '_> {
                 let node = &source[value];
                 node.origin.by.clone().or_else(|| Some(Provenance::Named(node.op.label().into())))
             }
+            AddedBy::Layout => Some(Provenance::Named("layout".into())),
             AddedBy::Rule(rule) => Some(Provenance::Named(self.choices.rules.name(rule).clone())),
         }
     }

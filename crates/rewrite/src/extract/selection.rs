@@ -36,6 +36,17 @@ impl<'a> Selection<'a> {
         selection
     }
 
+    /// The same selection with some other forms, which must close no cycle.
+    pub(super) fn with_forms(mut self, forms: impl IntoIterator<Item = (ClassId, FormId)>) -> Self {
+        let roots = &self.choices.roots;
+        self.remove_readers(roots);
+        for (class, form) in forms {
+            self.chosen[class] = form;
+        }
+        self.add_readers(roots);
+        self
+    }
+
     pub(crate) fn chosen(&self, class: ClassId) -> FormId {
         self.chosen[class]
     }

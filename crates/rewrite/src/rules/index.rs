@@ -13,6 +13,7 @@ use tuck_ir::{Name, Op, OpKind, Value};
 use tuck_ops::{Checked, Library};
 use tuck_segment::{BySignature, Cutter, Digest, Memo, Segment, Task};
 
+use super::distant::{tie_readers, tie_siblings};
 use super::outcome::Saturation;
 use super::rule::CompiledRule;
 use super::rule_set::SegmentRules;
@@ -38,6 +39,10 @@ pub(crate) struct RuleIndex {
     numbers: FxHashMap<Name, OpNumber>,
     /// Each op of a pattern, with an op that the pattern has as one of its operands.
     nestings: FxHashSet<Nesting>,
+    /// The ops of the patterns that have several roots.
+    sibling_ops: FxHashSet<OpNumber>,
+    /// The ops of the rules that count readers.
+    counting_ops: FxHashSet<OpNumber>,
     rounds: usize,
     growth: usize,
 }
@@ -80,6 +85,8 @@ impl RuleIndex {
             rules: Vec::new(),
             numbers: FxHashMap::default(),
             nestings: FxHashSet::default(),
+            sibling_ops: FxHashSet::default(),
+            counting_ops: FxHashSet::default(),
             rounds: asked.rounds,
             growth: asked.growth,
         };
@@ -89,17 +96,23 @@ impl RuleIndex {
         Ok(index)
     }
 
-    fn add(&mut self, CompiledRule { rule, patterns }: CompiledRule) {
+    fn add(&mut self, CompiledRule { rule, patterns, counts_readers }: CompiledRule) {
         let mut needed_ops = Vec::new();
-        for root in &patterns {
+        for whole in &patterns {
             let mut ops = Vec::new();
-            for pattern in root.with_all_inner() {
+            for pattern in whole.ops() {
                 let outer = self.number(&pattern.op);
                 ops.push(outer);
                 for operand in pattern.inner() {
                     let inner = self.number(&operand.op);
                     self.nestings.insert(Nesting { outer, inner });
                 }
+            }
+            if whole.roots.len() > 1 {
+                self.sibling_ops.extend(&ops);
+            }
+            if counts_readers {
+                self.counting_ops.extend(&ops);
             }
             needed_ops.push(ops);
         }
@@ -170,6 +183,17 @@ impl RuleIndex {
 
     /// Ties each two nodes that one pattern might match together.
     pub(crate) fn tie_matches(&self, cutter: &mut Cutter<'_>, ops: &GraphOps<'_>) {
+        let has_one_of = |value: Value, numbers: &FxHashSet<OpNumber>| {
+            let NamedOps { own, in_body, .. } = &ops[value];
+            own.iter().chain(in_body).any(|number| numbers.contains(number))
+        };
+        if !self.sibling_ops.is_empty() {
+            tie_siblings(cutter, &|value| has_one_of(value, &self.sibling_ops));
+        }
+        if !self.counting_ops.is_empty() {
+            tie_readers(cutter, &|value| has_one_of(value, &self.counting_ops));
+        }
+
         let digest = cutter.digest();
         for reader in digest.graph().values() {
             let NamedOps { own, in_body, .. } = &ops[reader];
@@ -216,6 +240,11 @@ impl RuleIndex {
     /// No rules at all, for a task that has yet to get its own.
     pub(crate) fn no_rules(&self) -> SegmentRules {
         SegmentRules { rules: Vec::new(), rounds: self.rounds, growth: self.growth }
+    }
+
+    /// Every rule.
+    pub(super) fn all(&self) -> SegmentRules {
+        self.allowed_by(&vec![true; self.numbers.len()])
     }
 
     fn ops_in(&self, segment: &Segment<'_>, ops: &GraphOps<'_>) -> Vec<bool> {

@@ -13,6 +13,8 @@ pub(crate) struct Saturation {
     pub(super) ill_typed: Vec<IllTypedRule>,
     /// The warning that rewriting stopped at a limit.
     pub(super) stopped: Option<Diagnostic>,
+    /// Whether some rule made a kernel that needs its tensors in another layout.
+    pub(crate) has_conversions: bool,
 }
 
 /// A rule of the user's that matched in a segment, but whose replacement fitted nowhere there.

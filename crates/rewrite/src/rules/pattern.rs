@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use tuck_config::AttrType;
+use tuck_config::{AttrType, NamedCode, RulePattern};
 use tuck_ir::syntax::{Call, Expr, ExprKind, VariantNote};
-use tuck_ir::{Attr, Diagnostic, Name, Scalar, Site, Span, Tensor};
+use tuck_ir::{Attr, Diagnostic, Name, Scalar, Site, Span, Tensor, listed};
 use tuck_ops::language::Resolver;
 use tuck_ops::{Checked, Library};
 
@@ -17,12 +17,16 @@ pub(super) struct Pattern {
     pub(super) attributes: Vec<NamedAttrPattern>,
     /// The variant that the op must be in. Only the root of a pattern may have one.
     pub(super) variant: Option<VariantNote>,
+    /// The names that the rule has for its result.
+    pub(super) names: Vec<Name>,
 }
 
 impl Pattern {
-    /// Whether one of its operands stands for any number of them.
-    pub(super) fn has_rest(&self) -> bool {
-        self.operands.iter().any(OperandPattern::is_rest)
+    /// How many of an op's operands are left for its `rest...`, unless it can't match that many.
+    pub(super) fn rest_length(&self, operands: usize) -> Option<usize> {
+        let has_rest = self.operands.iter().any(OperandPattern::is_rest);
+        let spare = operands.checked_sub(self.operands.len() - usize::from(has_rest))?;
+        (has_rest || spare == 0).then_some(spare)
     }
 
     /// Those of its operands that must be ops too.
@@ -83,24 +87,41 @@ pub(super) enum AttrPattern {
     List(Vec<AttrPattern>),
 }
 
-/// A pattern, with the names that it uses.
+impl fmt::Display for AttrPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Variable(name) => f.write_str(name),
+            Self::Value(value) => write!(f, "{value}"),
+            Self::List(items) => write!(f, "[{}]", listed(items)),
+        }
+    }
+}
+
+/// The roots of a pattern, with the names that they use.
 pub(super) struct ReadPattern {
-    pub(super) pattern: Pattern,
+    pub(super) roots: Vec<Pattern>,
+    /// Its variables, and the names of its parts.
     pub(super) variables: Vec<Name>,
     /// Each op that it names, and where.
     pub(super) ops: Vec<(Name, Site)>,
 }
 
-/// Reads a pattern that is written at `site`, and refuses one that could never match.
-pub(super) fn read_pattern(library: &Library, expr: &Expr, site: &Site) -> Checked<ReadPattern> {
-    let mut reader = PatternReader { library, site, variables: Vec::new(), ops: Vec::new() };
-    let ExprKind::Call(call) = &expr.item else {
-        let error = reader.error(&expr.span, "a pattern must start with an op");
-        return Err(error.help("write it as in `sub(a, neg(b))`"));
-    };
-    let pattern = reader.call(call)?;
-    let variables = reader.variables.into_iter().map(|variable| variable.name).collect();
-    Ok(ReadPattern { pattern, variables, ops: reader.ops })
+/// Reads a pattern, and refuses one that could never match.
+pub(super) fn read_pattern(library: &Library, written: &RulePattern) -> Checked<ReadPattern> {
+    let RulePattern { roots: codes, parts, site } = written;
+    let mut reader = PatternReader { library, site, parts, variables: Vec::new(), ops: Vec::new() };
+    let mut roots = Vec::new();
+    for code in codes {
+        reader.site = &code.site;
+        let ExprKind::Call(call) = &code.tree.item else {
+            let error = reader.error(&code.tree.span, "a pattern must start with an op");
+            return Err(error.help("write it as in `sub(a, neg(b))`"));
+        };
+        roots.push(Pattern { variant: code.variant.clone(), ..reader.call(call)? });
+    }
+    let variables = reader.variables.into_iter().map(|variable| variable.name);
+    let variables = variables.chain(parts.iter().map(|part| part.name.clone())).collect();
+    Ok(ReadPattern { roots, variables, ops: reader.ops })
 }
 
 struct Variable {
@@ -127,7 +148,9 @@ impl fmt::Display for VariableKind {
 
 struct PatternReader<'a> {
     library: &'a Library,
+    /// Where the root in hand is written.
     site: &'a Site,
+    parts: &'a [NamedCode],
     variables: Vec<Variable>,
     ops: Vec<(Name, Site)>,
 }
@@ -148,7 +171,10 @@ impl PatternReader<'_> {
             let message = "two `...` in one call could divide its operands in many ways";
             return Err(self.error(&call.name.span, message).help("keep just one"));
         }
-        Ok(Pattern { op, operands, attributes, variant: None })
+        let is_this =
+            |part: &&NamedCode| matches!(&part.code.tree.item, ExprKind::Call(it) if it == call);
+        let names = self.parts.iter().filter(is_this).map(|part| part.name.clone()).collect();
+        Ok(Pattern { op, operands, attributes, variant: None, names })
     }
 
     fn attributes(&mut self, call: &Call) -> Checked<Vec<NamedAttrPattern>> {

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use tuck_config::Rule;
+use tuck_config::{Place, Rule};
 use tuck_ir::{Name, Site};
 use tuck_ops::{Checked, Library};
 use typed_index_collections::TiVec;
@@ -63,6 +63,11 @@ impl RuleSet {
     /// Where a rule's name is written.
     pub(crate) fn site(&self, rule: RuleId) -> Site {
         self.compiled[rule].rule.site.field("name")
+    }
+
+    /// Where a rule asks for its results to lie.
+    pub(crate) fn place(&self, rule: RuleId) -> Option<&Place> {
+        self.compiled[rule].rule.place.as_ref()
     }
 
     /// Whether a rule's replacement is taken whatever it costs.

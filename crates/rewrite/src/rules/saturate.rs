@@ -1,19 +1,14 @@
 //! Running rules until they add nothing more, and warning of those that didn't work as meant.
 
-use std::sync::Arc;
-
-use egg::{Applier, Id, PatternAst, Rewrite, StopReason, Subst, Symbol};
+use egg::{Rewrite, StopReason};
 use tuck_ir::{Diagnostic, Limit, Name};
 use typed_index_collections::TiVec;
 
-use super::matcher::{Matcher, PatternMatch};
+use super::apply::RuleApplier;
 use super::outcome::{IllTypedRule, Saturation};
-use super::rule::CompiledRule;
 use super::rule_set::RuleSet;
-use crate::egraph::{
-    AddedBy, Application, ClassSearch, EGraph, GraphAnalysis, MatchKey, RuleLog, RunLimits, Term,
-    TermFacts, add_graph, run_rewrites,
-};
+use super::transposes::transpose_rewrite;
+use crate::egraph::{AddedBy, ClassSearch, EGraph, RuleLog, RunLimits, TermFacts, run_rewrites};
 use crate::ids::{RuleId, TermId};
 
 /// Room for the forms of a small graph, besides those that the pass's `growth` allows.
@@ -27,10 +22,11 @@ pub(crate) fn saturate(egraph: &mut EGraph<'_>, rules: &RuleSet) -> Saturation {
 
     let mut rewrites = Vec::new();
     for (id, rule) in rules.compiled.iter_enumerated() {
-        let roots = rule.patterns.iter().map(|pattern| pattern.op.clone()).collect();
+        let roots = rule.patterns.iter().map(|pattern| pattern.roots[0].op.clone()).collect();
         let applier = RuleApplier { id, rule: rule.clone(), max_terms };
         rewrites.extend(Rewrite::new(&*rule.rule.name, ClassSearch::WithOps(roots), applier).ok());
     }
+    rewrites.extend(transpose_rewrite(max_terms));
     let stop =
         run_rewrites(egraph, &rewrites, RunLimits { rounds: rules.rounds, terms: max_terms });
 
@@ -51,74 +47,8 @@ pub(crate) fn saturate(egraph: &mut EGraph<'_>, rules: &RuleSet) -> Saturation {
         ops,
         well_typed: well_typed.map(|rule| rules.name(rule).clone()).collect(),
         ill_typed: never_well_typed(rules, &analysis.log),
+        has_conversions: analysis.log.has_conversions,
         stopped: limit.and_then(|limit| still_growing(rules, &analysis.terms, &limit)),
-    }
-}
-
-/// Applies one rule to a class that holds the root op of one of its patterns.
-struct RuleApplier {
-    id: RuleId,
-    rule: Arc<CompiledRule>,
-    /// egg looks at its limit only between rules, and one rule may add any number of terms.
-    max_terms: usize,
-}
-
-impl Applier<Term, GraphAnalysis<'_>> for RuleApplier {
-    fn apply_one(
-        &self,
-        egraph: &mut EGraph<'_>,
-        class: Id,
-        _: &Subst,
-        _: Option<&PatternAst<Term>>,
-        _: Symbol,
-    ) -> Vec<Id> {
-        egraph.analysis.oracle.poll();
-        let mut changed = Vec::new();
-        for (position, pattern) in self.rule.patterns.iter().enumerate() {
-            let matcher = Matcher { egraph, allows_rounding: self.rule.rule.rounding };
-            for found in matcher.matches(pattern, class) {
-                if egraph.total_size() > self.max_terms {
-                    break;
-                }
-                let key = MatchKey { rule: self.id, pattern: position, terms: found.terms.clone() };
-                let is_new = egraph.analysis.log.tried.insert(key);
-                if is_new && self.apply_match(egraph, class, &found) {
-                    changed.push(class);
-                }
-            }
-        }
-        changed
-    }
-}
-
-impl RuleApplier {
-    /// Adds the replacement for a match to its class, and says whether that changed the class.
-    fn apply_match(&self, egraph: &mut EGraph<'_>, class: Id, found: &PatternMatch) -> bool {
-        let Some(replacement) = self.rule.replacement(egraph, class, found).transpose() else {
-            return false;
-        };
-        let added = replacement.and_then(|it| {
-            add_graph(egraph, &it.graph, &it.operands, &it.variant, AddedBy::Rule(self.id))
-        });
-
-        let application =
-            |failure| Application { rule: self.id, class, matched: found.terms[0], failure };
-        match added {
-            Ok(result) => {
-                let has_changed = egraph.union(class, result);
-                let log = &mut egraph.analysis.log;
-                log.well_typed.insert(self.id);
-                // A rule that always wins displaces what it matched, even if its form was there.
-                if has_changed || self.rule.rule.always {
-                    log.applications.push(application(None));
-                }
-                has_changed
-            }
-            Err(error) => {
-                egraph.analysis.log.applications.push(application(Some(error.message)));
-                false
-            }
-        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::egraph::{EGraph, Term};
 
 /// Refuses a variant that is wrong whatever the operands are. The rest shows only at a match.
 pub(super) fn check_variants(library: &Library, rule: &Rule) -> Checked<()> {
-    for Code { tree, site, variant, .. } in &rule.patterns {
+    for Code { tree, site, variant, .. } in rule.roots() {
         if let Some(note) = variant {
             check_variant(library, tree, note, site)?;
         }
@@ -121,7 +121,7 @@ impl SegmentRules {
 impl RuleSet {
     /// Whether some pattern ends in a variant.
     pub(crate) fn matches_variants(&self) -> bool {
-        let mut patterns = self.compiled.iter().flat_map(|compiled| &compiled.rule.patterns);
+        let mut patterns = self.compiled.iter().flat_map(|compiled| compiled.rule.roots());
         patterns.any(|pattern| pattern.variant.is_some())
     }
 

@@ -22,6 +22,7 @@ mod refusals;
 mod replicas;
 mod results;
 mod rules;
+mod selection;
 mod training;
 mod versions;
 
