@@ -128,8 +128,9 @@ impl Functions {
         let calls_hook = mentioned.contains("arena");
         let mut declarations = Vec::new();
         for parameter in &parameters {
-            // The checker has shown that a result overlaps an operand only if both start at one
-            // address. They are still two parameters if their types differ.
+            // The checker has shown that what one call writes overlaps what it reads only if both
+            // start at one address.
+            // They are still two parameters if their types differ.
             let is_shared = addresses.iter().filter(|&&it| it == parameter.address).count() > 1;
             declarations.push(parameter.declaration(calls_hook || is_shared));
         }

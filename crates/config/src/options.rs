@@ -226,6 +226,9 @@ options! {
         /// Whether an op may be delayed until the other readers of its operand have run, so that it
         /// can write over that operand.
         reorder: bool = true,
+        /// Whether a result at the peak may overlap an operand that it can't write exactly over, as
+        /// a conv's does a few rows behind where it reads. It applies on one tile.
+        overlap: bool = true,
         /// How many nodes it may plan again while it tries other choices, for each segment that it
         /// searches. With 0, it runs no rule and no search.
         effort: u64 = 30_000,

@@ -44,6 +44,9 @@ pub(crate) trait Settings {
 
     fn target(&self) -> Checked<Target>;
 
+    /// How many tiles the target has.
+    fn tile_count(&self) -> Checked<usize>;
+
     /// The most bytes that the arena may take, by the request or by the target.
     fn budget(&self) -> Checked<Option<usize>>;
 
@@ -247,6 +250,10 @@ impl<'a> PassRunner<'a> {
                 let rules =
                     Rules { rules, rounding, rounds: options.rounds, growth: options.growth };
                 let kept = &settings.kept_inputs(graph)?;
+                // A layout deals a buffer's bytes out to the tiles, and no lead survives that.
+                let overlap =
+                    options.overlap && options.priority > 0 && settings.tile_count()? == 1;
+                let options = &options::Inplace { overlap, ..options.clone() };
                 let asked = Inplacing { options, rules, priorities, values, kept };
                 let memo = |task: &_| segments.inplace(task);
                 let (plan, notes) =

@@ -110,6 +110,11 @@ pub(crate) fn quantized_io(db: &dyn Db, setup: Setup) -> Checked<bool> {
 }
 
 #[salsa::tracked]
+pub(crate) fn tile_count(db: &dyn Db, setup: Setup) -> Checked<usize> {
+    Ok(pipeline(db, setup)?.target.tile_count())
+}
+
+#[salsa::tracked]
 pub(crate) fn target(db: &dyn Db, setup: Setup) -> Checked<Target> {
     Ok(pipeline(db, setup)?.target.clone())
 }

@@ -264,6 +264,10 @@ impl Settings for JobSettings<'_> {
         setup::rounding(self.db, self.setup()).clone()
     }
 
+    fn tile_count(&self) -> Checked<usize> {
+        setup::tile_count(self.db, self.setup()).clone()
+    }
+
     fn target(&self) -> Checked<Target> {
         setup::target(self.db, self.setup()).clone()
     }

@@ -6,7 +6,7 @@
 
 use std::ops::{Index, Range};
 
-use crate::{Edited, EditedPlan, Frame, Graph, Operands, Value, ValueMap, View};
+use crate::{Edited, EditedPlan, Frame, Graph, Operands, Sweep, Value, ValueMap, View};
 
 /// A constant of up to this size is a part of the code that reads it.
 const IMMEDIATE_BYTES: usize = 64;
@@ -21,6 +21,16 @@ pub enum Variant {
     View,
     /// It writes over this operand.
     Over(usize),
+    /// It has a buffer of its own, which may lie over most of an operand. It works in bands, and
+    /// writes each behind where it reads.
+    Overlaps {
+        /// The operand's position.
+        operand: usize,
+        /// The fewest bytes by which the result must start before the operand, or end after it.
+        lead: usize,
+        /// The bands, and their order.
+        sweep: Sweep,
+    },
     /// These operands, in rising order, were written straight into the result. It fills in the
     /// rest.
     Holds(Vec<usize>),
@@ -35,7 +45,7 @@ impl Variant {
     /// The position of the operand whose storage is shared, or of the first of them.
     pub fn operand(&self) -> usize {
         match self {
-            Self::Over(position) => *position,
+            Self::Over(position) | Self::Overlaps { operand: position, .. } => *position,
             Self::Holds(held) => held[0],
             Self::Fresh | Self::View | Self::Lazy | Self::Unset => 0,
         }
@@ -45,7 +55,7 @@ impl Variant {
     pub fn followed_operand(&self, operands: &[Value]) -> Option<Value> {
         match self {
             Self::View | Self::Over(_) => operands.get(self.operand()).copied(),
-            Self::Fresh | Self::Holds(_) | Self::Lazy | Self::Unset => None,
+            Self::Fresh | Self::Overlaps { .. } | Self::Holds(_) | Self::Lazy | Self::Unset => None,
         }
     }
 
@@ -55,6 +65,14 @@ impl Variant {
         match self {
             Self::Over(_) if operand.has_shape(shape) => operand.shifted(-operand.offset()),
             _ => View::dense(shape),
+        }
+    }
+
+    /// The bands that the step must run in, if its result does lie over some of an operand.
+    pub fn ordered_sweep(&self) -> Option<Sweep> {
+        match self {
+            Self::Overlaps { sweep, .. } if sweep.is_ordered() => Some(*sweep),
+            _ => None,
         }
     }
 
@@ -175,8 +193,33 @@ impl Plan {
                 let elements = |&operand: &usize| self.graph[node.operands[operand]].ty.elements();
                 held.iter().map(elements).sum::<usize>() < node.ty.elements()
             }
-            Variant::Fresh | Variant::Over(_) => !node.op.is_source(),
+            Variant::Fresh | Variant::Over(_) | Variant::Overlaps { .. } => !node.op.is_source(),
         }
+    }
+
+    /// The most bytes that a step's result may share with an operand that it overlaps.
+    pub fn shared_bytes(&self, step: Value) -> usize {
+        let Variant::Overlaps { operand, lead, .. } = self[step].variant else { return 0 };
+        let node = &self.graph[step];
+        node.ty.bytes().saturating_sub(lead).min(self.graph[node.operands[operand]].ty.bytes())
+    }
+
+    /// Whether two values lie in one buffer, and neither wholly before the other.
+    pub fn spans_meet(&self, first: Value, second: Value) -> bool {
+        let first_span = self[first].view.span();
+        let second_span = self[second].view.span();
+        self[first].buffer == self[second].buffer
+            && first_span.start.max(second_span.start) < first_span.end.min(second_span.end)
+    }
+
+    /// Whether one of a step's operands lies in another buffer than the result, and apart from the
+    /// step's other operands.
+    pub fn stands_alone(&self, step: Value, position: usize) -> bool {
+        let operands = &self.graph[step].operands;
+        let operand = operands[position];
+        let mut others = (0..operands.len()).filter(|&other| other != position);
+        self[operand].buffer != self[step].buffer
+            && !others.any(|other| self.spans_meet(operands[other], operand))
     }
 
     /// For each value, how many elements the buffer that is named after it has: as far as any view

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tuck_ir::{Diagnostic, Variant};
+use tuck_ir::{Diagnostic, Variant, View};
 use tuck_ops::{Checked, Meaning};
 
 use crate::job::TiledJob;
 use crate::place::Place;
 use crate::simd::Simd;
 use crate::task::Task;
-use crate::workspace::ThreadWorkspace;
+use crate::workspace::{ScratchArea, ThreadWorkspace};
 
 const MAX_THREADS: usize = 1024;
 
@@ -82,6 +82,23 @@ impl Machine {
     ) -> Checked<Task> {
         let workers = self.workers.as_ref().map_or(0, |workers| workers.workspaces.len());
         Task::new(meaning, variant, operands, result, 1 + workers)
+    }
+
+    /// The most bytes that can be [staged](Self::stage). A copy would hide an overlap that is not
+    /// safe, so the slow orders stage nothing.
+    pub fn staging_bytes(&self) -> usize {
+        if self.order == BlockOrder::Fastest { ScratchArea::Staging.bytes() } else { 0 }
+    }
+
+    /// The task that copies some elements into this machine's workspace, and where they then lie.
+    /// They stay there until another such task runs.
+    pub fn stage(&self, from: &Place) -> Checked<(Task, Place)> {
+        if from.view().elements() * from.dtype().bytes() > self.staging_bytes() {
+            return Err(Diagnostic::bug("an operand is too large to be staged"));
+        }
+        let view = View::dense(&from.view().shape());
+        let copy = Place::new(self.workspace.staging(), from.dtype(), view);
+        Ok((Task::copy(from, &copy), copy))
     }
 
     /// Runs a task. It fails only on an index that is out of range.

@@ -48,6 +48,13 @@ impl Task {
         Ok(task)
     }
 
+    /// A copy between two places of one shape and type.
+    pub(crate) fn copy(from: &Place, to: &Place) -> Self {
+        let mut task = Self::default();
+        task.add_serial(CopyJob::new(from, to));
+        task
+    }
+
     fn add(&mut self, computation: Computation<'_, Place>, threads: usize) {
         match computation {
             Computation::Map { kernel, operands, result } => {

@@ -14,8 +14,8 @@ pub const WORKSPACE_BYTES: usize = 2 << 20;
 /// A formula names a register by a byte. With an entry for each, indexing needs no bounds check.
 const REGISTERS: usize = 256;
 
-/// The quarters of a workspace. Three are named for what a product keeps there, and other jobs use
-/// them as they please.
+/// The parts of a workspace, in order. Three are named for what a product keeps there, and other
+/// jobs use those as they please.
 #[derive(Clone, Copy)]
 pub(crate) enum ScratchArea {
     /// The intermediates of a formula.
@@ -26,14 +26,25 @@ pub(crate) enum ScratchArea {
     Panel,
     /// The sums that an epilogue is yet to read.
     Tile,
+    /// A copy of an operand, which lasts from one task to the next. No job uses it as scratch.
+    Staging,
 }
 
-impl ScratchArea {
-    pub(crate) const BYTES: usize = WORKSPACE_BYTES / 4;
+/// Where each area starts, in KiB, and then where the last ends.
+const AREA_STARTS: [usize; 6] = [0, 384, 672, 1072, 1584, WORKSPACE_BYTES >> 10];
 
-    /// The most rows that a [matrix](ThreadWorkspace::matrix) in an area can have.
-    pub(crate) fn max_rows(dtype: DType, cols: usize) -> usize {
-        Self::BYTES / dtype.bytes() / pitch(cols)
+impl ScratchArea {
+    fn offset(self) -> usize {
+        AREA_STARTS[self as usize] << 10
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        (AREA_STARTS[self as usize + 1] << 10) - self.offset()
+    }
+
+    /// The most rows that a [matrix](ThreadWorkspace::matrix) in this area can have.
+    pub(crate) fn max_rows(self, dtype: DType, cols: usize) -> usize {
+        self.bytes() / dtype.bytes() / pitch(cols)
     }
 }
 
@@ -59,7 +70,12 @@ impl ThreadWorkspace {
     /// The start of an area, as elements of type `dtype`.
     pub(crate) fn start(&mut self, area: ScratchArea, dtype: DType) -> Pointer {
         let memory = self.memory.as_mut_ptr().cast::<u8>();
-        Pointer { address: memory.wrapping_add(area as usize * ScratchArea::BYTES), dtype }
+        Pointer { address: memory.wrapping_add(area.offset()), dtype }
+    }
+
+    /// The address of the staging area, which stays the same when the workspace moves.
+    pub(crate) fn staging(&self) -> *mut u8 {
+        self.memory.as_ptr().cast::<u8>().cast_mut().wrapping_add(ScratchArea::Staging.offset())
     }
 
     /// A matrix at the start of an area. Its rows are contiguous, and padded to whole vectors.
@@ -72,7 +88,7 @@ impl ThreadWorkspace {
     ) -> Patch {
         let pitch = pitch(cols);
         let bytes = rows * pitch * dtype.bytes();
-        assert!(bytes <= ScratchArea::BYTES, "a tile was planned larger than the workspace");
+        assert!(bytes <= area.bytes(), "a tile was planned larger than the workspace");
         Patch::new(self.start(area, dtype), (rows, pitch as isize), (cols, 1))
     }
 }

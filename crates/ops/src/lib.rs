@@ -65,7 +65,7 @@ pub use interface::{
 pub use kernel::{Kernel, KernelStep, Work};
 pub use layout::{Arrangement, Creator, DeclaredLayouts, Pattern, Staging, Unwinding, ViewChanger};
 pub use library::{Declaration, Library, Lookup};
-pub use meaning::{Definition, Meaning, Proposal, ShardingIndices};
+pub use meaning::{Band, BandRead, Definition, Meaning, Proposal, ShardingIndices};
 pub use oracle::Oracle;
 pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Primitive};
 pub use remote::{

@@ -44,6 +44,8 @@ use subproblem::Subproblem;
 pub struct Limits {
     /// A height that is good enough. Without one, the height is minimised.
     pub capacity: Option<usize>,
+    /// A height that the caller knows no packing to be below. The search stops there.
+    pub floor: usize,
     /// A count of elementary work, of which a million take very roughly 10 ms. With 0, only the
     /// quick heuristics run.
     pub effort: u64,
@@ -55,7 +57,7 @@ pub struct Limits {
 impl Limits {
     /// Limits that give the last bytes as much effort as the first.
     pub fn new(capacity: Option<usize>, effort: u64) -> Self {
-        Self { capacity, effort, effort_when_near: effort }
+        Self { capacity, floor: 0, effort, effort_when_near: effort }
     }
 }
 
@@ -92,7 +94,8 @@ pub fn pack(groups: &[Group], limits: Limits) -> Packing {
 /// As [`pack`], and calls `poll` often. That may unwind, to give the work up.
 pub fn pack_polling(groups: &[Group], limits: Limits, poll: &dyn Fn()) -> Packing {
     let problems = Subproblem::split(groups);
-    let lower_bound = problems.iter().map(|problem| problem.lower_bound).max().unwrap_or(0);
+    let lower_bound =
+        problems.iter().map(|problem| problem.lower_bound).fold(limits.floor, usize::max);
     let goal = Goal::new(lower_bound, limits.capacity);
     let mut portfolios: Vec<Portfolio<'_>> =
         problems.iter().map(|problem| Portfolio::new(problem, goal, poll)).collect();

@@ -62,6 +62,8 @@ pub struct Footprint {
     occupied: ValueMap<SmallVec<[PartRange; 1]>>,
     /// The parts that each node reads or writes.
     touched: ValueMap<SmallVec<[PartRange; 3]>>,
+    /// The bytes that each node's result may share with an operand that it overlaps.
+    shared: ValueMap<usize>,
 }
 
 impl Footprint {
@@ -99,7 +101,8 @@ impl Footprint {
         }
 
         let touched = graph.values().map(|value| touched_by(plan, &occupied, value)).collect();
-        Self { parts, occupied, touched }
+        let shared = graph.values().map(|value| plan.shared_bytes(value)).collect();
+        Self { parts, occupied, touched, shared }
     }
 
     /// A table that holds `initial` for each part.
@@ -115,6 +118,11 @@ impl Footprint {
     /// The parts that a node reads or writes, each once.
     pub fn touched(&self, value: Value) -> impl Iterator<Item = PartId> + '_ {
         each_part(&self.touched[value])
+    }
+
+    /// By how many bytes a node needs less than its parts, since its result overlaps an operand.
+    pub fn shared_bytes(&self, value: Value) -> usize {
+        self.shared[value]
     }
 
     /// For each part, the positions in `order` at which it is live. An input that nothing reads
@@ -151,11 +159,11 @@ impl Footprint {
             freed[range.end] += part.bytes.len();
         }
 
-        let mut live = 0;
+        let mut live: usize = 0;
         let mut profile = Vec::with_capacity(order.len());
-        for position in 0..order.len() {
+        for (position, &value) in order.iter().enumerate() {
             live = live + allocated[position] - freed[position];
-            profile.push(live);
+            profile.push(live.saturating_sub(self.shared[value]));
         }
         profile
     }

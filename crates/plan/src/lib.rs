@@ -4,6 +4,7 @@
 //! - An [`AliasModel`] adds in-place variants to that plan, and refuses those that are unsafe.
 //! - A [`Footprint`] says which bytes are live at each node.
 //! - [`schedule`] orders the nodes so that the most bytes live at once, the **peak**, is low.
+//! - [`take_overlaps`] lets the results at the peak lie over most of an operand.
 //! - A [`PlanJoiner`] makes one plan from those of the segments of a graph.
 //!
 //! Which variants to try, and in what order, is decided in `tuck_rewrite`. Nothing here depends on
@@ -12,6 +13,7 @@
 mod alias;
 mod effects;
 mod footprint;
+mod intersection;
 mod join;
 mod lazy;
 mod order;
@@ -26,6 +28,7 @@ pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
 pub use join::{Arrivals, PlanJoiner, tie_sharing};
 pub use lazy::{WeightReuse, may_be_lazy};
 pub use order::Reordering;
+pub use overlap::{overlapped_profile, take_overlaps};
 pub use plain::{plain, plain_segment};
 pub use runs::runs;
 pub use schedule::{

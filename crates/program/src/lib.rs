@@ -12,6 +12,7 @@ mod code;
 mod images;
 mod memory_use;
 mod offload;
+mod overlap;
 mod program;
 mod remote;
 mod reorder;

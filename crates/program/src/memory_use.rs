@@ -19,15 +19,27 @@ pub struct LivePeak {
 impl Program {
     /// The bytes that are alive at each position of the schedule, over all arenas but the caller's.
     pub fn live_bytes(&self) -> ValueMap<usize> {
-        let blocks = self.buffers.iter().flat_map(|buffer| &buffer.blocks);
-        let own = blocks.filter(|block| !self.is_callers(block.tile));
-        self.profile(own.flat_map(|block| &block.members))
+        self.live_bytes_in(|arena| !self.is_callers(arena))
     }
 
     /// Where the most is alive in one arena, unless the program has no nodes.
     pub fn peak_in(&self, arena: usize) -> Option<LivePeak> {
-        let blocks = self.buffers.iter().filter_map(|buffer| buffer.block(arena));
-        self.peak_of(self.profile(blocks.flat_map(|block| &block.members)))
+        self.peak_of(self.live_bytes_in(|other| other == arena))
+    }
+
+    fn live_bytes_in(&self, is_counted: impl Fn(usize) -> bool) -> ValueMap<usize> {
+        let blocks = self.buffers.iter().flat_map(|buffer| &buffer.blocks);
+        let counted = blocks.filter(|block| is_counted(block.tile));
+        let mut profile = self.profile(counted.flat_map(|block| &block.members));
+        for (step, live) in profile.iter_mut_enumerated() {
+            // These bytes are in a member of the operand's buffer, and in one of the result's.
+            if let Some(shared) = self.overlapped_bytes(step)
+                && self.arena_of(step).is_some_and(&is_counted)
+            {
+                *live = live.saturating_sub(shared.len());
+            }
+        }
+        profile
     }
 
     /// The bytes of these members that are alive at each position of the schedule.

@@ -60,9 +60,10 @@ pub(crate) fn balance(bytes_by_tile: &[usize]) -> String {
     )
 }
 
-/// Whether a value is written over one of its operands.
+/// Whether a value is written over one of its operands, or over a part of one.
 pub(crate) fn is_in_place(program: &Program, value: Value) -> bool {
-    matches!(program.plan[value].variant, Variant::Over(_))
+    let variant = &program.plan[value].variant;
+    matches!(variant, Variant::Over(_)) || variant.ordered_sweep().is_some()
 }
 
 /// The names that a node answers to: its own, those of the values that it replaced, and for a

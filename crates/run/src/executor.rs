@@ -7,6 +7,7 @@ use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Offloaded, Program};
 
+use crate::bands::SweptStep;
 use crate::body::BodyWorkspace;
 use crate::custom::Kernels;
 use crate::memory::misplaced;
@@ -278,7 +279,26 @@ fn prepare_step(
         let transfer = memories.offloaded.transfer(plan, step, &meaning, place_of)?;
         return Ok(PreparedStep::transfer(&node.name, transfer));
     }
-    let operands =
+    let operands: Vec<_> =
         node.operands.iter().map(|&operand| place_of(operand)).collect::<Checked<_>>()?;
-    runner.prepare(oracle, &node.name, meaning, &plan[step].variant, operands, place_of(step)?)
+    let result = place_of(step)?;
+    let variant = &plan[step].variant;
+    // A target kernel is computed by its body, which reads all its operands before it writes.
+    if let Some(sweep) = variant.ordered_sweep()
+        && meaning.target_kernel.is_none()
+    {
+        if !meaning.can_sweep(sweep) {
+            return Err(misplaced(node, "can't be computed in its bands"));
+        }
+        let overlapped = variant.operand();
+        let swept = SweptStep {
+            meaning: &meaning,
+            sweep,
+            overlapped,
+            operands: &operands,
+            result: &result,
+        };
+        return Ok(PreparedStep::bands(&node.name, swept.tasks(oracle, &runner.machine)?));
+    }
+    runner.prepare(oracle, &node.name, meaning, variant, operands, result)
 }

@@ -16,6 +16,7 @@
 //! An executor is one replica, and reaches the others through a [`Transport`]. [`Replicas`] runs
 //! them all on threads.
 
+mod bands;
 mod body;
 mod collective;
 mod custom;

@@ -28,12 +28,15 @@ impl Poison {
             for member in &block.members {
                 let bytes = block.offset + member.bytes.start..block.offset + member.bytes.end;
                 if member.first.is_none() {
-                    live_at_start[block.tile].push(bytes.clone());
+                    live_at_start[block.tile].push(bytes);
                 }
                 // The caller's own buffers are not the program's to spoil.
                 if let Some(last) = member.last.filter(|_| !program.is_callers(block.tile)) {
                     let steps_done = steps.partition_point(|&step| step <= last);
-                    by_steps_done[steps_done].push(tiles.bytes(block.tile, bytes));
+                    for dying in program.outside_overlap(last, block, member) {
+                        let dying = block.offset + dying.start..block.offset + dying.end;
+                        by_steps_done[steps_done].push(tiles.bytes(block.tile, dying));
+                    }
                 }
             }
         }

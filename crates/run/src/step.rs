@@ -23,6 +23,8 @@ enum StepAction {
     /// The result is in its place already.
     Idle,
     BuiltIn(Task),
+    /// The tasks of a step that runs in bands, in order.
+    Bands(Vec<Task>),
     /// A target kernel, which is computed by its body.
     Body(Box<PreparedBody>),
     Exchange(Box<Transfer>),
@@ -38,6 +40,10 @@ impl PreparedStep {
         // The name is copied, since sharing each would keep the pages of the whole program
         // resident.
         Self { name: Name::from(name), action }
+    }
+
+    pub(crate) fn bands(name: &Name, tasks: Vec<Task>) -> Self {
+        Self::new(name, StepAction::Bands(tasks))
     }
 
     pub(crate) fn transfer(name: &Name, transfer: Transfer) -> Self {
@@ -112,6 +118,10 @@ impl StepRunner {
             StepAction::Body(body) => {
                 // SAFETY: as above, and the body owns the rest. Its steps name this one in errors.
                 return body.steps.iter_mut().try_for_each(|it| unsafe { self.run(it, transport) });
+            }
+            StepAction::Bands(tasks) => {
+                // SAFETY: as above.
+                tasks.iter().try_for_each(|task| unsafe { self.machine.run(task) })
             }
             // SAFETY: as above.
             StepAction::Exchange(transfer) => unsafe { self.remote.run(transfer) },

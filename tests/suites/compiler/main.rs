@@ -20,6 +20,7 @@ mod layouts;
 mod numerics;
 mod offload;
 mod onnx;
+mod overlap;
 mod random;
 mod remote;
 mod replicas;

@@ -17,10 +17,10 @@ mod target_kernel;
 mod window;
 
 use tuck_config::CDeclaration;
-use tuck_ir::Value;
+use tuck_ir::{Sweep, Value, Variant};
 use tuck_ops::{Checked, Direction, Exchange, Meaning, Oracle, Primitive, Resource};
 use tuck_program::Program;
-use tuck_step::{Computation, IndexedAccess, describe};
+use tuck_step::{Computation, IndexedAccess, Placed, describe};
 
 use crate::function::{CCall, FunctionDraft, Functions};
 use crate::hooks::Hooks;
@@ -113,6 +113,9 @@ impl<'a> StepPrinter<'a> {
             return Ok(Vec::from_iter(draft));
         }
 
+        if let Some(sweep) = variant.ordered_sweep() {
+            return self.bands(meaning, sweep, &operands, &result);
+        }
         describe(meaning, variant, &operands, &result)?.into_iter().map(draft).collect()
     }
 
@@ -135,6 +138,27 @@ impl<'a> StepPrinter<'a> {
             self.kernel_functions.push(call.declared.clone());
         }
         target_kernel::call(&call, operands, result, scratch.as_ref())
+    }
+
+    /// A draft for each band of a step that overlaps an operand. Most have the same text, and so
+    /// become one function that a loop calls.
+    fn bands(
+        &self,
+        meaning: &Meaning,
+        sweep: Sweep,
+        operands: &[FixedPlace],
+        result: &FixedPlace,
+    ) -> Checked<Vec<FunctionDraft>> {
+        let mut drafts = Vec::new();
+        for band in meaning.bands(self.oracle, sweep)? {
+            let reads: Vec<_> =
+                band.reads.iter().map(|read| operands[read.operand].region(&read.region)).collect();
+            let written = result.region(&band.region);
+            for computation in describe(&band.meaning, &Variant::Fresh, &reads, &written)? {
+                drafts.push(draft(computation)?);
+            }
+        }
+        Ok(drafts)
     }
 
     /// A transfer to or from remote memory, unless it has nothing to move.

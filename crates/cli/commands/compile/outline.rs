@@ -84,6 +84,7 @@ fn describe_in_place(plan: &Plan, value: Value) -> Option<String> {
     let operand = |position: usize| name_of(plan, plan.graph[value].operands[position]);
     let how = match &plan[value].variant {
         Variant::Over(position) => format!("over {}", operand(*position)),
+        Variant::Overlaps { operand: position, .. } => format!("overlaps {}", operand(*position)),
         Variant::Holds(positions) => {
             let held: Vec<String> = positions.iter().map(|&position| operand(position)).collect();
             format!("holds {}", held.join(" "))

@@ -12,9 +12,9 @@ use crate::expression::{TypedWord, Variable, Vocabulary, completions};
 use crate::spans::shifted;
 
 const FORMS: [&str; 3] = ["graph", "plan", "program"];
-const NOTES: [&str; 12] = [
-    "view", "lazy", "unset", "over", "holds", "remote", "after", "merged", "within", "on", "from",
-    "by",
+const NOTES: [&str; 13] = [
+    "view", "lazy", "unset", "over", "overlaps", "holds", "remote", "after", "merged", "within",
+    "on", "from", "by",
 ];
 
 fn keywords(typing: &TypedWord<'_>, words: &[&str]) -> Vec<Completion> {
@@ -99,9 +99,10 @@ impl NextWord {
             return expression;
         }
         let note = top.tokens.iter().rfind(|token| token.is("@") || token.is_any(&NOTES));
-        let takes_values = note.is_some_and(|note| note.is_any(&["over", "holds", "after", "@"]));
+        let takes_values =
+            note.is_some_and(|note| note.is_any(&["over", "overlaps", "holds", "after", "@"]));
         match last.kind {
-            TokenKind::Word("over" | "holds" | "after") | TokenKind::Symbol(",")
+            TokenKind::Word("over" | "overlaps" | "holds" | "after") | TokenKind::Symbol(",")
                 if takes_values =>
             {
                 Self::EarlierValue

@@ -157,6 +157,9 @@ impl<'a> StorageByName<'a> {
         let operand = |&position: &usize| quoted(&plan.graph[node.operands[position]].name);
         match &plan[value].variant {
             Variant::Over(position) => Some(format!("over {}", operand(position))),
+            Variant::Overlaps { operand: position, .. } => {
+                Some(format!("overlaps {}", operand(position)))
+            }
             Variant::View => Some(format!("view of {}", operand(&0))),
             Variant::Holds(held) => Some(format!("holds {}", listed(held.iter().map(operand)))),
             Variant::Lazy => Some("lazy".into()),

@@ -264,10 +264,21 @@ pub struct Notes {
 /// How a value comes by its bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct VariantNote {
-    /// `view`, `lazy`, `unset`, `over` or `holds`
+    /// `view`, `lazy`, `unset`, `over`, `overlaps` or `holds`
     pub word: Spanned<Name>,
-    /// The operands that it is written over, or holds.
+    /// The operands that it is written over, overlaps or holds.
     pub operands: Vec<Spanned<Name>>,
+    /// What follows the operand of `overlaps`.
+    pub overlap: Option<OverlapNote>,
+}
+
+/// `lead 4096 axis 2 band 1 forward`
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OverlapNote {
+    /// In bytes.
+    pub lead: usize,
+    /// The bands, and their order.
+    pub sweep: crate::Sweep,
 }
 
 impl std::fmt::Display for VariantNote {

@@ -117,6 +117,9 @@ impl<'a> UnitPrinter<'a> {
             Variant::Lazy => Some("lazy".into()),
             Variant::Unset => Some("unset".into()),
             Variant::Over(position) => Some(format!("over {}", operand(position))),
+            Variant::Overlaps { operand: position, lead, sweep } => {
+                Some(format!("overlaps {} lead {lead} {sweep}", operand(position)))
+            }
             Variant::Holds(held) => Some(format!("holds {}", listed(held.iter().map(operand)))),
         });
         if storage.is_remote {

@@ -71,6 +71,6 @@ impl Cursor<'_> {
                 self.eat("...");
             }
         }
-        Ok(VariantNote { word, operands })
+        Ok(VariantNote { word, operands, overlap: None })
     }
 }

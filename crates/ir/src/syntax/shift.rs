@@ -110,7 +110,7 @@ impl Shift for Notes {
 
 impl Shift for VariantNote {
     fn shift(&mut self, by: isize) {
-        let Self { word, operands } = self;
+        let Self { word, operands, overlap: _ } = self;
         shift!(by: word, operands);
     }
 }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::ast::{Notes, Parameter, PlaceNote, Statement, Unit, VariantNote};
+use super::ast::{Notes, OverlapNote, Parameter, PlaceNote, Statement, Unit, VariantNote};
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{Token, TokenKind};
 use super::line::Line;
-use crate::{Placement, Provenance, TileSet};
+use crate::{Placement, Provenance, Sweep, SweepDirection, TileSet};
 
 /// What a note can start with. None of the words is a keyword.
-const NOTE_STARTS: [&str; 14] = [
-    "view", "lazy", "unset", "over", "holds", "remote", "@", "strides", "after", "merged",
-    "within", "on", "from", "by",
+const NOTE_STARTS: [&str; 15] = [
+    "view", "lazy", "unset", "over", "overlaps", "holds", "remote", "@", "strides", "after",
+    "merged", "within", "on", "from", "by",
 ];
 
 /// Whether a line that starts with these tokens is a note on the statement above it. Otherwise its
@@ -124,13 +124,38 @@ impl Cursor<'_> {
     }
 
     fn variant_note(&mut self) -> Parsed<Option<VariantNote>> {
+        if self.is("overlaps") {
+            let word = self.name()?;
+            let operands = vec![self.name()?];
+            return Ok(Some(VariantNote { word, operands, overlap: Some(self.overlap_note()?) }));
+        }
         let takes_operands = self.ahead(0).is_any(&["over", "holds"]);
         if !takes_operands && !self.ahead(0).is_any(&["view", "lazy", "unset"]) {
             return Ok(None);
         }
         let word = self.name()?;
         let operands = if takes_operands { self.names()? } else { Vec::new() };
-        Ok(Some(VariantNote { word, operands }))
+        Ok(Some(VariantNote { word, operands, overlap: None }))
+    }
+
+    fn overlap_note(&mut self) -> Parsed<OverlapNote> {
+        let lead = self.labelled_count("lead")?;
+        let axis = self.labelled_count("axis")?;
+        let band = self.labelled_count("band")?;
+        let direction = if self.eat_continuing("forward") {
+            SweepDirection::Forward
+        } else if self.eat_continuing("backward") {
+            SweepDirection::Backward
+        } else {
+            SweepDirection::Either
+        };
+        Ok(OverlapNote { lead, sweep: Sweep { axis, band, direction } })
+    }
+
+    /// `band 4`
+    fn labelled_count(&mut self, label: &str) -> Parsed<usize> {
+        self.expect(label)?;
+        self.count()
     }
 
     /// `@ c + 16 strides [1, 8]`, of which any part may be left out.

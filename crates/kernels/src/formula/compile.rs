@@ -137,7 +137,7 @@ impl<'a> FormulaCompiler<'a> {
     /// The capacity at which the workspace still holds a register of the widest type for each step.
     fn max_capacity(&self) -> usize {
         let registers = self.kernel.steps.len() + HEAD_REGISTERS;
-        let elements = ScratchArea::BYTES / size_of::<u64>() / registers;
+        let elements = ScratchArea::Registers.bytes() / size_of::<u64>() / registers;
         elements / MAX_LANES * MAX_LANES
     }
 

@@ -201,7 +201,7 @@ impl ProductJob {
         let tile_cols = even_part(cols, max_cols, STRIP_COLS).min(cols);
 
         let tiles_down = tiles_wanted.div_ceil(cols.div_ceil(tile_cols));
-        let rows_that_fit = ScratchArea::max_rows(sums, tile_cols) / STRIP_ROWS * STRIP_ROWS;
+        let rows_that_fit = ScratchArea::Tile.max_rows(sums, tile_cols) / STRIP_ROWS * STRIP_ROWS;
         let max_rows = rows_that_fit.min(rows.div_ceil(tiles_down));
         let tile_rows = even_part(rows, max_rows, STRIP_ROWS);
 
@@ -296,7 +296,7 @@ impl ProductJob {
         let bytes = self.left.dense_rows(block, self.left.dtype(), workspace);
 
         // The bytes may lie at the start of the area, so their pairs go in its second half.
-        let half_area = (ScratchArea::BYTES / 2 / size_of::<i32>()) as isize;
+        let half_area = (ScratchArea::Strip.bytes() / 2 / size_of::<i32>()) as isize;
         let words = bytes.cols.div_ceil(2);
         let pairs = workspace.matrix(ScratchArea::Strip, DType::I32, bytes.rows, words);
         let pairs = pairs.shifted(half_area);

@@ -59,7 +59,7 @@ impl WidenedImage {
         // A tile may start within a band of the result, and so reach into one more.
         let output_bands = tiling.tile_cols.div_ceil(outputs_per_band) + 1;
         let bands = first_axis.span(0..output_bands).len().min(first_axis.extent);
-        let max_planes = ScratchArea::max_rows(DType::F32, bands * elements_per_band);
+        let max_planes = ScratchArea::Panel.max_rows(DType::F32, bands * elements_per_band);
         if max_planes == 0 {
             return None;
         }

@@ -84,13 +84,17 @@ struct FeedbackProblem<'a> {
     groups: Vec<Group>,
     /// For each buffer.
     places: Vec<PlaceInGroup>,
+    /// The instant after the run.
+    end: usize,
 }
 
 impl<'a> FeedbackProblem<'a> {
     /// The problem in which the outputs and the paired inputs are all alive after the run.
     fn keeping_apart(program: &'a Program, groups: &[Group], pairs: &[FeedbackPair]) -> Self {
         let places = (0..groups.len()).map(|group| PlaceInGroup { group, offset: 0 }).collect();
-        let mut problem = Self { program, groups: groups.to_vec(), places };
+        let members = groups.iter().flat_map(|group| &group.members);
+        let end = members.map(|member| member.lifetime.end).max().unwrap_or(0);
+        let mut problem = Self { program, groups: groups.to_vec(), places, end };
         let outputs = program.plan.graph.results().map(|output| output.value);
         for value in outputs.chain(pairs.iter().map(|pair| pair.input)) {
             if let Some(AfterRun { group, member }) = problem.after_the_run(value) {
@@ -103,10 +107,9 @@ impl<'a> FeedbackProblem<'a> {
     fn after_the_run(&self, value: Value) -> Option<AfterRun> {
         let place = self.places[buffer_index(self.program, value)?];
         let bytes = bytes_in_buffer(&self.program.plan, value);
-        let instant = self.program.plan.graph.nodes.len();
         let member = Member {
             bytes: place.offset + bytes.start..place.offset + bytes.end,
-            lifetime: instant..instant + 1,
+            lifetime: self.end..self.end + 1,
         };
         Some(AfterRun { group: place.group, member })
     }

@@ -4,6 +4,7 @@
 //! in those terms, and writes the answer back.
 
 mod feedback;
+mod overlaps;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_config::options;
@@ -38,6 +39,7 @@ pub fn groups(program: &Program, alignment: usize) -> Vec<Vec<Group>> {
             groups[block.tile].push(Group { members, alignment });
         }
     }
+    overlaps::permit(program, &mut groups);
     groups
 }
 
@@ -53,10 +55,14 @@ pub fn pack(
     let problems = groups(program, alignment);
     let distinct: FxHashSet<_> = problems.iter().filter(|groups| !groups.is_empty()).collect();
     let effort = options.effort / distinct.len().max(1) as u64;
-    // A split program is one of several that `fit` packs, and seldom reaches its lower bound.
-    let effort_when_near = if program.plan.graph.has_pieces() { effort / 5 } else { effort };
-    let limits = Limits { capacity: None, effort, effort_when_near };
-    let solve = |groups: &[Group]| {
+    let permissions = overlaps::permissions(program);
+    // A split program is one of several that `fit` packs, and seldom reaches its lower bound. Nor
+    // does one with overlaps, whose bound knows nothing of alignment.
+    let misses_bound = program.plan.graph.has_pieces() || !permissions.is_empty();
+    let effort_when_near = if misses_bound { effort / 5 } else { effort };
+    let solve = |arena: usize, groups: &[Group]| {
+        let floor = overlaps::floor(program, &permissions, arena);
+        let limits = Limits { capacity: None, floor, effort, effort_when_near };
         if program.tiles == 1 && options.feedback {
             feedback::pack(program, groups, limits, poll)
         } else {
@@ -67,8 +73,8 @@ pub fn pack(
     let mut solved = FxHashMap::default();
     let mut offsets_by_tile = Vec::new();
     let mut proof = Proof::Optimal;
-    for groups in &problems {
-        let packing = solved.entry(groups).or_insert_with(|| solve(groups));
+    for (arena, groups) in problems.iter().enumerate() {
+        let packing = solved.entry(groups).or_insert_with(|| solve(arena, groups));
         // The whole is known to be only as good as its worst tile.
         if proof == Proof::Optimal || packing.proof == Proof::Impossible {
             proof = packing.proof;
@@ -81,5 +87,6 @@ pub fn pack(
     for block in packed.buffers.iter_mut().flat_map(|buffer| &mut buffer.blocks) {
         block.offset = offsets_by_tile[block.tile].next().unwrap_or(block.offset);
     }
+    overlaps::settle(&mut packed, &permissions);
     (packed, proof)
 }

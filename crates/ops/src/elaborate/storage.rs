@@ -1,6 +1,6 @@
 //! What the notes of a plan or a program say of each value's storage.
 
-use tuck_ir::syntax::{Form, Notes, Spanned, VariantNote};
+use tuck_ir::syntax::{Form, Notes, OverlapNote, Spanned, VariantNote};
 use tuck_ir::{Frame, Name, Storage, Value, ValueMap, Variant};
 
 use super::reader::GraphReader;
@@ -63,6 +63,9 @@ impl GraphReader<'_> {
     fn variant(&self, value: Value, note: &VariantNote) -> Checked<Variant> {
         let node = &self.builder[value];
         let meaning = self.builder.oracle().meaning(self.builder.graph(), value)?;
+        if let Some(overlap) = note.overlap {
+            return self.overlap(value, &meaning, &note.operands[0], overlap);
+        }
         let word: &str = &note.word;
 
         let mut positions = Vec::new();
@@ -90,6 +93,33 @@ impl GraphReader<'_> {
             "over" => Variant::Over(positions[0]),
             _ => Variant::Holds(positions),
         })
+    }
+
+    /// The variant that overlaps the operand `name`. Whether its lead is enough is for the checker
+    /// to say.
+    fn overlap(
+        &self,
+        value: Value,
+        meaning: &Meaning,
+        name: &Spanned<Name>,
+        OverlapNote { lead, sweep }: OverlapNote,
+    ) -> Checked<Variant> {
+        let node = &self.builder[value];
+        let overlapped = self.value(name)?;
+        let Some(operand) = node.operands.iter().position(|&it| it == overlapped) else {
+            let message = format!("`{}` doesn't read `{}`", node.name, **name);
+            return Err(self.error(&name.span, message, "name one of its operands"));
+        };
+        if !meaning.can_sweep(sweep) {
+            let message = format!(
+                "`{}` can't be computed in bands of {} along axis {}",
+                node.name, sweep.band, sweep.axis
+            );
+            let help = "name an axis along which the op can be cut, and a band that makes from 2 \
+                        to 4,096 parts of it";
+            return Err(self.error(&name.span, message, help));
+        }
+        Ok(Variant::Overlaps { operand, lead, sweep })
     }
 }
 

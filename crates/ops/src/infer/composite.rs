@@ -128,17 +128,23 @@ pub(super) fn of_piece(
         return Err(Diagnostic::error("type", message).help(help));
     }
 
-    // A piece that is just one op keeps that op's definition, so a piece of a view is a view.
+    let local = of_part(oracle, op, body)?;
+    // A piece is not cut again.
+    let index_map = IndexMap::opaque(operands, &local.result);
+    Ok(Meaning { op: op.clone(), index_map, ..local })
+}
+
+/// The meaning of a part of `op`, given the body that computes the part.
+pub(crate) fn of_part(oracle: &dyn Oracle, op: &Op, body: Graph) -> Checked<Meaning> {
+    let operands = parameter_types(&body);
+    // A part that is just one op keeps that op's definition, so a piece of a view is a view.
     let result = result_of(&body);
     let parameters = body.values().take(operands.len());
     let is_one_op =
         result.index() == operands.len() && body[result].operands.iter().copied().eq(parameters);
-    let local = if is_one_op {
-        Meaning::clone(&*oracle.meaning(&body, result)?)
+    if is_one_op {
+        Ok(Meaning::clone(&*oracle.meaning(&body, result)?))
     } else {
-        of_body(oracle, op.clone(), operands, body)?
-    };
-    // A piece is not cut again.
-    let index_map = IndexMap::opaque(operands, &local.result);
-    Ok(Meaning { op: op.clone(), index_map, ..local })
+        of_body(oracle, op.clone(), &operands, body)
+    }
 }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use tuck_config::OpHeader;
 use tuck_ir::{Diagnostic, Op, OpKind, Type, listed};
 
+pub(crate) use self::composite::of_part;
 use crate::body::with_parameters;
 use crate::header::check_arity;
 use crate::language::Scope;

@@ -1,8 +1,9 @@
 //! An op applied to operand types: the answers to everything that a pass may ask.
 //!
 //! This file says what the op is. The other questions are grouped by who asks them: the in-place
-//! pass about `variants`, lowering about `layouts` and `transfers`, and sharding about `replicas`.
+//! pass about `variants` and `bands`, lowering about `layouts` and `transfers`, and sharding about `replicas`.
 
+mod bands;
 mod layouts;
 mod replicas;
 mod transfers;
@@ -10,6 +11,7 @@ mod variants;
 
 use std::sync::Arc;
 
+pub use bands::{Band, BandRead};
 pub use replicas::ShardingIndices;
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant};
 

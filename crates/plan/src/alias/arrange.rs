@@ -85,7 +85,7 @@ impl AliasModel<'_> {
 }
 
 /// Whether the innermost axis that has several indices skips elements.
-fn is_strided(view: &View) -> bool {
+pub(crate) fn is_strided(view: &View) -> bool {
     let innermost = view.axes().iter().rfind(|&&(extent, _)| extent > 1);
     innermost.is_some_and(|&(_, stride)| stride.abs() > 1)
 }
@@ -98,7 +98,7 @@ fn dense_views(shape: &[usize]) -> impl Iterator<Item = View> + '_ {
 }
 
 /// The dense view in which one axis is outermost, and the others keep their order.
-fn with_outermost(shape: &[usize], outermost: usize) -> View {
+pub(crate) fn with_outermost(shape: &[usize], outermost: usize) -> View {
     let mut stored_shape = shape.to_vec();
     stored_shape[..=outermost].rotate_right(1);
     // For each axis of `shape`, where it is in `stored_shape`.

@@ -17,8 +17,8 @@ use tuck_ops::Meaning;
 
 use super::AliasModel;
 use super::refusal::Refusal;
+use crate::intersection::may_overlap;
 use crate::order::{Obstacle, TopologicalOrder};
-use crate::overlap::may_overlap;
 
 /// The most pairs of a writer and a value that one proposal may compare.
 const MAX_PAIRS: usize = 1 << 18;

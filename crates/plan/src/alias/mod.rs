@@ -33,7 +33,9 @@ mod versions;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub(crate) use arrange::{is_strided, with_outermost};
 pub use refusal::Refusal;
+pub(crate) use remap::Remap;
 use tuck_ir::{EditedPlan, Operands, Placement, Plan, StorageKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 use versions::Versions;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use tuck_ir::{Plan, Value, ValueMap, ValueSets, Variant};
 
-use crate::overlap::may_overlap;
+use crate::intersection::may_overlap;
 
 /// A node, and one of its operands.
 #[derive(Clone, Copy)]

@@ -89,6 +89,8 @@ struct Bundle {
 
 /// A step of a neighbourhood.
 struct LocalStep {
+    /// The bytes that its result may share with an operand that it overlaps.
+    shared: usize,
     predecessors: StepSet,
     successors: StepSet,
     /// The bytes that it touches.
@@ -162,7 +164,8 @@ impl Neighbourhood {
         let local_step = |index: usize| {
             let touched = bundles.iter().filter(|it| contains(it.usage.touched_by, index));
             let predecessors = local_predecessors(steps, members, index);
-            LocalStep { predecessors, successors: 0, bundles: touched.copied().collect() }
+            let shared = steps.footprint.shared_bytes(members[index]);
+            LocalStep { shared, predecessors, successors: 0, bundles: touched.copied().collect() }
         };
         let mut steps: Vec<LocalStep> = (0..members.len()).map(local_step).collect();
         for index in 0..steps.len() {
@@ -243,7 +246,7 @@ impl Neighbourhood {
                 }
             }
             let during = prefix.live + allocated;
-            let peak = prefix.peak.max(during);
+            let peak = prefix.peak.max(during.saturating_sub(self.steps[index].shared));
             let ready = prefix.ready & !done;
             let longer = Prefix { done, ready, peak, live: during - freed, parent: position };
 
@@ -284,7 +287,8 @@ impl Neighbourhood {
                 (!usage.is_allocated || usage.touched_by & begun != 0)
                     && (!usage.is_freed || usage.touched_by & unfinished != 0)
             };
-            self.bundles.iter().filter(|it| is_live(it.usage)).map(|it| it.bytes).sum()
+            let live = self.bundles.iter().filter(|it| is_live(it.usage)).map(|it| it.bytes);
+            live.sum::<usize>().saturating_sub(self.steps[last].shared)
         };
         let can_be_last = |&index: &usize| ancestry.descendants[index] & group == 1 << index;
         each_step(group).filter(can_be_last).map(live_during).min()

@@ -10,8 +10,8 @@ use tuck_ir::{OpKind, Operands, Plan, Storage, StorageKind, Value, ValueMap, Var
 use tuck_ops::Meaning;
 
 use super::reads::WeightRead;
+use crate::intersection::may_overlap;
 use crate::order::{Reordering, TopologicalOrder};
-use crate::overlap::may_overlap;
 
 /// A step, and the elements of a weight that it is to write.
 struct WeightWrite {

@@ -49,11 +49,15 @@ fn range_edges(program: &Program) -> ValueMap<RangeEdges> {
     let mut edges = program.plan.graph.table(RangeEdges::default());
     for block in program.buffers.iter().flat_map(|buffer| &buffer.blocks) {
         for member in &block.members {
+            // Bytes that pass from an operand to the result that overlaps it are never free.
+            let changing_at = |step: Value| {
+                program.outside_overlap(step, block, member).map(|bytes| in_arena(block, bytes))
+            };
             if let Some(first) = member.first {
-                edges[first].starting.push(in_arena(block, member.bytes.clone()));
+                edges[first].starting.extend(changing_at(first));
             }
             if let Some(last) = member.last {
-                edges[last].ending.push(in_arena(block, member.bytes.clone()));
+                edges[last].ending.extend(changing_at(last));
             }
         }
     }

@@ -10,6 +10,7 @@
 //! Other modules each prove one more thing:
 //!
 //! - `pieces`, that split values are computed from the right regions.
+//! - `overlaps`, that a result which overlaps its operand stays behind what is still to be read.
 //! - `shards`, that shards which meet were cut alike.
 //! - `offload` and `exchanges`, that remote memory is reached only by transfers that don't race.
 //! - `updates`, that weights are written safely.
@@ -44,6 +45,7 @@ mod memories;
 mod memory;
 mod nodes;
 mod offload;
+mod overlaps;
 mod pieces;
 mod ports;
 mod regions;
@@ -76,6 +78,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     shards::check(oracle, program)?;
     let meanings = oracle.meanings(&program.plan.graph)?;
     check_run(program, &meanings, kept)?;
+    overlaps::check(oracle, program, &meanings)?;
     ports::check_inputs_are_apart(program)?;
     memories::check(program, &meanings)?;
     exchanges::check(oracle, program, &meanings)?;

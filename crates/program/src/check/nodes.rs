@@ -7,7 +7,7 @@ use super::bytes::ByteSet;
 use super::fault::{fault, require};
 use super::in_place::{SharedViews, reads, reads_before_writing};
 use super::memory::{Overwrite, TileMemory};
-use super::{claims, holding, offload, views};
+use super::{claims, holding, offload, overlaps, views};
 use crate::Program;
 
 /// A run of a program that computes nothing, and only records who writes which bytes.
@@ -198,7 +198,8 @@ impl<'a> NodeChecker<'a> {
 
             if plan.kind(operand) == StorageKind::Arena && reads(meaning, position) {
                 let read = self.read_intact(operand, Some(value))?;
-                if !may_overlap && written.iter().any(|bytes| bytes.meets(&read)) {
+                let is_allowed = may_overlap || overlaps::is_swept(&result.variant, position);
+                if !is_allowed && written.iter().any(|bytes| bytes.meets(&read)) {
                     return Err(refusal("overlaps, in a way that its op doesn't allow,"));
                 }
             }

@@ -2,7 +2,7 @@
 
 use tuck_config::Engine;
 use tuck_driver::Outcome;
-use tuck_ir::{OpKind, StorageKind, Type, Value, Variant};
+use tuck_ir::{OpKind, Size, StorageKind, Sweep, SweepDirection, Type, Value, Variant};
 
 use super::decisions::is_refusal;
 use super::explainer::Explainer;
@@ -33,11 +33,31 @@ impl Explainer<'_> {
             Variant::Over(position) => {
                 format!("in place, over {}", self.name(node.operands[*position]))
             }
+            &Variant::Overlaps { operand, lead, sweep } => {
+                self.overlap_storage(value, node.operands[operand], lead, sweep)
+            }
             Variant::Holds(positions) => {
                 let held: Vec<_> = positions.iter().map(|&at| node.operands[at]).collect();
                 format!("holds {} in place, with no copy", self.names(&held))
             }
         })
+    }
+
+    fn overlap_storage(&self, value: Value, operand: Value, lead: usize, sweep: Sweep) -> String {
+        let operand = self.name(operand);
+        let lead = Size(lead);
+        let Some(shared) = self.program.overlapped_bytes(value) else {
+            return format!("free to overlap {operand}, at a lead of {lead}");
+        };
+        let is_backward = sweep.direction == SweepDirection::Backward;
+        let direction = if is_backward { "backward" } else { "forward" };
+        format!(
+            "over {} of {operand}, at a lead of at least {lead}: it is written {direction} along \
+             axis {}, in bands of {}",
+            Size(shared.len()),
+            sweep.axis,
+            sweep.band
+        )
     }
 
     fn weight_storage(&self, weight: Value) -> String {
@@ -87,6 +107,11 @@ impl Explainer<'_> {
             "it has no elements, so there is nothing to save".into()
         } else if meaning.is_opaque() {
             format!("{op} is opaque, and declares no in-place variant that applies here")
+        } else if meaning.accumulates() && meaning.may_overlap() {
+            format!(
+                "{op} can't write exactly over an operand, and overlaps one only where that lowers \
+                 the peak"
+            )
         } else if !node.operands.iter().any(|&operand| has_room(&self.graph[operand].ty)) {
             "no operand has the same number and width of elements as the result".into()
         } else {

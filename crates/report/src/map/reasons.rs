@@ -101,7 +101,11 @@ fn aliased_operands(program: &Program, value: Value) -> Vec<Value> {
     match &program.plan[value].variant {
         Variant::View => vec![operands[0]],
         Variant::Holds(held) => held.iter().map(|&position| operands[position]).collect(),
-        Variant::Fresh | Variant::Over(_) | Variant::Lazy | Variant::Unset => Vec::new(),
+        Variant::Fresh
+        | Variant::Over(_)
+        | Variant::Overlaps { .. }
+        | Variant::Lazy
+        | Variant::Unset => Vec::new(),
     }
 }
 

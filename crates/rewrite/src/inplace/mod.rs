@@ -96,6 +96,11 @@ pub fn inplace(
         joined = planner.plan_all(&is_searched)?;
     }
 
+    // Only the whole plan shows which steps are at the peak, and no cut hides an axis order there.
+    if asked.options.overlap {
+        tuck_plan::take_overlaps(oracle, &mut joined.plan, asked.kept)?;
+    }
+
     let mut notes =
         notes::explain_refusals(oracle, &joined.plan.graph, asked.kept, &joined.refused);
     for (segment, answer) in segments.iter().zip(&joined.answers) {

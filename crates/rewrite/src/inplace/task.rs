@@ -26,6 +26,7 @@ pub struct InplaceTask {
     opened: Vec<Value>,
     priorities: SegmentPriorities,
     may_reorder: bool,
+    may_overlap: bool,
     depth: Depth,
 }
 
@@ -62,6 +63,7 @@ impl InplaceTask {
             opened: segment.own_values().filter(is_opened).map(|(own, _)| own).collect(),
             priorities: SegmentPriorities::of(segment, asked),
             may_reorder: asked.options.reorder,
+            may_overlap: asked.options.overlap,
             depth,
         }
     }
@@ -111,6 +113,7 @@ impl Task for InplaceTask {
             arrivals: &self.arrivals,
             shared_weights: self.content.shared_weights(),
             priorities: Priorities::new(&self.priorities),
+            may_overlap: self.may_overlap,
         };
         let reordering = if self.may_reorder { Reordering::Allowed } else { Reordering::Forbidden };
         let first = runner.run(Strategy::new(Selection::new(&choices), reordering))?;

@@ -85,6 +85,7 @@ pub(super) struct TrialRunner<'a> {
     pub(super) arrivals: &'a Arrivals,
     pub(super) shared_weights: &'a [Value],
     pub(super) priorities: Priorities<'a>,
+    pub(super) may_overlap: bool,
 }
 
 impl TrialRunner<'_> {
@@ -124,8 +125,12 @@ impl TrialRunner<'_> {
         let aliased = model.finish();
 
         // Find a good order, which gives the peak.
-        let Schedule { order, profile, .. } = self.schedule(&aliased.plan)?;
+        let Schedule { order, mut profile, .. } = self.schedule(&aliased.plan)?;
         let scheduled = aliased.plan.reordered(&order);
+        if self.may_overlap {
+            let kept = &self.arrivals.kept;
+            profile = tuck_plan::overlapped_profile(self.oracle, &scheduled.plan, kept)?;
+        }
         let peak = profile.iter().copied().max().unwrap_or(0);
         let nodes_at_peak = profile.iter().filter(|&&live| live == peak).count();
 

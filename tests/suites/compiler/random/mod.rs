@@ -12,6 +12,7 @@ mod broadcasts;
 mod calls;
 mod draft;
 mod layers;
+mod overlaps;
 mod pipelines;
 mod rows;
 mod states;

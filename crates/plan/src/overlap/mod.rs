@@ -1,0 +1,95 @@
+//! Letting results overlap their operands, at the steps that set the peak.
+//!
+//! A conv can't write exactly over its operand, but it can write a little behind where it reads.
+//! The result keeps a buffer of its own. Its variant allows the packer to put that buffer over the
+//! operand, as long as it sticks out by the **lead**. So an overlap excludes no other variant, ties
+//! no buffers together, and is chosen last, when the order of the steps is known.
+//!
+//! A lead is short only if the axis of the bands is outermost in both buffers, and a buffer has one
+//! axis order for all the steps that use it. So each step has several `offers`, which need
+//! different orders, and `select` finds offers that agree and give the lowest peak.
+//!
+//! Bands cost a little time, so a step that is below that peak anyway stays as it is.
+
+mod buffers;
+mod offers;
+mod select;
+
+use std::cmp::Reverse;
+
+use tuck_ir::{Plan, Value, Variant};
+use tuck_ops::{Checked, Oracle};
+
+use self::buffers::Buffers;
+use self::offers::{Offer, offers};
+use self::select::{HighStep, select};
+
+/// The fewest bytes that are worth running a step in bands for.
+const MIN_SAVING: usize = 1024;
+/// Overlaps must also lower the peak by one part in this many.
+const MIN_SHARE_OF_PEAK: usize = 64;
+
+/// The bytes that would be live at each node of a plan, once it had [taken](take_overlaps) its
+/// overlaps. The plan's nodes are in the order that they run.
+pub fn overlapped_profile(oracle: &dyn Oracle, plan: &Plan, kept: &[Value]) -> Checked<Vec<usize>> {
+    let buffers = Buffers::of(oracle, plan, kept);
+    let mut profile = buffers.profile();
+    for offer in best_offers(&buffers, &profile)? {
+        profile[offer.step.index()] -= offer.saving;
+    }
+    Ok(profile)
+}
+
+/// Gives a plan the overlaps that lower its peak, and the axis orders that they need.
+pub fn take_overlaps(oracle: &dyn Oracle, plan: &mut Plan, kept: &[Value]) -> Checked<()> {
+    let buffers = Buffers::of(oracle, plan, kept);
+    let offers = best_offers(&buffers, &buffers.profile())?;
+
+    let mut views = Vec::new();
+    let mut earlier_readers = Vec::new();
+    for offer in &offers {
+        views.extend(offer.orders.iter().filter_map(|order| buffers.views_in(order)).flatten());
+        earlier_readers.push(buffers.other_readers(offer.step, offer.operand));
+    }
+
+    for (value, view) in views {
+        plan.storage[value].view = view;
+    }
+    for (offer, readers) in offers.into_iter().zip(earlier_readers) {
+        let Offer { step, operand, lead, sweep, .. } = offer;
+        let storage = &mut plan.storage[step];
+        storage.variant = Variant::Overlaps { operand, lead, sweep };
+        // The step must stay the last reader, whatever a later pass does to the order.
+        storage.after.extend(readers);
+        storage.after.sort_unstable();
+        storage.after.dedup();
+    }
+    Ok(())
+}
+
+/// The offers to take, in the order of their steps.
+fn best_offers(buffers: &Buffers<'_>, profile: &[usize]) -> Checked<Vec<Offer>> {
+    let peak = profile.iter().copied().max().unwrap_or(0);
+    let worthwhile_peak = peak.saturating_sub(MIN_SAVING.max(peak / MIN_SHARE_OF_PEAK));
+    let mut highest_first: Vec<Value> = buffers.plan.graph.values().collect();
+    highest_first.sort_by_key(|node| Reverse(profile[node.index()]));
+
+    // No choice of offers goes below the floor, so the nodes under it need not be asked for theirs.
+    let mut floor = 0;
+    let mut steps = Vec::new();
+    for node in highest_first {
+        let live = profile[node.index()];
+        if live <= floor {
+            break;
+        }
+        let offers = offers(buffers, node)?;
+        let most_saved = offers.iter().map(|offer| offer.saving).max().unwrap_or(0);
+        floor = floor.max(live - most_saved);
+        if floor > worthwhile_peak {
+            return Ok(Vec::new());
+        }
+        steps.push(HighStep { node, live, offers });
+    }
+    steps.sort_by_key(|step| step.node);
+    Ok(select(&steps, floor..=worthwhile_peak))
+}

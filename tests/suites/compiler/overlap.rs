@@ -1,0 +1,120 @@
+//! Results that overlap their operands: when the planner chooses that, and what it saves. Random
+//! graphs in `random::overlaps` test that it is right.
+
+use tuck_driver::Request;
+use tuck_eval::{Drawer, compare, tolerance};
+use tuck_ir::{Node, Tensor};
+use tuck_program::Program;
+use tuck_run::{Executor, Options, Weight};
+
+use crate::database;
+use crate::support::{value, with_program_under};
+
+const DEFAULT: &str = "extends: default";
+const WITHOUT: &str = "extends: default\nedits: [{ override: inplace, with: { overlap: false } }]";
+
+/// An inverted residual block, whose middle tensors are much the largest.
+const BLOCK: &str = "graph main(
+  x: f32[1, 8, 96, 96], up: weight f32[48, 8, 1, 1], each: weight f32[48, 1, 3, 3],
+  mix: weight f32[48, 48, 1, 1], down: weight f32[4, 48, 1, 1], last: weight f32[2, 4, 3, 3],
+) {
+  a = relu(conv(x, up))
+  b = relu(conv(a, each, group=48, pads=[1, 1, 1, 1]))
+  c = relu(conv(b, mix))
+  d = conv(c, down)
+  y = conv(d, last)
+  return y
+}";
+const WIDE_BYTES: usize = 4 * 48 * 96 * 96;
+
+fn program(text: &str, pipeline: &str) -> Program {
+    with_program_under(text, pipeline, |_, program| program)
+}
+
+fn overlaps(program: &Program, name: &str) -> bool {
+    program.overlapped_bytes(value(program, name)).is_some()
+}
+
+/// The only output of `BLOCK` on seeded data.
+fn output(pipeline: &str, threads: usize) -> Tensor {
+    with_program_under(BLOCK, pipeline, |oracle, program| {
+        let graph = &program.plan.graph;
+        let drawer = Drawer::new(oracle, graph, 1).unwrap();
+        let mut weight = |node: &Node| Ok(Weight::Tensor(drawer.draw(node)));
+        let options = Options { threads, poison: true, ..Options::default() };
+        let mut executor = Executor::new(oracle, &program, &mut weight, options).unwrap();
+        let input = drawer.draw(&graph[value(&program, "x")]);
+        executor.input_mut("x").unwrap().copy_from_slice(input.bytes());
+        executor.run().unwrap();
+        let ty = graph[value(&program, "y")].ty.clone();
+        Tensor::from_bytes(ty, executor.output("y").unwrap().to_vec()).unwrap()
+    })
+}
+
+/// Why the compiler refuses a model.
+fn refusal(text: &str) -> String {
+    let mut db = database();
+    db.set_file("model.tuck", text.to_string());
+    let compilation = db.compile(&Request::new("model.tuck", "default")).unwrap();
+    format!("{:?}", compilation.program().expect_err("it compiles"))
+}
+
+#[test]
+fn a_chain_of_convs_needs_little_more_than_its_largest_tensor() {
+    assert!(program(BLOCK, WITHOUT).arena_bytes() >= 2 * WIDE_BYTES);
+    let program = program(BLOCK, DEFAULT);
+    assert!(program.arena_bytes() <= WIDE_BYTES * 117 / 100, "{program}");
+    assert!(overlaps(&program, "b") && overlaps(&program, "c"));
+    assert!(!overlaps(&program, "y"), "a step far below the peak runs whole");
+}
+
+#[test]
+fn threads_share_the_bands_and_change_nothing() {
+    let expected = output(WITHOUT, 1);
+    let alone = output(DEFAULT, 1);
+    assert_eq!(compare(&expected, &alone, tolerance(alone.ty().dtype)).first_wrong, None);
+    assert!(output(DEFAULT, 3) == alone);
+}
+
+#[test]
+fn an_operand_that_is_needed_later_is_not_overlapped() {
+    let text = "graph main(x: f32[256, 96], w: weight f32[96, 92]) {
+      y = matmul(x, w)
+      return y
+    }";
+    assert!(overlaps(&program(text, DEFAULT), "y"));
+    assert!(!overlaps(&program(text, "extends: default\nkeep: true"), "y"));
+    assert!(!overlaps(&program(&text.replace("return y", "return y, x"), DEFAULT), "y"));
+}
+
+#[test]
+fn an_input_and_an_output_that_could_be_state_stay_apart() {
+    let text = "graph main(x: f32[256, 96], w: weight f32[96, 96]) {
+      y = matmul(x, w)
+      return y
+    }";
+    assert_eq!(program(text, DEFAULT).arena_bytes(), 2 * 4 * 256 * 96);
+}
+
+#[test]
+fn a_written_plan_gets_its_lead_only_if_that_is_safe() {
+    let plan = |note: &str| {
+        format!(
+            "plan main(x: f32[256, 64], w: weight f32[64, 48]) {{
+              y = matmul(x, w) overlaps x {note}
+              return y
+            }}"
+        )
+    };
+    let band_bytes = 4 * 8 * 48;
+    let safe = program(&plan(&format!("lead {band_bytes} axis 0 band 8 forward")), DEFAULT);
+    assert_eq!(safe.arena_bytes(), 4 * 256 * 64 + band_bytes);
+
+    let short = refusal(&plan(&format!("lead {} axis 0 band 8 forward", band_bytes - 64)));
+    assert!(short.contains("`y` overlaps `x` by too much"), "{short}");
+    let across = refusal(&plan(&format!("lead {band_bytes} axis 1 band 8 backward")));
+    assert!(across.contains("`y` overlaps `x` by too much"), "{across}");
+    for sweep in ["axis 2 band 8", "axis 0 band 0", "axis 0 band 256"] {
+        assert!(refusal(&plan(&format!("lead 64 {sweep}"))).contains("can't be computed in bands"));
+    }
+}
