@@ -1,9 +1,11 @@
 // Draws a memory on the canvas: the curve of live bytes above, and steps against addresses below.
 
-import { grouped, size, unitOf } from "./text.js";
+import { grouped, size, unitOf, withoutSuffix } from "./text.js";
 import { Axis } from "./viewport.js";
 
-const MARGIN = { left: 66, right: 6, top: 22, between: 26, bottom: 24 };
+const MARGIN = { leastLeft: 66, right: 6, top: 22, between: 26, bottom: 24 };
+/** The pixels between the labels of an upright axis and its panel. */
+const LABEL_GAP = 7;
 const COLOURS = [
   "plot",
   "line",
@@ -15,6 +17,7 @@ const COLOURS = [
   "fresh",
   "in-place",
   "output",
+  "weight",
   "on-fill",
 ];
 
@@ -75,9 +78,41 @@ export class Chart {
     return nearest;
   }
 
+  /** Whether any of a rectangle is in view. */
+  shows({ columns, bytes }) {
+    return this.x.meets(columns) && this.y.meets(bytes);
+  }
+
+  /**
+   * The point to zoom in about, in columns and bytes. It is on the selection, or else on whatever
+   * is nearest to the middle of the view, since the middle itself is often empty.
+   */
+  focus() {
+    const middle = { x: this.x.middle, y: this.y.middle };
+    const isShown = (rectangle) => this.shows(rectangle);
+    const selected = this.marked.filter(isShown);
+    const candidates = selected.length > 0 ? selected : this.timeline.rectangles.filter(isShown);
+    if (candidates.length === 0) return middle;
+
+    const distance = (rectangle) =>
+      distanceTo(this.#box(rectangle), this.x.toPixel(middle.x), this.y.toPixel(middle.y));
+    const { columns, bytes } = candidates.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    return { x: this.x.focusWithin(columns), y: this.y.focusWithin(bytes) };
+  }
+
+  /** Room for the widest label that any view of this timeline can have. */
+  #leftMargin() {
+    const { pen, timeline } = this;
+    pen.font = `11px ${getComputedStyle(this.canvas).fontFamily}`;
+    const labels = [grouped(timeline.bytes), size(timeline.peak)];
+    const widest = Math.max(...labels.map((label) => pen.measureText(label).width));
+    return Math.max(MARGIN.leastLeft, Math.ceil(widest) + LABEL_GAP + 2);
+  }
+
   #layOut() {
     const { clientWidth, clientHeight } = this.canvas;
-    const across = { x: MARGIN.left, width: Math.max(1, clientWidth - MARGIN.left - MARGIN.right) };
+    const left = this.#leftMargin();
+    const across = { x: left, width: Math.max(1, clientWidth - left - MARGIN.right) };
     this.curve = { ...across, y: MARGIN.top, height: Math.round(clientHeight * 0.15) };
     const y = this.curve.y + this.curve.height + MARGIN.between;
     this.plot = { ...across, y, height: Math.max(1, clientHeight - y - MARGIN.bottom) };
@@ -113,7 +148,9 @@ export class Chart {
     this.#drawAxes();
     this.#within(this.curve, () => this.#drawCurve());
     this.#within(this.plot, () => this.#drawRectangles());
+    // The selection goes over the peak's line, which would hide a thin one.
     this.#drawPeak();
+    this.#within(this.plot, () => this.#drawRaised());
     this.onDraw();
   }
 
@@ -157,16 +194,18 @@ export class Chart {
     for (const address of addresses.filter((tick) => tick >= this.y.start)) {
       const y = Math.round(this.y.toPixel(address));
       this.#fill("line", { ...plot, y, height: 1 });
-      this.#write("faint", "right", grouped(address / scale), plot.x - 7, y);
+      this.#write("faint", "right", grouped(address / scale), plot.x - LABEL_GAP, y);
     }
     for (const column of this.x.ticks(64, roundDecimal)) {
       const x = Math.round(this.x.toPixel(column + 0.5));
-      if (x < plot.x || x > plot.x + plot.width - 14) continue;
+      const label = timeline.columnName(column);
+      const right = x + this.pen.measureText(label).width / 2;
+      if (x < plot.x || x > plot.x + plot.width || right > this.canvas.clientWidth) continue;
       this.#fill("faint", { x, y: plot.y + plot.height, width: 1, height: 4 });
-      this.#write("faint", "center", timeline.columnName(column), x, plot.y + plot.height + 15);
+      this.#write("faint", "center", label, x, plot.y + plot.height + 15);
     }
-    this.#write("faint", "right", size(timeline.peak), curve.x - 7, curve.y + 4);
-    this.#write("faint", "right", "0", curve.x - 7, curve.y + curve.height - 4);
+    this.#write("faint", "right", size(timeline.peak), curve.x - LABEL_GAP, curve.y + 4);
+    this.#write("faint", "right", "0", curve.x - LABEL_GAP, curve.y + curve.height - 4);
     this.#write("ink", "left", "Alive", 2, curve.y - 12);
     this.#write("ink", "left", `Address, ${unit}`, 2, plot.y - 12);
     this.#write("ink", "left", "Step", 2, plot.y + plot.height + 15);
@@ -193,18 +232,22 @@ export class Chart {
   }
 
   #drawRectangles() {
-    const { pen, marked, hovered } = this;
-    const isShown = ({ columns, bytes }) => this.x.meets(columns) && this.y.meets(bytes);
+    const { pen, marked } = this;
     pen.font = this.fonts.mono;
     this.letterWidth = pen.measureText("m").width;
     const isDimmed = marked.length > 0;
-    for (const rectangle of this.timeline.rectangles.filter(isShown)) {
-      this.#drawRectangle(rectangle, isDimmed);
+    for (const rectangle of this.timeline.rectangles) {
+      if (this.shows(rectangle)) this.#drawRectangle(rectangle, isDimmed);
     }
+  }
 
+  /** Draws the selection, and what is under the pointer, again with a rim. */
+  #drawRaised() {
+    const { pen, marked, hovered } = this;
+    pen.font = this.fonts.mono;
     // Rims go under all the fills, so that a run of thin pieces has one outline and keeps its
     // colour.
-    const raised = [...marked, ...(hovered ? [hovered] : [])].filter(isShown);
+    const raised = [...marked, ...(hovered ? [hovered] : [])].filter((it) => this.shows(it));
     for (const { x, y, width, height } of raised.map((rectangle) => this.#box(rectangle))) {
       this.#fill("ink", { x: x - 1.5, y: y - 1.5, width: width + 3, height: height + 3 });
     }
@@ -275,7 +318,7 @@ export class Chart {
     pen.font = `600 ${this.fonts.plain}`;
     const label = `peak ${size(timeline.peak)} at ${timeline.when(timeline.peakColumn)}`;
     const half = pen.measureText(label).width / 2;
-    const centre = Math.min(Math.max(x, plot.x + half), plot.x + plot.width - half);
+    const centre = Math.min(Math.max(x, plot.x + half), this.canvas.clientWidth - half);
     this.#write("peak", "center", label, centre, curve.y - 12);
   }
 }
@@ -309,8 +352,7 @@ function spaced(start, length, least) {
 /** A name in at most `room` letters, or nothing if too little of it would be left. */
 function shortened(name, room) {
   if (name.length <= room) return name;
-  // Exporters end most names alike, and what tells them apart comes just before that.
-  const letters = Array.from(name.replace(/_output_0\b/, ""));
+  const letters = Array.from(withoutSuffix(name));
   if (letters.length <= room) return letters.join("");
   return room < 9 ? "" : `…${letters.slice(1 - room).join("")}`;
 }

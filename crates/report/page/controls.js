@@ -14,7 +14,11 @@ export function attachControls(chart, page) {
     change(chart.y);
   };
   const view = {
-    zoomIn: onBothAxes((axis) => axis.zoom(ZOOM)),
+    zoomIn() {
+      const { x, y } = chart.focus();
+      chart.x.zoom(ZOOM, x);
+      chart.y.zoom(ZOOM, y);
+    },
     zoomOut: onBothAxes((axis) => axis.zoom(1 / ZOOM)),
     fit: onBothAxes((axis) => axis.fit()),
     /** Changes the view. The tooltip goes first, since what it points at is about to move. */
@@ -24,16 +28,20 @@ export function attachControls(chart, page) {
       chart.redraw();
     },
   };
-  attachButtons(page, view);
+  attachButtons(chart, page, view);
   attachKeys(chart, page, view);
   attachWheel(chart, view);
   attachPointer(chart, page, view);
 }
 
-function attachButtons(page, { zoomIn, zoomOut, fit, perform }) {
+function attachButtons(chart, page, { zoomIn, zoomOut, fit, perform }) {
   const buttons = { "zoom-in": zoomIn, "zoom-out": zoomOut, fit, "to-peak": page.showPeak };
   for (const [id, action] of Object.entries(buttons)) {
-    byId(id).addEventListener("click", () => perform(action));
+    byId(id).addEventListener("click", (event) => {
+      perform(action);
+      // After a click with the pointer, Enter belongs to the map and not to this button.
+      if (event.detail > 0) chart.canvas.focus({ preventScroll: true });
+    });
   }
 }
 
@@ -45,9 +53,9 @@ function attachKeys(chart, page, { zoomIn, zoomOut, fit, perform }) {
       ArrowDown: () => chart.y.pan(-PAN),
       ArrowUp: () => chart.y.pan(PAN),
       "Shift+ArrowLeft": () => chart.x.zoom(1 / ZOOM),
-      "Shift+ArrowRight": () => chart.x.zoom(ZOOM),
+      "Shift+ArrowRight": () => chart.x.zoom(ZOOM, chart.focus().x),
       "Shift+ArrowDown": () => chart.y.zoom(1 / ZOOM),
-      "Shift+ArrowUp": () => chart.y.zoom(ZOOM),
+      "Shift+ArrowUp": () => chart.y.zoom(ZOOM, chart.focus().y),
       "+": zoomIn,
       "=": zoomIn,
       "-": zoomOut,
@@ -58,12 +66,21 @@ function attachKeys(chart, page, { zoomIn, zoomOut, fit, perform }) {
       Escape: () => page.select(),
     }),
   );
-  chart.canvas.addEventListener("keydown", (event) => {
+  document.addEventListener("keydown", (event) => {
     const key = keyName(event);
     if (!keys.has(key) || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (hasOwnUse(event.target, key)) return;
     event.preventDefault();
     perform(keys.get(key));
   });
+}
+
+/** Whether the element that has the focus needs a key for itself. */
+function hasOwnUse(target, key) {
+  if (target.matches("input, select")) return true;
+  if (key === "Enter") return target.matches("a, button");
+  // Outside the map, the arrows scroll.
+  return key.includes("Arrow") && !target.closest("#map");
 }
 
 function keyName({ key, shiftKey }) {

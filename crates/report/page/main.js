@@ -1,18 +1,23 @@
 // Holds the selection, and joins the parts of the page.
 
+import { Address } from "./address.js";
 import { Chart } from "./chart.js";
 import { attachControls } from "./controls.js";
+import { explainPeak, showGauge, useOf } from "./memory.js";
 import { showOverview } from "./overview.js";
 import { Reasons } from "./reasons.js";
 import { attachSearch } from "./search.js";
+import { Sentences } from "./sentences.js";
 import { hull, Timeline, withParts } from "./tensors.js";
 import { byId, element, grouped, size } from "./text.js";
 
 const data = JSON.parse(byId("data").textContent);
 const timelines = data.memories.map((memory) => new Timeline(memory, data.steps.length));
 const chart = new Chart(byId("chart"), data.tensors, describeView);
-const reasons = new Reasons(data, reveal);
 const chooser = byId("memory");
+const address = new Address(data, restore);
+const sentences = new Sentences(data.tensors, follow, (it) => address.of(chooser.selectedIndex, it));
+const reasons = new Reasons(data, sentences);
 /** The tensor that is explained, or nothing for the peak. */
 let selected;
 
@@ -30,29 +35,60 @@ function rectanglesOf(tensor, timeline) {
   return tensor === undefined ? [] : timeline.of(withParts(data.tensors, tensor));
 }
 
+/** Shows a memory, and keeps the view if it is shown already. */
 function showMemory(index) {
   chooser.selectedIndex = index;
+  if (chart.timeline === timelines[index]) return;
   chart.show(timelines[index]);
-  chart.marked = rectanglesOf(selected, chart.timeline);
+  showGauge(data.memories[index]);
+  byId("weight-key").hidden = !chart.timeline.rectangles.some(({ role }) => role === "weight");
 }
 
-function select(tensor) {
+/** Marks and explains a tensor, or without one the peak of the memory that is shown. */
+function showSelection(tensor) {
   selected = tensor;
   chart.marked = rectanglesOf(tensor, chart.timeline);
   chart.redraw();
-  reasons.show(tensor);
+  const memory = data.memories[chooser.selectedIndex];
+  if (tensor !== undefined) reasons.show("Tensor", data.tensors[tensor]);
+  else if (memory.isSoleArena) reasons.show("The peak", data.peak);
+  else reasons.show(`The peak of ${memory.name}`, explainPeak(memory, chart.timeline, data));
+}
+
+/** Brings the selection into sight, unless some of it already is. */
+function revealSelection() {
+  if (chart.marked.length === 0 || chart.marked.some((it) => chart.shows(it))) return;
+  chart.x.reveal(chart.marked[0].columns);
+  chart.y.reveal(chart.marked[0].bytes);
+}
+
+/** Goes to what the page's address names. */
+function restore(memory, tensor) {
+  showMemory(memory);
+  showSelection(tensor);
+  revealSelection();
+}
+
+/** A choice of the user's, which Back undoes. */
+function select(tensor) {
+  showSelection(tensor);
+  address.visit(chooser.selectedIndex, tensor);
+  if (tensor !== undefined) reasons.bringIntoView();
 }
 
 /** Selects a tensor and brings it into sight, in whichever memory it lies. */
-function reveal(tensor) {
+function follow(tensor) {
+  const holdsIt = (timeline) => rectanglesOf(tensor, timeline).length > 0;
+  const home = holdsIt(chart.timeline) ? chooser.selectedIndex : timelines.findIndex(holdsIt);
+  if (home >= 0) showMemory(home);
   select(tensor);
-  if (chart.marked.length === 0) {
-    const home = timelines.findIndex((timeline) => rectanglesOf(tensor, timeline).length > 0);
-    if (home < 0) return;
-    showMemory(home);
-  }
-  chart.x.reveal(chart.marked[0].columns);
-  chart.y.reveal(chart.marked[0].bytes);
+  revealSelection();
+}
+
+/** Shows another memory. The selection stays only if some of it lies there. */
+function chooseMemory() {
+  showMemory(chooser.selectedIndex);
+  select(rectanglesOf(selected, chart.timeline).length > 0 ? selected : undefined);
 }
 
 /** Closes in on the selection. */
@@ -87,7 +123,7 @@ function hover(point) {
   tooltip.hidden = !rectangle && column === undefined;
   if (tooltip.hidden) return;
   const lines = rectangle ? describeRectangle(rectangle) : describeColumn(column);
-  tooltip.replaceChildren(...lines.map((line) => reasons.sentence(line)));
+  tooltip.replaceChildren(...lines.map((line) => sentences.paragraph(line)));
   placeTooltip(tooltip, point);
 }
 
@@ -114,23 +150,22 @@ function placeTooltip(tooltip, point) {
   tooltip.style.top = `${top}px`;
 }
 
-for (const { name, bytes } of data.memories) {
-  chooser.append(element("option", {}, [`${name} (${size(bytes)})`]));
+for (const memory of data.memories) {
+  chooser.append(element("option", {}, [`${memory.name} (${useOf(memory)})`]));
 }
 chooser.hidden = timelines.length < 2;
-chooser.addEventListener("change", () => showMemory(chooser.selectedIndex));
+chooser.addEventListener("change", chooseMemory);
 attachControls(chart, {
   select,
   pick,
   hover,
   closeIn,
   showPeak,
-  advance: (direction) => reveal(chart.timeline.neighbour(selected, direction)),
+  advance: (direction) => follow(chart.timeline.neighbour(selected, direction)),
 });
 attachSearch(data.tensors, (tensor) => {
-  reveal(tensor);
+  follow(tensor);
   closeIn();
 });
 showOverview(data);
-showMemory(0);
-select();
+address.restore();

@@ -1,103 +1,104 @@
-// The panel that shows what `tuck explain` says, with each name as a link to its tensor.
+// The panel that shows what `tuck explain` says.
 
+import { firstFew, opener } from "./sentences.js";
 import { byId, element } from "./text.js";
 
-/** The most names that one of a decision's places lists. */
-const MAX_PLACES = 8;
-
-/** The items, with a new separator between each two. */
-function interleaved(items, separator) {
-  return items.flatMap((item, index) => (index === 0 ? [item] : [separator(), item]));
-}
+/** How many rows, splits and decisions of one kind show before their list is opened. */
+const MAX_ROWS = 24;
+const MAX_SPLITS = 2;
+const MAX_DECISIONS = 12;
 
 export class Reasons {
-  constructor({ tensors, decisions, peak }, select) {
-    Object.assign(this, { tensors, decisions, peak, select, panel: byId("reasons") });
-    this.byName = new Map(tensors.map(({ name }, tensor) => [name, tensor]));
-    this.mostBackticks = 0;
-    for (const { name } of tensors) {
-      this.mostBackticks = Math.max(this.mostBackticks, name.split("`").length - 1);
-    }
+  constructor({ tensors, decisions }, sentences) {
+    Object.assign(this, { tensors, decisions, sentences, panel: byId("reasons") });
   }
 
-  /** Explains a tensor, or without one the peak. */
-  show(tensor) {
-    const { title, rows, sections } = this.tensors[tensor] ?? this.peak;
+  /** Shows an answer, which is a tensor or else the peak of a memory. */
+  show(heading, answer) {
+    const { title, splits, rows, sections } = answer;
     const row = ([label, ...cells]) => [
       element("dt", {}, [label]),
       element(
         "dd",
         {},
-        cells.map((cell) => this.#cell(cell)),
+        cells.map((cell) => this.#cell(cell, answer)),
       ),
-    ];
-    const section = ({ heading, decisions }) => [
-      element("h3", {}, [heading]),
-      ...decisions.map((decision) => this.#decision(this.decisions[decision])),
     ];
     // The link that was followed is about to go, and would take the focus with it.
     if (this.panel.contains(document.activeElement)) this.panel.focus({ preventScroll: true });
     this.panel.replaceChildren(
-      element("h2", {}, [tensor === undefined ? "The peak" : "Tensor"]),
-      Object.assign(this.sentence(title), { className: "title" }),
-      element("dl", {}, rows.flatMap(row)),
-      ...sections.flatMap(section),
+      element("h2", {}, [heading]),
+      Object.assign(this.sentences.paragraph(title), { className: "title" }),
+      ...(splits ? this.#section("How it was made to fit:", splits, MAX_SPLITS) : []),
+      element("dl", {}, firstFew(rows, MAX_ROWS, row)),
+      ...sections.flatMap(({ heading, decisions }) => this.#section(heading, decisions)),
     );
     this.panel.scrollTop = 0;
     byId("announcement").textContent = title;
   }
 
-  /** A paragraph of a text in which names stand in backticks. */
-  sentence(text) {
-    const [first, ...rest] = text.split("`");
-    const children = [first];
-    while (rest.length > 1) {
-      // A name may hold backticks too, so the longest run of parts that is a name wins.
-      let length = Math.min(this.mostBackticks + 1, rest.length - 1);
-      while (length > 1 && !this.byName.has(rest.slice(0, length).join("`"))) length -= 1;
-      const name = rest.splice(0, length).join("`");
-      const following = rest.shift();
-      children.push(this.#name(name), following);
-    }
-    return element("p", {}, [...children, ...rest.map((unpaired) => `\`${unpaired}`)]);
+  /** Scrolls to the panel if it lies under the map, as it does in a narrow window. */
+  bringIntoView() {
+    const isUnderMap = this.panel.offsetTop > byId("map").offsetTop;
+    if (isUnderMap) this.panel.scrollIntoView({ block: "nearest" });
+  }
+
+  #section(heading, decisions, most = MAX_DECISIONS) {
+    const show = (decision) => this.#decision(this.decisions[decision]);
+    return [element("h3", {}, [heading]), ...firstFew(decisions, most, show)];
   }
 
   /** A line of a tensor's history has two columns, with a run of spaces between them. */
-  #cell(text) {
+  #cell(text, answer) {
     const [pass] = text.match(/^[^`]*? {2,}/) ?? [""];
-    const paragraph = this.sentence(text.slice(pass.length));
+    const paragraph = this.sentences.paragraph(text.slice(pass.length));
     if (pass) paragraph.prepend(element("b", {}, [pass]));
+    if (answer.place) this.#makeSharersOpen(paragraph, answer);
     return paragraph;
   }
 
-  #name(name) {
-    const tensor = this.byName.get(name);
-    // In a box of its own, a name that changes the direction of text can't reorder its sentence.
-    const className = /\p{Bidi_Control}/u.test(name) ? "name boxed" : "name";
-    // A path breaks best after a slash.
-    const children = interleaved(name.split(/(?<=.\/)/), () => element("wbr"));
-    if (tensor === undefined) return element("code", { className }, children);
-    const onclick = (event) => {
-      event.preventDefault();
-      this.select(tensor);
-    };
-    return element("a", { className, href: "#", onclick }, children);
+  /**
+   * The data has every list whole, except those of the tensors that share bytes, which would grow
+   * with the square of the program. Those are worked out here when they are opened.
+   */
+  #makeSharersOpen(paragraph, tensor) {
+    const texts = Array.from(paragraph.childNodes).filter((node) => node instanceof Text);
+    for (const text of texts) {
+      const [, label, following] = text.data.match(/^( and \d+ more)(, .*)$/) ?? [];
+      if (!label) continue;
+      const open = () => {
+        const links = Array.from(paragraph.querySelectorAll("a"));
+        const shown = new Set(links.map((link) => link.textContent));
+        const names = this.#sharers(tensor, following.startsWith(", in the same buffer"));
+        const rest = names.filter((name) => !shown.has(name));
+        return rest.flatMap((name) => [", ", ...this.sentences.list([name])]);
+      };
+      text.replaceWith(opener(label, open), following);
+    }
+  }
+
+  /** The names of the others in a tensor's bytes, either in its own buffer or in other ones. */
+  #sharers(tensor, isInSameBuffer) {
+    const { memory, buffer, bytes } = tensor.place;
+    const shares = ({ place }) =>
+      place?.memory === memory &&
+      (place.buffer === buffer) === isInSameBuffer &&
+      Math.max(place.bytes.start, bytes.start) < Math.min(place.bytes.end, bytes.end);
+    return this.tensors.filter((other) => other !== tensor && shares(other)).map(({ name }) => name);
   }
 
   #decision({ message, places, help }) {
     const place = ([text, group]) => {
-      const links = group.slice(0, MAX_PLACES).map(({ name }) => this.#name(name));
-      const names = interleaved(links, () => ", ");
-      const more = group.length > MAX_PLACES ? ` and ${group.length - MAX_PLACES} more` : "";
-      return element("p", {}, [`${text}: `, ...names, more]);
+      const names = this.sentences.list(group.map(({ name }) => name));
+      return element("p", {}, [`${text}: `, ...names]);
     };
     return element("div", { className: "decision" }, [
-      this.sentence(message),
+      this.sentences.paragraph(message),
       ...Array.from(
         Map.groupBy(places, ({ text }) => text),
         place,
       ),
-      ...(help ? [this.sentence(`help: ${help}`)] : []),
+      ...(help ? [this.sentences.paragraph(`help: ${help}`)] : []),
     ]);
   }
 }

@@ -1,6 +1,7 @@
 // The search box, which finds a tensor by any part of any name that it has had.
 
-import { byId, element, grouped } from "./text.js";
+import { opener } from "./sentences.js";
+import { byId, element, grouped, withoutSuffix } from "./text.js";
 
 const MAX_MATCHES = 50;
 
@@ -11,6 +12,9 @@ export function attachSearch(tensors, choose) {
   const list = byId("matches");
   const tally = byId("tally");
   const names = tensors.map(({ name }) => name.toLowerCase());
+  const drawnNames = names.map(withoutSuffix);
+  /** How many matches may be listed. */
+  let most = MAX_MATCHES;
   /** The tensors that are listed. */
   let matches = [];
   /** The position among them of the one that Enter would pick. */
@@ -33,7 +37,7 @@ export function attachSearch(tensors, choose) {
 
   function pick(tensor) {
     choose(tensor);
-    byId("chart").focus();
+    byId("chart").focus({ preventScroll: true });
   }
 
   function listItem(tensor, at) {
@@ -42,18 +46,32 @@ export function attachSearch(tensors, choose) {
   }
 
   function update() {
-    const query = box.value.trim();
+    // The chart starts a name that it has cut short with an ellipsis.
+    const query = box.value.trim().replace(/^(…|\.\.\.)/, "");
     const lower = query.toLowerCase();
     // The shortest names come first, which puts a whole before its pieces.
-    const rank = (tensor) => (tensors[tensor].name === query ? 0 : names[tensor].length);
-    const all = Array.from(names.keys()).filter((tensor) => names[tensor].includes(lower));
-    matches = all.sort((a, b) => rank(a) - rank(b)).slice(0, MAX_MATCHES);
+    const rank = (tensor) => (tensors[tensor].name === query ? 0 : drawnNames[tensor].length);
+    const isMatch = (tensor) => names[tensor].includes(lower) || drawnNames[tensor].includes(lower);
+    const all = Array.from(names.keys()).filter(isMatch);
+    matches = all.sort((a, b) => rank(a) - rank(b)).slice(0, most);
 
     list.replaceChildren(...matches.map(listItem));
     const shown = all.length > matches.length ? `The first ${matches.length} of ` : "";
     tally.textContent = `${shown}${grouped(all.length)} ${all.length === 1 ? "match" : "matches"}`;
+    if (all.length > matches.length) tally.append(opener(" Show all", showAll));
     setOpen(query !== "");
     if (query !== "" && matches.length > 0) activate(0);
+  }
+
+  function showAll() {
+    most = Infinity;
+    update();
+    return [];
+  }
+
+  function updateFirstFew() {
+    most = MAX_MATCHES;
+    update();
   }
 
   const keys = new Map(
@@ -68,8 +86,8 @@ export function attachSearch(tensors, choose) {
     event.preventDefault();
     keys.get(event.key)();
   });
-  box.addEventListener("input", update);
-  box.addEventListener("focus", update);
+  box.addEventListener("input", updateFirstFew);
+  box.addEventListener("focus", updateFirstFew);
   box.addEventListener("blur", () => setOpen(false));
   // A press on the list must leave the focus in the box, or the list would close before the click.
   results.addEventListener("mousedown", (event) => event.preventDefault());

@@ -48,6 +48,18 @@ export class Timeline {
     return this.rectangles.filter(({ tensor }) => tensors.has(tensor));
   }
 
+  /** The tensors that have bytes in a column, largest first. */
+  aliveAt(column) {
+    const isAlive = ({ columns }) => columns.start <= column && column < columns.end;
+    const byTensor = Map.groupBy(this.rectangles.filter(isAlive), ({ tensor }) => tensor);
+    const alive = Array.from(byTensor, ([tensor, rectangles]) => ({
+      tensor,
+      bytes: rectangles.reduce((sum, { bytes }) => sum + bytes.end - bytes.start, 0),
+      lastColumn: hull(rectangles.map(({ columns }) => columns)).end - 1,
+    }));
+    return alive.sort((a, b) => b.bytes - a.bytes);
+  }
+
   /** The next tensor, or with a direction of -1 the previous one. The ends join up. */
   neighbour(tensor, direction) {
     const { rectangles } = this;

@@ -34,3 +34,6 @@ export function size(bytes) {
   };
   return `${(bytes / scale).toLocaleString("en-US", style)} ${unit}`;
 }
+
+/** A name as the chart draws it. Exporters end most names alike, and that tells none apart. */
+export const withoutSuffix = (name) => name.replace(/_output_0\b/, "");

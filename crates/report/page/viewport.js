@@ -12,6 +12,16 @@ export class Axis {
     return this.start + this.span;
   }
 
+  get middle() {
+    return this.start + this.span / 2;
+  }
+
+  /** The middle of the view if a range holds it, or else the middle of the range's shown part. */
+  focusWithin({ start, end }) {
+    if (start <= this.middle && this.middle < end) return this.middle;
+    return (Math.max(start, this.start) + Math.min(end, this.end)) / 2;
+  }
+
   /** Puts `start` at the pixel `origin`, and `end` this many pixels further on. */
   place(origin, pixels) {
     Object.assign(this, { origin, pixels });
@@ -35,7 +45,7 @@ export class Axis {
   }
 
   /** Magnifies about a unit, which stays where it is. */
-  zoom(factor, about = this.start + this.span / 2) {
+  zoom(factor, about = this.middle) {
     this.#show(about, this.span / factor, (about - this.start) / this.span);
   }
 

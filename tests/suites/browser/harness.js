@@ -55,7 +55,7 @@ export async function open(browser, path, options = {}) {
   const [url, faults] = [pathToFileURL(path).href, []];
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (message) => faults.push(message.text()));
-  page.on("request", (request) => request.url() === url || faults.push(`a request for ${request.url()}`));
+  page.on("request", (request) => request.url().split("#")[0] === url || faults.push(`a request for ${request.url()}`));
   await page.goto(url);
   await drawn(page);
   return { page, faults };

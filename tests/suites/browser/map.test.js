@@ -206,7 +206,7 @@ onPage("it follows the colour scheme, with text that stands out in both", map, a
       return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
     };
     const onCard = ["ink", "faint", "accent", "peak", "gain"].map((text) => [text, "card"]);
-    const onFills = ["input", "fresh", "in-place", "output"].map((fill) => ["on-fill", fill]);
+    const onFills = ["input", "fresh", "in-place", "output", "weight"].map((fill) => ["on-fill", fill]);
     for (const pair of [...onCard, ...onFills]) {
       const [a, b] = await Promise.all(pair.map(luminance));
       assert.ok(Math.max(a / b, b / a) >= 4.5, `${pair} in ${colorScheme}`);
@@ -222,9 +222,12 @@ onPage("a narrow window needs no sideways scrolling", mapOf("tests/models/resnet
 }, { viewport: { width: 360, height: 700 } });
 
 const twoMemories = edited(map, (data) => {
-  const [{ bytes, rectangles }] = data.memories;
-  const half = (isOutput) => rectangles.filter(({ role }) => (role === "output") === isOutput);
-  const memories = [{ name: "near", bytes, rectangles: half(false) }, { name: "far", bytes: 65536, rectangles: half(true) }];
+  const [arena] = data.memories;
+  const half = (isOutput) => arena.rectangles.filter(({ role }) => (role === "output") === isOutput);
+  const memories = [
+    { ...arena, name: "near", rectangles: half(false) },
+    { ...arena, name: "far", bytes: 65536, rectangles: half(true) },
+  ];
   return { ...data, memories };
 });
 
@@ -236,6 +239,87 @@ onPage("several memories bring a chooser, which follows a search", twoMemories, 
   await find(page, "x");
   assert.match(await page.inputValue("#memory"), /^near/);
 });
+
+const tiles = ["tests/models/resnet18.onnx", "--pipeline", "tiled"];
+
+onPage("a tile shows its use, with its weights, against its capacity", mapOf(...tiles), async (page) => {
+  await page.getByRole("combobox", { name: "Memory" }).selectOption({ index: 3 });
+  const gauge = await page.textContent("#gauge-text");
+  const sizes = gauge.match(/^tile 3 holds ([\d.]+) KiB of 16.00 MiB .*: ([\d.]+) KiB of arena, ([\d.]+) KiB of weights$/);
+  const [used, arena, weights] = sizes.slice(1).map(Number);
+  assert.ok(weights > arena && Math.abs(used - arena - weights) < 0.02, gauge);
+  assert.ok(Math.abs((await view(page)).high / 1024 - arena) < 0.01);
+  assert.ok((await title(page)).startsWith(gauge));
+});
+
+onPage("remote memory has its own peak, and its weights an address", mapOf(model, "--pipeline", "offload"), async (page) => {
+  await page.getByRole("combobox", { name: "Memory" }).selectOption({ index: 1 });
+  assert.match(await title(page), /^remote memory holds 16.00 KiB.*\nIts peak is 16.00 KiB, at step 1,/);
+  await drawn(page);
+  await page.mouse.click(...(await pointOf(page, "weight")));
+  assert.match(await page.textContent("#reasons"), /bytes 0 to 16,384 of remote memory/);
+});
+
+const split = mapOf("tests/models/resnet18.onnx", "--pipeline", "smallest");
+
+onPage("splits come first, a piece links to its layer, and lists open", split, async (page) => {
+  assert.match(await page.textContent("#reasons .title + h3 + .decision"), / turns /);
+  await find(page, "~1");
+  const piece = await page.textContent("#reasons .title a");
+  assert.match(await page.textContent("#reasons .title + h3 + .decision"), / turns /);
+
+  const shared = page.locator("#reasons dt:text-is('shared with') + dd");
+  const more = shared.getByRole("button").last();
+  const hidden = Number((await more.textContent()).match(/\d+/)[0]);
+  const listed = await shared.getByRole("link").count();
+  await more.click();
+  assert.equal(await shared.getByRole("link").count(), listed + hidden);
+
+  await page.click("#reasons dt:text-is('piece of') + dd a");
+  assert.ok(piece.startsWith(await page.textContent("#reasons .title a")));
+
+  await page.fill("#search", "~");
+  await page.getByRole("button", { name: "Show all" }).click();
+  assert.ok((await page.getByRole("option").count()) > 50);
+});
+
+onPage("a link keeps a view that shows any of its tensor", split, async (page) => {
+  await find(page, "~3");
+  const close = await view(page);
+  await page.click("#reasons dt:text-is('piece of') + dd a");
+  assert.deepEqual(await view(page), close);
+});
+
+onPage("search finds a name as it is drawn", split, async (page) => {
+  await find(page, "…relu/Relu~1");
+  assert.match(await title(page), /relu\/Relu_output_0~1:/);
+});
+
+onPage("Back and reload keep the selection", map, async (page) => {
+  await find(page, "s");
+  await find(page, "q");
+  await page.reload();
+  assert.match(await title(page), /^q:/);
+  await page.goBack();
+  await page.waitForFunction(() => document.querySelector("#reasons .title").textContent.startsWith("s:"));
+  await page.goBack();
+  await page.waitForFunction(() => document.querySelector("#reasons h2").textContent === "The peak");
+});
+
+onPage("the keys work after a click on a button, and + closes in on the selection", map, async (page) => {
+  await find(page, "y");
+  await page.getByRole("button", { name: "Fit" }).click();
+  for (let presses = 0; presses < 12; presses++) await page.keyboard.press("+");
+  const { low, high } = await view(page);
+  const [{ offset, bytes }] = plan.outputs;
+  assert.ok(offset <= low && high <= offset + bytes, `${low} to ${high}`);
+});
+
+onPage("in a narrow window, a selection brings the panel into view", map, async (page) => {
+  await find(page, "q");
+  const { y, height } = await page.locator("#reasons .title").boundingBox();
+  assert.ok(y >= 0 && y + height <= 700);
+}, { viewport: { width: 360, height: 700 } });
 
 const empty = save("empty.tuck", "graph main(x: f32[0]) {\n  return x\n}");
 

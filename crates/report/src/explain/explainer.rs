@@ -4,7 +4,8 @@ use std::cell::OnceCell;
 
 use tuck_driver::{Compilation, Outcome};
 use tuck_ir::{Graph, Operands, Value, ValueMap, listed};
-use tuck_program::Program;
+use tuck_ops::Checked;
+use tuck_program::{Images, Program};
 
 use super::decisions::DecisionIndex;
 use super::lookup::{NameIndex, NamedNodes};
@@ -28,6 +29,10 @@ pub struct Explainer<'a> {
     /// One for each tile.
     pub(super) addresses: Vec<AddressIndex>,
     pub(super) decisions: DecisionIndex<'a>,
+    /// Whether long lists are cut short, as they are in a terminal.
+    pub(super) is_abridged: bool,
+    /// Made when a tensor is first asked about.
+    images: OnceCell<Checked<Images>>,
     /// Made when a tensor is first asked about, since the peak needs no earlier stage.
     stages: OnceCell<Outcome<Vec<NameIndex>>>,
 }
@@ -45,8 +50,21 @@ impl<'a> Explainer<'a> {
             returned: graph.returned(),
             addresses: AddressIndex::of_tiles(program),
             decisions: DecisionIndex::of(compilation),
+            is_abridged: true,
+            images: OnceCell::new(),
             stages: OnceCell::new(),
         }
+    }
+
+    /// An explainer whose lists are whole, except those of the values that share bytes.
+    pub(crate) fn unabridged(compilation: &'a Compilation<'a>, program: &'a Program) -> Self {
+        Self { is_abridged: false, ..Self::new(compilation, program) }
+    }
+
+    /// The addresses of what lies outside the arena.
+    pub(super) fn images(&self) -> Checked<&Images> {
+        let find = || Images::of(self.compilation.oracle(), &self.program.plan);
+        self.images.get_or_init(find).as_ref().map_err(Clone::clone)
     }
 
     /// The model as it was read, and after each pass.
@@ -71,13 +89,17 @@ impl<'a> Explainer<'a> {
 
     /// Names the first few of some values, and counts the rest.
     pub(super) fn names(&self, values: &[Value]) -> String {
-        self.names_out_of(values, values.len())
+        let most = if self.is_abridged { MAX_NAMED } else { usize::MAX };
+        self.names_out_of(&values[..most.min(values.len())], values.len())
     }
 
-    /// The same, for `count` values of which only the `first` are at hand.
+    /// Names the `first` of `count` values, and counts the rest.
     pub(super) fn names_out_of(&self, first: &[Value], count: usize) -> String {
-        let named = listed(first.iter().take(MAX_NAMED).map(|&value| self.name(value)));
-        if count > MAX_NAMED { format!("{named} and {} more", count - MAX_NAMED) } else { named }
+        let named = listed(first.iter().map(|&value| self.name(value)));
+        match count - first.len() {
+            0 => named,
+            rest => format!("{named} and {rest} more"),
+        }
     }
 
     /// The number of a step, from 1. A node that does no work goes with the step before it.

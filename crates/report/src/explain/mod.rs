@@ -18,3 +18,4 @@ mod tensor;
 pub use decisions::is_refusal;
 pub use explainer::Explainer;
 pub use explanation::{Explanation, Section};
+pub(crate) use sharing::tile_ranges;

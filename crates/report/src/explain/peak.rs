@@ -105,7 +105,8 @@ impl Explainer<'_> {
     }
 
     fn live_rows(&self, at: Value, live: &[LiveBuffer]) -> Vec<[String; 3]> {
-        let (listed, others) = live.split_at(LISTED.min(live.len()));
+        let most = if self.is_abridged { LISTED } else { usize::MAX };
+        let (listed, others) = live.split_at(most.min(live.len()));
         let mut rows = Vec::new();
         for buffer in listed {
             rows.push([

@@ -9,13 +9,13 @@ use tuck_program::{Program, TileSlots};
 use super::intervals::{IntervalTree, Ranged};
 
 /// The bytes of one tile's arena from a value's lowest element there to its highest.
-pub(super) struct TileRange {
-    pub(super) tile: usize,
-    pub(super) bytes: Range<usize>,
+pub(crate) struct TileRange {
+    pub(crate) tile: usize,
+    pub(crate) bytes: Range<usize>,
 }
 
 /// Where a value lies on each tile that it touches. It has no range if it is outside the arena.
-pub(super) fn tile_ranges(program: &Program, value: Value) -> Vec<TileRange> {
+pub(crate) fn tile_ranges(program: &Program, value: Value) -> Vec<TileRange> {
     let Some(buffer) = program.buffer_of(value) else { return Vec::new() };
     let element_bytes = program.plan.graph[value].ty.dtype.bytes() as isize;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use tuck_driver::Outcome;
-use tuck_ir::{Name, Size, Value, counted, listed};
+use tuck_ir::{Name, OpKind, Size, Value, counted, listed};
 use tuck_program::{Block, TileSlots};
 
 use super::explainer::{Explainer, MAX_NAMED};
@@ -88,6 +88,9 @@ impl Explainer<'_> {
             op += &format!(", at step {} of {}", self.step_number(value), self.steps.len());
         }
         let mut rows = vec![row("op", op), row("storage", self.storage(value)?)];
+        if let OpKind::Piece(piece) = self.graph[value].op.kind() {
+            rows.insert(1, row("piece of", format!("`{}`", piece.whole.name)));
+        }
         if self.program.tiles > 1 {
             rows.extend(self.tile_rows(value)?);
         }
@@ -95,7 +98,7 @@ impl Explainer<'_> {
         // Of a value that is spread over tiles, the first tile stands for the rest.
         let ranges = tile_ranges(self.program, value);
         let (Some(range), Some(buffer)) = (ranges.first(), self.program.buffer_of(value)) else {
-            rows.push(row("place", "outside the arena"));
+            rows.push(row("place", self.place_outside_arena(value)?));
             return Ok(rows);
         };
         rows.push(row("place", self.place(value, buffer.owner, range)));
@@ -142,6 +145,16 @@ impl Explainer<'_> {
             text += &format!(", with strides [{}]", listed(strides));
         }
         text
+    }
+
+    fn place_outside_arena(&self, value: Value) -> Outcome<String> {
+        let owner = self.program.plan[value].buffer;
+        let Some(start) = self.images()?.remote_start(owner) else {
+            return Ok("outside the arena".into());
+        };
+        let end = start + self.graph[owner].ty.bytes();
+        let place = format!("bytes {} to {} of remote memory", grouped(start), grouped(end));
+        Ok(if owner == value { place } else { format!("within {}, at {place}", self.name(owner)) })
     }
 
     /// Says from when to when any of these bytes of an arena belong to a block.

@@ -21,13 +21,16 @@ use crate::passes::Stage;
 use crate::text::{arithmetic, grouped};
 
 /// The page's modules, each after those that it imports.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 12] = [
     include_str!("../../page/text.js"),
     include_str!("../../page/tensors.js"),
     include_str!("../../page/viewport.js"),
     include_str!("../../page/chart.js"),
     include_str!("../../page/controls.js"),
+    include_str!("../../page/sentences.js"),
     include_str!("../../page/reasons.js"),
+    include_str!("../../page/memory.js"),
+    include_str!("../../page/address.js"),
     include_str!("../../page/search.js"),
     include_str!("../../page/overview.js"),
     include_str!("../../page/main.js"),
@@ -80,8 +83,10 @@ pub fn html(
     program: &Program,
 ) -> Outcome<String> {
     let steps: Vec<Value> = program.steps().map(|step| step.value).collect();
-    let mut memories = memories::arenas(program, &steps);
-    memories.extend(memories::remote(compilation.oracle(), program, &steps)?);
+    let oracle = compilation.oracle();
+    let target = &compilation.pipeline().target;
+    let mut memories = memories::arenas(oracle, target, program, &steps)?;
+    memories.extend(memories::remote(oracle, target, program, &steps)?);
     let data = PageData {
         model: &request.model,
         pipeline: &request.pipeline,

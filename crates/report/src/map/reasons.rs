@@ -1,12 +1,16 @@
 //! What `explain` says of the peak and of every name, for the page to show.
 
+use std::ops::Range;
+
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
+use tuck_config::Engine;
 use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Diagnostic, Graph, Name, Site, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, Name, OpKind, Site, Value, Variant};
 use tuck_program::Program;
 
-use crate::explain::{Explainer, Explanation};
+use crate::explain::{Explainer, Explanation, tile_ranges};
 use crate::figures::names_of;
 
 #[derive(Serialize)]
@@ -24,14 +28,29 @@ struct PageTensor<'a> {
     /// The tensors whose bytes are also this one's: what it is a view of, holds, or has become.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     parts: Vec<usize>,
+    /// From this the page works out which tensors share bytes with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place: Option<PagePlace>,
     #[serde(flatten)]
     answer: PageAnswer,
+}
+
+/// Where a value lies, in the first memory that has any of it.
+#[derive(Serialize)]
+struct PagePlace {
+    memory: usize,
+    /// The tensor that owns its buffer.
+    buffer: usize,
+    bytes: Range<usize>,
 }
 
 /// An [`Explanation`] that refers to its decisions by position.
 #[derive(Serialize)]
 struct PageAnswer {
     title: String,
+    /// The decisions of `fit` that bear on it, which the page shows before all else.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    splits: Vec<usize>,
     rows: Vec<Vec<String>>,
     sections: Vec<PageSection>,
 }
@@ -61,9 +80,11 @@ impl<'a> PageReasons<'a> {
     pub(super) fn of(compilation: &'a Compilation<'a>, program: &'a Program) -> Outcome<Self> {
         let graph = &program.plan.graph;
         let names = all_names(graph, compilation.model()?.ir.graph());
-        let explainer = Explainer::new(compilation, program);
-        let mut decisions = IndexSet::new();
-        let peak = PageAnswer::new(explainer.peak(), &mut decisions);
+        let explainer = Explainer::unabridged(compilation, program);
+        let mut decisions = KnownDecisions::starting_with_splits(compilation);
+        // Every split was made for the sake of the peak, even if it is no longer there.
+        let splits = (0..decisions.split_count).collect();
+        let peak = PageAnswer { splits, ..PageAnswer::new(explainer.peak(), &mut decisions) };
 
         let mut tensors = Vec::new();
         for (index, name) in names.into_iter().enumerate() {
@@ -74,14 +95,19 @@ impl<'a> PageReasons<'a> {
             } else {
                 Vec::from_iter(nodes.value)
             };
+            let mut answer = PageAnswer::new(explainer.tensor(name)?, &mut decisions);
+            if is_in_program && let OpKind::Piece(piece) = graph[Value::at(index)].op.kind() {
+                answer.splits = decisions.splits_of(&piece.whole.name);
+            }
             tensors.push(PageTensor {
                 name,
+                place: is_in_program.then(|| PagePlace::of(program, Value::at(index))).flatten(),
                 parts: aliases.iter().chain(&nodes.pieces).map(|part| part.index()).collect(),
-                answer: PageAnswer::new(explainer.tensor(name)?, &mut decisions),
+                answer,
             });
         }
 
-        let decisions = decisions.into_iter().map(PageDecision::new).collect();
+        let decisions = decisions.all.into_iter().map(PageDecision::new).collect();
         Ok(Self { peak, tensors, decisions })
     }
 }
@@ -109,20 +135,73 @@ fn aliased_operands(program: &Program, value: Value) -> Vec<Value> {
     }
 }
 
+impl PagePlace {
+    fn of(program: &Program, value: Value) -> Option<Self> {
+        let range = tile_ranges(program, value).into_iter().next()?;
+        Some(Self {
+            memory: range.tile,
+            buffer: program.plan[value].buffer.index(),
+            bytes: range.bytes,
+        })
+    }
+}
+
+/// The decisions that the page has so far, each once.
+struct KnownDecisions {
+    all: IndexSet<Diagnostic>,
+    /// How many of the first are those of `fit`.
+    split_count: usize,
+    /// The positions of those, under the name of each value that they point at.
+    splits_by_name: FxHashMap<Name, Vec<usize>>,
+}
+
+impl KnownDecisions {
+    fn starting_with_splits(compilation: &Compilation<'_>) -> Self {
+        let mut all = IndexSet::new();
+        for (position, listed) in compilation.pipeline().passes.iter().enumerate() {
+            if matches!(listed.pass.engine, Engine::Fit { .. }) {
+                let earlier = compilation.notes(position).count();
+                let notes = compilation.notes(position + 1).skip(earlier);
+                all.extend(notes.filter(|note| note.subject().is_some()).cloned());
+            }
+        }
+
+        let mut splits_by_name = FxHashMap::<Name, Vec<usize>>::default();
+        for (position, decision) in all.iter().enumerate() {
+            for label in &decision.labels {
+                if let Site::Value(name) = &label.site {
+                    splits_by_name.entry(name.clone()).or_default().push(position);
+                }
+            }
+        }
+        Self { split_count: all.len(), all, splits_by_name }
+    }
+
+    fn splits_of(&self, name: &Name) -> Vec<usize> {
+        self.splits_by_name.get(name).cloned().unwrap_or_default()
+    }
+}
+
 impl PageAnswer {
     /// Adds the explanation's decisions to those that are `known`.
-    fn new<const N: usize>(explanation: Explanation<N>, known: &mut IndexSet<Diagnostic>) -> Self {
+    fn new<const N: usize>(explanation: Explanation<N>, known: &mut KnownDecisions) -> Self {
+        let mut splits = Vec::new();
         let mut sections = Vec::new();
         for section in explanation.sections {
+            let was_empty = section.decisions.is_empty();
             let mut decisions = Vec::new();
             for decision in section.decisions {
-                let (position, _) = known.insert_full(decision);
-                decisions.push(position);
+                let (position, _) = known.all.insert_full(decision);
+                let list = if position < known.split_count { &mut splits } else { &mut decisions };
+                list.push(position);
             }
-            sections.push(PageSection { heading: section.heading, decisions });
+            // A heading with no decisions says that there are none, which would then be untrue.
+            if was_empty || !decisions.is_empty() {
+                sections.push(PageSection { heading: section.heading, decisions });
+            }
         }
         let rows = explanation.rows.into_iter().map(Vec::from).collect();
-        Self { title: explanation.title, rows, sections }
+        Self { title: explanation.title, splits, rows, sections }
     }
 }
 

@@ -19,10 +19,11 @@ use crate::figures::is_in_place;
 /// What some bytes hold, which gives them their colour.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum TensorRole {
+pub(super) enum TensorRole {
     Input,
     Output,
     Intermediate,
+    Weight,
 }
 
 /// Some bytes, for as long as they hold one tensor.
@@ -38,9 +39,13 @@ pub(super) struct Rectangle {
 }
 
 impl Rectangle {
-    /// Bytes that hold one tensor, which is neither an input nor an output.
-    pub(super) fn intermediate(tensor: Value, columns: Range<usize>, bytes: Range<usize>) -> Self {
-        let role = TensorRole::Intermediate;
+    /// Bytes that hold one tensor, which was not written over another.
+    pub(super) fn new(
+        tensor: Value,
+        role: TensorRole,
+        columns: Range<usize>,
+        bytes: Range<usize>,
+    ) -> Self {
         Self { tensor: tensor.index(), columns, bytes, role, in_place: false }
     }
 
