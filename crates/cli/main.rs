@@ -1,5 +1,6 @@
 //! The `tuck` command.
 
 fn main() -> std::process::ExitCode {
-    tuck::cli::main()
+    let words: Vec<_> = std::env::args_os().collect();
+    tuck::cli::main(&words).into()
 }

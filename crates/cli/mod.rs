@@ -27,10 +27,10 @@ mod saved;
 mod session;
 mod staged;
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::Arc;
 
 pub use commands::command;
@@ -51,13 +51,18 @@ pub use crate::support::disk::Disk;
 pub use crate::support::render::Renderer;
 use crate::support::terminal::escaped;
 
-/// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on
-/// bad usage.
-pub fn main() -> ExitCode {
+/// The status of a command that is done.
+const SUCCESS: u8 = 0;
+/// The status of a refusal. That of bad usage is 2.
+const FAILURE: u8 = 1;
+
+/// Runs a command line, whose first word is the program's name, and gives its exit status. The
+/// process should then end.
+pub fn main(words: &[OsString]) -> u8 {
     survive_file_size_limit();
-    let command = match Command::from_process_arguments() {
+    let command = match Command::parse(words) {
         Ok(command) => command,
-        Err(usage) => return show_usage(&usage),
+        Err(usage) => return show_usage(&usage, words),
     };
     ledger::start();
     let host = ReportingDisk::new(Disk::default()).with_spinner();
@@ -67,14 +72,14 @@ pub fn main() -> ExitCode {
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| command.run(&mut session)));
     // The hook has reported a panic already, so nothing is left to show of it.
     let status = match outcome.unwrap_or(Err(Vec::new())) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => SUCCESS,
         Err(diagnostics) => {
             // A mapped file that changed is the cause of whatever else went wrong.
             match ledger::check_mapped() {
                 Ok(()) => session.show(&diagnostics),
                 Err(changed) => session.show(&[changed]),
             }
-            ExitCode::FAILURE
+            FAILURE
         }
     };
     // Freeing a large database takes a noticeable time, and the process is about to end.
@@ -101,10 +106,10 @@ fn report_panic(panic: &PanicHookInfo<'_>) {
 
 /// Prints the help, the version or a usage error. clap's own way out would succeed even if nothing
 /// could be written.
-fn show_usage(usage: &clap::Error) -> ExitCode {
-    let status = ExitCode::from(usage.exit_code() as u8);
+fn show_usage(usage: &clap::Error, words: &[OsString]) -> u8 {
+    let status = usage.exit_code() as u8;
     // clap repeats an argument as it was given, and a shell's `*` can give any file's name.
-    let needs_escaping = std::env::args_os().any(|argument| {
+    let needs_escaping = words.iter().any(|argument| {
         let argument = argument.to_string_lossy();
         escaped(&argument) != argument
     });
@@ -116,7 +121,7 @@ fn show_usage(usage: &clap::Error) -> ExitCode {
         Err(error) if !usage.use_stderr() && error.kind() != ErrorKind::BrokenPipe => {
             let refusal = unwritable(Path::new("standard output"), &error);
             tell(format!("  × {refusal}\n"));
-            ExitCode::FAILURE
+            FAILURE
         }
         _ => status,
     }

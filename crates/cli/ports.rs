@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use tuck_config::Pipeline;
 use tuck_driver::{Outcome, Request};
-use tuck_import::{InputInfo, Ports};
+use tuck_import::{PortInfo, Ports};
 use tuck_ir::{Diagnostic, Graph, Name, Node, Tensor, Type};
 use tuck_ops::Checked;
 use tuck_run::{Executor, Replicas};
@@ -25,7 +25,7 @@ pub(crate) fn bind_inputs(
     folder: NpyFolder<'_>,
 ) -> Outcome<()> {
     let (pipeline, _) = session.db.pipeline(&request.pipeline, &request.overrides)?;
-    let Ports { mut inputs, stored } = session.db.onnx_ports(request)?;
+    let Ports { mut inputs, stored, .. } = session.db.onnx_ports(request)?;
     let given: BTreeSet<Name> = match npy::files_in(folder.path) {
         Ok(files) => files.into_iter().map(|file| file.name).collect(),
         // A model with no inputs at all needs no folder.
@@ -56,7 +56,7 @@ fn bind_input(
     request: &mut Request,
     pipeline: &Pipeline,
     folder: NpyFolder<'_>,
-    input: &InputInfo,
+    input: &PortInfo,
     file: &Npy,
 ) -> Checked<()> {
     let rank = input.dims.as_ref().map_or(file.ty.rank(), Vec::len);

@@ -11,10 +11,6 @@ use super::output::tell_styled;
 use crate::support::disk::Disk;
 use crate::support::render::Renderer;
 
-/// The stack of a thread that compiles. It is as large as a main thread's usually is, so that
-/// whatever compiles there also compiles here.
-pub(crate) const COMPILER_STACK_BYTES: usize = 8 << 20;
-
 #[derive(Clone)]
 pub(crate) struct Session {
     pub(crate) db: Database,

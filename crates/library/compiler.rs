@@ -1,28 +1,21 @@
-//! The settings of a compilation, and the host through which it reads files and runs engines.
+//! The settings of a compilation.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::Metadata;
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde_json::Value as Json;
 use tuck_config::GivenValue;
-use tuck_driver::{Database, Host, Request, Unread};
-use tuck_files::Source;
-use tuck_ir::{Diagnostic, Name};
-use tuck_ops::{Checked, Oracle};
+use tuck_driver::Request;
+use tuck_ir::Name;
 
-use crate::compiled::Compiled;
-use crate::sources::Sources;
-use crate::support::disk::Disk;
-use crate::{BoxError, Element, Error, Graph, Program, Tensor};
+use crate::host::{CustomEngine, LibraryHost};
+use crate::open_model::OpenModel;
+use crate::{BoxError, Element, Error, Graph, Program, RunnerBuilder, Tensor};
 
 /// The file name that diagnostics show for a program that was given as text.
 const TEXT_PATH: &str = "<text>.tuck";
-
-type CustomEngine = Arc<dyn Fn(&mut Graph<'_>, &Json) -> Result<(), BoxError> + Send + Sync>;
 
 /// A pipeline and its settings, ready to compile any number of models. Files are read anew for
 /// each.
@@ -157,19 +150,30 @@ impl Compiler {
     /// Compiles an `.onnx` or `.tuck` file. Weights stay in their files, so if one of those
     /// changes later, the program's runners give an error.
     pub fn compile(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
-        let path = path.as_ref();
+        let model = self.open(path.as_ref())?;
+        model.compile(model.request.clone()).map(Program::new)
+    }
+
+    /// Starts to set up a runner for a model whose dimensions need not all have sizes.
+    ///
+    /// If some have none, the runner takes them from the inputs of each run. It compiles a plan for
+    /// each new shape, and keeps the latest plans, which share one copy of the weights. The same
+    /// goes for an input whose values decide a shape. Any other model is compiled now.
+    pub fn runner(&self, path: impl AsRef<Path>) -> Result<RunnerBuilder, Error> {
+        let model = self.open(path.as_ref())?;
+        match model.compile(model.request.clone()) {
+            Ok(compiled) => Ok(Program::new(compiled).runner()),
+            Err(error) if error.needs_inputs() => Ok(RunnerBuilder::new(model, None)),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn open(&self, path: &Path) -> Result<Arc<OpenModel>, Error> {
         let model = path
             .to_str()
             .ok_or_else(|| Error::new(format!("the path `{}` is not UTF-8", path.display())))?;
         let request = Request { model: model.into(), ..self.request.clone() };
-        let sources = Sources::default();
-        let host = LibraryHost {
-            files: self.files.clone(),
-            engines: self.engines.clone(),
-            sources: sources.clone(),
-        };
-        let db = Database::new(Arc::new(host));
-        Compiled::new(db, request, sources).map(Program::new)
+        OpenModel::new(LibraryHost::new(&self.files, &self.engines), request).map(Arc::new)
     }
 
     /// Compiles a program in the syntax of `.tuck` files.
@@ -181,61 +185,5 @@ impl Compiler {
 impl fmt::Debug for Compiler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Compiler").field("pipeline", &self.request.pipeline).finish_non_exhaustive()
-    }
-}
-
-/// The disk, with the caller's files in front of it, and the caller's engines.
-struct LibraryHost {
-    files: BTreeMap<String, String>,
-    engines: BTreeMap<Name, CustomEngine>,
-    sources: Sources,
-}
-
-impl Host for LibraryHost {
-    fn read(&self, path: &str) -> Result<Bytes, Unread> {
-        if let Some(text) = self.files.get(path.trim_start_matches("./")) {
-            return Ok(text.clone().into());
-        }
-        let contents = Disk::default().read_contents(path)?;
-        if let Some(source) = contents.mapped_from {
-            self.sources.add(source);
-        }
-        Ok(contents.bytes)
-    }
-
-    fn external_data(&self, path: &Path) -> Option<Metadata> {
-        // Compiling may never read this file, but it does record the weights' offsets in it.
-        if let Ok(source) = tuck_files::open(path).and_then(|file| Source::new(path, &file)) {
-            self.sources.add(source);
-        }
-        path.metadata().ok()
-    }
-
-    fn built_in(&self) -> Vec<Name> {
-        Disk::default().built_in()
-    }
-
-    fn engines(&self) -> Vec<Name> {
-        self.engines.keys().cloned().collect()
-    }
-
-    fn run_engine(
-        &self,
-        name: &str,
-        options: &str,
-        oracle: &dyn Oracle,
-        graph: &tuck_ir::Graph,
-    ) -> Checked<tuck_ir::Graph> {
-        let Some(engine) = self.engines.get(name) else {
-            return Err(Diagnostic::bug("an engine is missing"));
-        };
-        let options: Json = serde_json::from_str(options).map_err(Diagnostic::bug)?;
-        let mut graph = Graph::new(oracle, graph);
-        if let Err(why) = engine(&mut graph, &options) {
-            let message = format!("the engine `{name}` failed: {why}");
-            return Err(Diagnostic::error("engine", message)
-                .help("correct the pass's options, or the engine"));
-        }
-        Ok(graph.finish(&name.into())?.graph)
     }
 }

@@ -30,20 +30,24 @@
 #![warn(clippy::print_stdout, clippy::print_stderr)]
 
 // No public type shows a type of an inner crate, so those stay free to change.
-mod compiled;
 mod compiler;
+mod deciding;
 mod error;
 mod graph;
+mod host;
 mod kernel;
 mod loaded;
 mod node;
-mod optional;
+mod open_model;
+mod plans;
+mod port;
 mod program;
 mod runner;
 mod sources;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, unreachable_pub))]
 mod support;
 mod tensor;
+mod weight_finder;
 
 // The command line uses the library, and nothing above uses the command line. It is compiled here,
 // and not in the binary, so that the tests can reach it too.
@@ -53,10 +57,11 @@ mod tensor;
 pub mod cli;
 
 pub use compiler::Compiler;
-pub use error::{BoxError, Error};
+pub use error::{BoxError, Error, Fault};
 pub use graph::Graph;
 pub use kernel::KernelCall;
 pub use node::Node;
+pub use port::{Dim, Port};
 pub use program::{Memory, Program};
 pub use runner::{Runner, RunnerBuilder};
 /// An engine's options, or an op's attribute.

@@ -9,17 +9,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use tuck_driver::{Compilation, Outcome};
 use tuck_ir::{DType, Diagnostic, Graph, Name, Node, Output, Tensor, did_you_mean};
-use tuck_ops::Checked;
+use tuck_ops::{Checked, Uncached};
 use tuck_program::Program;
-use tuck_run::{Options, Replicas, Weight};
+use tuck_run::{Options, Replicas};
 
-use crate::compiled::Compiled;
-use crate::optional::{Assumptions, OptionalInputs};
+use crate::open_model::Compiled;
 use crate::support::replicas::ReplicaAxis;
-use crate::support::weights::{self, ModelWeights};
+use crate::support::runnable::{Runnable, return_freed_memory};
+use crate::support::weights::ModelWeights;
 use crate::tensor::are_bools;
+use crate::weight_finder::WeightFinder;
 
 /// What the user gave a runner's builder.
 #[derive(Clone, Debug, Default)]
@@ -29,15 +29,17 @@ pub(crate) struct RunnerSetup {
 }
 
 pub(crate) struct LoadedProgram {
+    pub(crate) compiled: Arc<Compiled>,
     program: Arc<Program>,
-    pub(crate) assumptions: Assumptions,
     axis: ReplicaAxis,
     replicas: Replicas,
     /// See [`WeightFinder::frozen_copies`].
     frozen_copies: BTreeMap<String, Tensor>,
-    /// Whether a run leaves something for the next: updated weights, or an op's side effects.
-    is_stateful: bool,
+    /// Whether a run leaves something for the next besides weights, as in a remote buffer.
+    has_effects: bool,
     has_run: bool,
+    /// Whether runs, of this plan or of an earlier one, have updated its weights.
+    pub(crate) is_trained: bool,
     /// The inputs that have been set since the last run.
     set_inputs: BTreeSet<Name>,
     /// Whether the arena still holds the outputs of a run that succeeded.
@@ -45,59 +47,57 @@ pub(crate) struct LoadedProgram {
 }
 
 impl LoadedProgram {
-    /// Loads the program of `compilation`, which was planned for these optional inputs.
+    /// Loads a plan. Only a runner's first `checks_names` of the weights that it is given, since
+    /// another plan may need fewer.
     pub(crate) fn new(
-        compiled: &Compiled,
-        compilation: &Compilation<'_>,
+        compiled: Arc<Compiled>,
         setup: &RunnerSetup,
-        optional: &OptionalInputs<'_>,
-    ) -> Outcome<Self> {
-        let program = compilation.program()?;
-        let model = compilation.model()?;
-        let source = compilation.source()?;
+        checks_names: bool,
+    ) -> Checked<Self> {
+        let Runnable { model, source, program, library } = &compiled.runnable;
         let source = source.graph();
-        // The names are checked against the first plan only, since another may need fewer weights.
-        if optional.is_empty() {
+        if checks_names {
             for name in setup.weights.keys() {
                 find_parameter(name, "weight", source.weights().map(|(_, weight)| weight))?;
             }
         }
 
+        let axis = compiled.model.axis;
         let finder = WeightFinder {
             given: &setup.weights,
             in_model: ModelWeights::new(model, Path::new(&*compiled.request.model)),
-            axis: compiled.axis,
+            axis,
         };
         let frozen_copies = finder.frozen_copies(source)?;
-        let oracle = compilation.oracle();
         let mut weight = |replica: usize, node: &Node| finder.find(node, replica);
-        let replicas = Replicas::new(oracle, &program, &mut weight, setup.options.clone());
+        let replicas =
+            Replicas::new(&Uncached(library), program, &mut weight, setup.options.clone());
         // A file that changed is the cause of whatever else went wrong.
-        compiled.sources.check()?;
+        compiled.model.host.sources.check()?;
+        return_freed_memory();
 
-        let graph = &program.plan.graph;
-        let has_effects = graph.nodes.iter().any(|node| oracle.library().has_effects(&node.op));
-        let is_stateful = has_effects || !graph.updates().is_empty();
+        let has_effects = compiled.graph().nodes.iter().any(|node| library.has_effects(&node.op));
         Ok(Self {
-            program,
-            assumptions: optional.assumptions(&model.fixed),
-            axis: compiled.axis,
+            program: program.clone(),
+            compiled,
+            axis,
             replicas: replicas?,
             frozen_copies,
-            is_stateful,
+            has_effects,
             has_run: false,
+            is_trained: false,
             set_inputs: BTreeSet::new(),
             has_outputs: false,
         })
     }
 
-    /// Whether earlier runs have left state, which another plan would lose.
-    pub(crate) fn holds_state(&self) -> bool {
-        self.has_run && self.is_stateful
+    /// Whether earlier runs have left something that no other plan could take over.
+    pub(crate) fn has_had_effects(&self) -> bool {
+        self.has_run && self.has_effects
     }
 
     /// Copies all the inputs of a run into the arena, in place of any that were set before.
-    pub(crate) fn set_inputs(&mut self, inputs: &[(&str, &crate::Tensor)]) -> Checked<()> {
+    fn set_inputs(&mut self, inputs: &[(&str, &crate::Tensor)]) -> Checked<()> {
         self.set_inputs.clear();
         inputs.iter().try_for_each(|(name, tensor)| self.set_input(name, &tensor.inner))
     }
@@ -139,9 +139,7 @@ impl LoadedProgram {
     pub(crate) fn lend_output(&self, name: &str, dtype: Option<DType>) -> Checked<&[u8]> {
         self.check_lendable()?;
         let graph = &self.program.plan.graph;
-        let Some(output) = graph.results().find(|output| *output.name == *name) else {
-            return Err(unknown_name(name, "output", graph.results().map(|output| &output.name)));
-        };
+        let output = find_output(graph, name)?;
         check_dtype("output", name, graph[output.value].ty.dtype, dtype)?;
         if !self.has_outputs {
             let message = format!("the output `{name}` is not in the arena now");
@@ -181,16 +179,31 @@ impl LoadedProgram {
         }
         self.set_inputs.clear();
         self.has_run = true;
+        self.is_trained |= self.program.plan.graph.outputs.iter().any(|it| it.into.is_some());
         self.has_outputs = false;
         self.replicas.run()?;
         self.has_outputs = true;
         Ok(())
     }
 
-    /// A copy of each output of the last run.
-    pub(crate) fn copy_outputs(&self) -> Checked<BTreeMap<String, Tensor>> {
-        let outputs = self.program.plan.graph.results();
-        outputs.map(|output| Ok((output.name.to_string(), self.copy(output)?))).collect()
+    /// Runs on copies of these inputs, and copies out the `wanted` outputs, or else all of them.
+    pub(crate) fn run_with_copies(
+        &mut self,
+        inputs: &[(&str, &crate::Tensor)],
+        wanted: Option<&[&str]>,
+    ) -> Checked<BTreeMap<String, Tensor>> {
+        let program = self.program.clone();
+        let graph = &program.plan.graph;
+        // A misspelt output must be refused before the run changes anything.
+        let outputs: Vec<&Output> = match wanted {
+            Some(names) => {
+                names.iter().map(|name| find_output(graph, name)).collect::<Checked<_>>()?
+            }
+            None => graph.results().collect(),
+        };
+        self.set_inputs(inputs)?;
+        self.run()?;
+        outputs.iter().map(|output| Ok((output.name.to_string(), self.copy(output)?))).collect()
     }
 
     /// A copy of each weight that a checkpoint needs.
@@ -216,53 +229,13 @@ impl LoadedProgram {
     }
 }
 
-/// Finds each weight among those that the user gave, or else in the model.
-struct WeightFinder<'a> {
-    given: &'a BTreeMap<String, Tensor>,
-    in_model: ModelWeights<'a>,
-    axis: ReplicaAxis,
-}
-
-impl WeightFinder<'_> {
-    fn find(&self, weight: &Node, replica: usize) -> Checked<Weight> {
-        let given = |node: &Node| match self.given.get(&*node.name) {
-            Some(tensor) => Ok(Some(Weight::Tensor(self.axis.slice_for(tensor, node, replica)?))),
-            None => Ok(None),
-        };
-        self.in_model.find(weight, given)?.or_else(|missing| {
-            Err(not_given(missing, "weight").help("give it with `RunnerBuilder::weight`"))
-        })
-    }
-
-    /// The weights that start as copies of others, and that training doesn't update.
-    ///
-    /// A checkpoint must hold them. Otherwise, when it is loaded, each would take the trained
-    /// values of its original.
-    fn frozen_copies(&self, graph: &Graph) -> Checked<BTreeMap<String, Tensor>> {
-        let mut copies = BTreeMap::new();
-        let is_updated = graph.updated();
-        if !is_updated.contains(&true) {
-            return Ok(copies);
-        }
-        for (value, weight) in graph.weights() {
-            if is_updated[value] || !self.in_model.is_copy(weight) {
-                continue;
-            }
-            let mut bytes = Vec::new();
-            for replica in 0..self.axis.count() {
-                bytes
-                    .extend_from_slice(weights::load(self.find(weight, replica)?, weight)?.bytes());
-            }
-            if let Some(tensor) = Tensor::from_bytes(self.axis.stacked(&weight.ty), bytes) {
-                copies.insert(weight.name.to_string(), tensor);
-            }
-        }
-        Ok(copies)
-    }
-}
-
 fn find_input<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Node> {
     find_parameter(name, "input", graph.inputs().map(|(_, input)| input))
+}
+
+fn find_output<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Output> {
+    let found = graph.results().find(|output| *output.name == *name);
+    found.ok_or_else(|| unknown_name(name, "output", graph.results().map(|output| &output.name)))
 }
 
 /// The input or weight of this name. `noun` says which of the two the `parameters` are.
@@ -296,7 +269,7 @@ fn unknown_name<'a>(
         .help(did_you_mean(name, known))
 }
 
-fn not_given(parameter: &Node, noun: &str) -> Diagnostic {
+pub(crate) fn not_given(parameter: &Node, noun: &str) -> Diagnostic {
     Diagnostic::error("missing", format!("the {noun} `{}` was not given", parameter.name))
         .at_value(&parameter.name, "declared here")
 }

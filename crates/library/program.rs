@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tuck_ir::{Diagnostic, Severity};
 use tuck_report::MemoryUse;
 
-use crate::compiled::Compiled;
+use crate::open_model::Compiled;
 use crate::{Error, Node, RunnerBuilder};
 
 /// One of a program's memories, and how much of it the program uses.
@@ -28,7 +28,7 @@ pub struct Memory {
 /// Cloning it is cheap, since its clones and its runners all share one compilation.
 #[derive(Clone)]
 pub struct Program {
-    compiled: Arc<Compiled>,
+    pub(crate) compiled: Arc<Compiled>,
 }
 
 impl Program {
@@ -39,14 +39,15 @@ impl Program {
     /// The size of the one block that holds the inputs, the outputs and everything between. Weights
     /// lie outside it. With several [memories](Self::memories), it is the sum of their arenas.
     pub fn arena_bytes(&self) -> usize {
-        self.compiled.program.arena_bytes()
+        self.compiled.runnable.program.arena_bytes()
     }
 
     /// Each memory that the program has an arena in, in the target's order, and then the caller's
     /// own buffers. A target that lists no memories has one, called `arena`.
     pub fn memories(&self) -> Result<Vec<Memory>, Error> {
-        let Compiled { request, program, .. } = &*self.compiled;
-        self.compiled.query(request, |compilation| {
+        let Compiled { model, request, runnable } = &*self.compiled;
+        let program = &runnable.program;
+        model.query(request, |compilation| {
             let uses = tuck_report::memory_uses(&compilation.pipeline().target, program);
             let memory = |MemoryUse { name, bytes, capacity, caller }| Memory {
                 name,
@@ -80,38 +81,44 @@ impl Program {
     /// The ops that a run executes, in order.
     pub fn steps(&self) -> Vec<Node> {
         let graph = self.compiled.graph();
-        self.compiled.program.steps().map(|step| Node::of(graph, step.value)).collect()
+        self.compiled.runnable.program.steps().map(|step| Node::of(graph, step.value)).collect()
     }
 
     /// The passes' warnings, as the command line shows them. It is empty if there are none.
     pub fn warnings(&self) -> String {
         let request = &self.compiled.request;
-        let warnings = self.compiled.query(request, |compilation| {
+        let warnings = self.compiled.model.query(request, |compilation| {
             let notes = compilation.notes(compilation.pipeline().passes.len());
             let warnings = notes.filter(|note| note.severity == Severity::Warning);
             Ok(warnings.cloned().collect::<Vec<Diagnostic>>())
         });
-        // The request has been compiled already, so asking again can't fail.
-        let warnings = warnings.unwrap_or_default();
-        Error::rendered(&self.compiled.database(), &request.model, &warnings).to_string()
+        // Asking again fails only if the model's file has changed, and that is worth a warning too.
+        warnings.map_or_else(|error| error, |it| self.compiled.model.errors(&it)).to_string()
     }
 
     /// Sizes, offsets, steps, buffers and decisions, as `--emit json` prints them.
     pub fn json(&self) -> Result<String, Error> {
-        let Compiled { request, program, .. } = &*self.compiled;
-        self.compiled.query(request, |compilation| tuck_report::json(compilation, program))
+        let Compiled { model, request, runnable } = &*self.compiled;
+        let program = &runnable.program;
+        model.query(request, |compilation| tuck_report::json(compilation, program))
+    }
+
+    /// The memory map, as `--emit html` writes it.
+    pub fn html(&self) -> Result<String, Error> {
+        let Compiled { model, request, runnable } = &*self.compiled;
+        model.query(request, |it| tuck_report::html(request, it, &runnable.program))
     }
 
     /// Starts to set up a [`Runner`](crate::Runner). A program can have any number, each with its
     /// own arena, and they may outlive it.
     pub fn runner(&self) -> RunnerBuilder {
-        RunnerBuilder::new(self.compiled.clone())
+        RunnerBuilder::new(self.compiled.model.clone(), Some(self.compiled.clone()))
     }
 }
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.compiled.program, f)
+        fmt::Display::fmt(&self.compiled.runnable.program, f)
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use tuck_ir::Diagnostic;
-use tuck_ops::Checked;
+use tuck_import::PortInfo;
+use tuck_run::SharedWeights;
 
-use crate::compiled::Compiled;
 use crate::loaded::{LoadedProgram, RunnerSetup};
-use crate::optional::OptionalInputs;
-use crate::{BoxError, Element, Error, KernelCall, Tensor};
+use crate::open_model::{Compiled, OpenModel};
+use crate::plans::Plans;
+use crate::{BoxError, Element, Error, KernelCall, Port, Program, Tensor};
 
 /// The most threads that a runner starts.
 const MAX_THREADS: usize = 1024;
@@ -19,13 +19,15 @@ const MAX_THREADS: usize = 1024;
 #[derive(Clone)]
 #[must_use]
 pub struct RunnerBuilder {
-    compiled: Arc<Compiled>,
+    model: Arc<OpenModel>,
+    /// The plan that needed no inputs to be compiled, unless the model has none.
+    base: Option<Arc<Compiled>>,
     setup: RunnerSetup,
 }
 
 impl RunnerBuilder {
-    pub(crate) fn new(compiled: Arc<Compiled>) -> Self {
-        Self { compiled, setup: RunnerSetup::default() }
+    pub(crate) fn new(model: Arc<OpenModel>, base: Option<Arc<Compiled>>) -> Self {
+        Self { model, base, setup: RunnerSetup::default() }
     }
 
     /// How many threads share each step, from 1 to 1024. The default is 1, and the results are the
@@ -53,11 +55,12 @@ impl RunnerBuilder {
         self
     }
 
-    /// Allocates the arena, loads the weights and prepares every step.
+    /// Frees the compiler's memory, allocates the arena, loads the weights and prepares every step.
     pub fn build(self) -> Result<Runner, Error> {
-        let Self { compiled, setup } = self;
-        let loaded = load(&compiled, &setup, &OptionalInputs::default())?;
-        Ok(Runner { compiled, setup, loaded })
+        let Self { model, base, mut setup } = self;
+        // Clones of this builder may be built after the model's file has been replaced.
+        setup.options.shared_weights = SharedWeights::default();
+        Ok(Runner { plans: Plans::new(model, base, setup)? })
     }
 }
 
@@ -88,31 +91,75 @@ impl fmt::Debug for RunnerBuilder {
 /// # Ok::<(), tuck::Error>(())
 /// ```
 pub struct Runner {
-    compiled: Arc<Compiled>,
-    setup: RunnerSetup,
-    /// The plan in use, which is the program's own unless the last run had optional inputs.
-    loaded: LoadedProgram,
+    plans: Plans,
 }
 
 impl Runner {
     /// Copies the inputs into the arena, runs every step, and copies the outputs out.
     ///
-    /// An ONNX input that has an initializer is optional. The runner plans again, with a new arena,
-    /// when it is given other such inputs than last time, or other values for one that decides a
-    /// shape or a branch.
+    /// An ONNX input that has an initializer is optional. The runner needs another plan, with an
+    /// arena of its own, for other such inputs, or other values for one that decides a shape or a
+    /// branch. One from [`Compiler::runner`](crate::Compiler::runner) also does for other shapes.
     pub fn run(&mut self, inputs: &[(&str, &Tensor)]) -> Result<BTreeMap<String, Tensor>, Error> {
-        self.plan_for(&OptionalInputs::among(inputs, &self.compiled))?;
-        let outputs = self.run_with_copies(inputs).map_err(|error| self.compiled.error(error))?;
-        Ok(into_public(outputs))
+        self.run_with_copies(inputs, None)
+    }
+
+    /// As [`run`](Self::run), but copies out only the outputs of these names.
+    pub fn run_for(
+        &mut self,
+        inputs: &[(&str, &Tensor)],
+        outputs: &[&str],
+    ) -> Result<BTreeMap<String, Tensor>, Error> {
+        self.run_with_copies(inputs, Some(outputs))
     }
 
     fn run_with_copies(
         &mut self,
         inputs: &[(&str, &Tensor)],
-    ) -> Checked<BTreeMap<String, tuck_ir::Tensor>> {
-        self.loaded.set_inputs(inputs)?;
-        self.loaded.run()?;
-        self.loaded.copy_outputs()
+        wanted: Option<&[&str]>,
+    ) -> Result<BTreeMap<String, Tensor>, Error> {
+        let outputs = self.plans.choose(inputs)?.run_with_copies(inputs, wanted);
+        outputs.map(into_public).map_err(|error| self.plans.model.error(error))
+    }
+
+    /// The plan in use. There is none before the first run, if only its inputs can decide the plan.
+    pub fn program(&self) -> Option<Program> {
+        Some(Program { compiled: self.plans.current()?.compiled.clone() })
+    }
+
+    /// What a run is given, the optional inputs included.
+    pub fn inputs(&self) -> Vec<Port> {
+        let declared = &self.plans.model.ports.inputs;
+        let graph = self.plans.current().map(|loaded| loaded.compiled.graph());
+        let planned = graph.into_iter().flat_map(|graph| graph.inputs());
+        let planned = planned.map(|(_, input)| Port::planned(&input.name, &input.ty));
+        let mut ports = self.described(planned, declared);
+        let others = declared.iter().filter(|it| !ports.iter().any(|port| *port.name == *it.name));
+        let others: Vec<Port> = others.map(Port::declared).collect();
+        ports.extend(others);
+        ports
+    }
+
+    /// What a run returns, in the model's order.
+    pub fn outputs(&self) -> Vec<Port> {
+        let declared = &self.plans.model.ports.outputs;
+        let Some(loaded) = self.plans.current() else {
+            return declared.iter().map(Port::declared).collect();
+        };
+        let graph = loaded.compiled.graph();
+        let planned =
+            graph.results().map(|it| Port::planned(&it.name, &graph[it.value].ty.whole()));
+        self.described(planned, declared)
+    }
+
+    /// The ports of the plan in use. Where the next run may need other shapes, they are as the
+    /// model declares them.
+    fn described(&self, planned: impl Iterator<Item = Port>, declared: &[PortInfo]) -> Vec<Port> {
+        let describe = |port: Port| match declared.iter().find(|it| *it.name == *port.name) {
+            Some(info) if info.is_optional || self.plans.base.is_none() => Port::declared(info),
+            _ => port,
+        };
+        planned.map(describe).collect()
     }
 
     /// Lends an input's place in the arena, for [`run_in_place`](Self::run_in_place) to read.
@@ -121,7 +168,7 @@ impl Runner {
     /// It may share memory with that run's outputs, so they can't be borrowed from now on.
     ///
     /// `T` must be the input's own element type. Optional inputs can't be lent, and nor can
-    /// anything of a program for several replicas.
+    /// anything of a program for several replicas, or of a model with open dimensions.
     pub fn input_mut<T: Element>(&mut self, name: &str) -> Result<&mut [T], Error> {
         let bytes = self.lend_input(name, Some(T::DTYPE))?;
         // A tensor with no elements has no address that could be aligned.
@@ -142,8 +189,8 @@ impl Runner {
         name: &str,
         dtype: Option<tuck_ir::DType>,
     ) -> Result<&mut [u8], Error> {
-        self.plan_for(&OptionalInputs::default())?;
-        self.loaded.lend_input(name, dtype).map_err(|error| self.compiled.error(error))
+        let model = self.plans.model.clone();
+        self.plans.choose(&[])?.lend_input(name, dtype).map_err(|error| model.error(error))
     }
 
     /// Runs every step on the inputs that lie in the arena, and leaves the outputs there.
@@ -151,8 +198,7 @@ impl Runner {
     /// A run may overwrite its inputs, so each must have been written through
     /// [`input_mut`](Self::input_mut) since the last.
     pub fn run_in_place(&mut self) -> Result<(), Error> {
-        self.plan_for(&OptionalInputs::default())?;
-        self.loaded.run().map_err(|error| self.compiled.error(error))
+        self.plans.choose(&[])?.run().map_err(|error| self.plans.model.error(error))
     }
 
     /// Lends an output of the last run, in row-major order. `T` must be its own element type.
@@ -173,52 +219,27 @@ impl Runner {
     }
 
     fn lend_output(&self, name: &str, dtype: Option<tuck_ir::DType>) -> Result<&[u8], Error> {
-        self.loaded.lend_output(name, dtype).map_err(|error| self.compiled.error(error))
+        self.loaded()?.lend_output(name, dtype).map_err(|error| self.plans.model.error(error))
     }
 
     /// A copy of each weight that runs update, and of the optimiser's state.
     /// [`RunnerBuilder::weight`] takes them back.
     ///
-    /// It fails only if remote memory can't be read, or a weight's file changed during a run.
+    /// It fails only if there is no plan yet, remote memory can't be read, or a weight's file changed during a run.
     pub fn updated_weights(&self) -> Result<BTreeMap<String, Tensor>, Error> {
-        self.loaded.copy_updated_weights().map(into_public).map_err(Error::unplaced)
+        self.loaded()?.copy_updated_weights().map(into_public).map_err(Error::unplaced)
     }
 
-    /// Changes to a plan that takes these optional inputs, unless the one in use does.
-    fn plan_for(&mut self, optional: &OptionalInputs<'_>) -> Result<(), Error> {
-        if optional.satisfy(&self.loaded.assumptions) {
-            return Ok(());
-        }
-        // This comes first, so that a misspelt input is reported as that.
-        let replanned = load(&self.compiled, &self.setup, optional)?;
-        if self.loaded.holds_state() {
-            let message = "these optional inputs need another plan, which would lose the state \
-                           that earlier runs have left";
-            let refusal = Diagnostic::error("input-type", message)
-                .help("give the same optional inputs to every run, or build another runner");
-            return Err(self.compiled.error(refusal));
-        }
-        self.loaded = replanned;
-        Ok(())
+    fn loaded(&self) -> Result<&LoadedProgram, Error> {
+        let none_yet = "there is no plan yet, since the first run's inputs decide its shapes";
+        self.plans.current().ok_or_else(|| Error::new(none_yet))
     }
 }
 
 impl fmt::Debug for Runner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let arena_bytes = self.compiled.program.arena_bytes();
-        f.debug_struct("Runner").field("arena_bytes", &arena_bytes).finish_non_exhaustive()
+        f.debug_struct("Runner").field("program", &self.program()).finish_non_exhaustive()
     }
-}
-
-/// Loads the plan that takes these optional inputs.
-fn load(
-    compiled: &Compiled,
-    setup: &RunnerSetup,
-    optional: &OptionalInputs<'_>,
-) -> Result<LoadedProgram, Error> {
-    let request = optional.request(compiled).map_err(|error| compiled.error(error))?;
-    compiled
-        .query(&request, |compilation| LoadedProgram::new(compiled, compilation, setup, optional))
 }
 
 fn into_public(tensors: BTreeMap<String, tuck_ir::Tensor>) -> BTreeMap<String, Tensor> {

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tuck_files::Source;
 use tuck_ops::Checked;
 
-/// An ONNX file and its external data, as they were when it was compiled. Clones share one list.
-#[derive(Clone, Default)]
+/// An ONNX file and its external data, as they were when it was compiled.
+#[derive(Default)]
 pub(crate) struct Sources {
-    list: Arc<Mutex<Vec<Arc<Source>>>>,
+    list: Mutex<Vec<Arc<Source>>>,
 }
 
 impl Sources {
@@ -16,8 +16,12 @@ impl Sources {
         self.list.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Adds a file, unless an earlier compilation has. That one's version is the one that counts.
     pub(crate) fn add(&self, source: Arc<Source>) {
-        self.list().push(source);
+        let mut list = self.list();
+        if !list.iter().any(|known| known.path() == source.path()) {
+            list.push(source);
+        }
     }
 
     /// Refuses to go on if a path now gives other bytes. The program knows its weights only by

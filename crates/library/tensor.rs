@@ -24,7 +24,7 @@ macro_rules! dtypes {
                 }
             }
 
-            fn of(inner: tuck_ir::DType) -> Self {
+            pub(crate) fn of(inner: tuck_ir::DType) -> Self {
                 match inner {
                     $(tuck_ir::DType::$name => Self::$name,)*
                 }
@@ -34,6 +34,18 @@ macro_rules! dtypes {
 }
 
 dtypes!(F16 F32 F64 Bool I8 I16 I32 I64 U8 U16 U32 U64);
+
+impl DType {
+    /// The type that programs write in this way, as in `f32`.
+    pub fn named(name: &str) -> Option<Self> {
+        tuck_ir::DType::named(name).map(Self::of)
+    }
+
+    /// How programs write it.
+    pub fn name(self) -> &'static str {
+        self.inner().name()
+    }
+}
 
 /// A Rust type that holds one element: `f32`, `f64`, `bool`, or an integer of 8 to 64 bits.
 pub trait Element: Copy + Sealed {}

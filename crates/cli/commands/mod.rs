@@ -15,6 +15,8 @@ mod test;
 mod tradeoff;
 mod verify;
 
+use std::ffi::OsString;
+
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tuck_driver::Outcome;
 
@@ -66,8 +68,8 @@ pub fn command() -> clap::Command {
 
 impl Command {
     /// A request for the help or the version is an error too, as clap has it.
-    pub(super) fn from_process_arguments() -> Result<Self, clap::Error> {
-        let matches = command().try_get_matches()?;
+    pub(super) fn parse(words: &[OsString]) -> Result<Self, clap::Error> {
+        let matches = command().try_get_matches_from(words)?;
         Ok(Arguments::from_arg_matches(&matches)?.command)
     }
 

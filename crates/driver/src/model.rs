@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use tuck_import::{Bindings, InputInfo, Inventory, ModelReader, Ports, WeightData};
+use tuck_import::{Bindings, Inventory, ModelReader, PortInfo, Ports, WeightData};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Graph, Limit, Name, Plan, QuantizedPorts, Roles};
 use tuck_ops::{Checked, Elaborated, Interface, MAIN, Oracle, assign_remote_buffers};
@@ -257,7 +257,7 @@ fn inventory_of_text(graph: &Graph) -> Inventory {
 
 /// Binds floats to the inputs for which the caller has quantized integers. The importer must see
 /// the types that the model declares, since the conversions are taken out only afterwards.
-fn bind_declared_floats(bindings: &mut Bindings, inputs: &[InputInfo]) {
+fn bind_declared_floats(bindings: &mut Bindings, inputs: &[PortInfo]) {
     for input in inputs {
         if let Some(bound) = bindings.types.get_mut(&input.name)
             && let Some(declared) = input.dtype

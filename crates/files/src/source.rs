@@ -44,6 +44,11 @@ impl Source {
         Ok(Arc::new(Self { shown: path.into(), absolute, stamp, held, has_faulted }))
     }
 
+    /// Its path, as the user wrote it.
+    pub fn path(&self) -> &Path {
+        &self.shown
+    }
+
     /// How many bytes the file had.
     pub fn length(&self) -> u64 {
         self.stamp.length()

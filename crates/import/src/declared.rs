@@ -114,19 +114,14 @@ pub struct DeclaredInput {
 
 impl DeclaredInput {
     /// What a caller needs to know of it.
-    pub fn info(&self) -> InputInfo {
-        InputInfo {
-            name: self.name.clone(),
-            dtype: self.ty.dtype(),
-            dims: self.ty.dims.clone(),
-            is_optional: self.is_optional,
-        }
+    pub fn info(&self) -> PortInfo {
+        PortInfo { is_optional: self.is_optional, ..PortInfo::new(self.name.clone(), &self.ty) }
     }
 }
 
-/// An input as a caller sees it, before any dimension is bound.
+/// An input or an output as a caller sees it, before any dimension is bound.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InputInfo {
+pub struct PortInfo {
     /// Its name.
     pub name: Name,
     /// Its element type, if tuck has it.
@@ -137,22 +132,50 @@ pub struct InputInfo {
     pub is_optional: bool,
 }
 
-/// The names that a caller might give values for.
+impl PortInfo {
+    /// An output, or an input that must be given.
+    pub fn new(name: Name, ty: &DeclaredType) -> Self {
+        Self { name, dtype: ty.dtype(), dims: ty.dims.clone(), is_optional: false }
+    }
+}
+
+/// The names that a caller might give values for, and those that it gets back.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ports {
     /// The inputs that are needed, and not fixed.
-    pub inputs: Vec<InputInfo>,
+    pub inputs: Vec<PortInfo>,
     /// The stored tensors that are not inputs, and so always keep their values.
     pub stored: Vec<Name>,
+    /// The outputs. Nothing but its name is known of an inner value that is returned.
+    pub outputs: Vec<PortInfo>,
 }
 
 impl Ports {
-    /// The ports of a model that declares these inputs, and stores tensors of these other names.
-    pub fn new(inputs: &[DeclaredInput], stored: Vec<Name>, interface: &Interface) -> Self {
+    /// The ports of a model that declares these inputs and outputs, and stores tensors of these
+    /// other names.
+    pub fn new(
+        inputs: &[DeclaredInput],
+        outputs: Vec<PortInfo>,
+        stored: Vec<Name>,
+        interface: &Interface,
+    ) -> Self {
         let is_supplied =
             |input: &&DeclaredInput| input.is_needed && !interface.fixed.contains_key(&input.name);
         let inputs = inputs.iter().filter(is_supplied).map(DeclaredInput::info).collect();
-        Self { inputs, stored }
+        if interface.returned.is_empty() {
+            return Self { inputs, stored, outputs };
+        }
+        let port = |name: &Name| {
+            let declared = outputs.iter().find(|output| output.name == *name).cloned();
+            declared.unwrap_or(PortInfo {
+                name: name.clone(),
+                dtype: None,
+                dims: None,
+                is_optional: false,
+            })
+        };
+        let outputs = interface.returned.iter().map(|returned| port(&returned.name)).collect();
+        Self { inputs, stored, outputs }
     }
 }
 

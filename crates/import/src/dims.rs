@@ -14,7 +14,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::syntax::{Expr, ExprKind, Infix, parse_expression};
-use tuck_ir::{Diagnostic, Name, Site, Type, did_you_mean, listed};
+use tuck_ir::{Cause, Diagnostic, Name, Site, Type, did_you_mean, listed};
 use tuck_ops::language::names_in;
 use tuck_ops::{Checked, option_text};
 
@@ -279,6 +279,7 @@ impl<'a> Dimensions<'a> {
         let names = listed(self.unbound.iter().map(|name| format!("`{name}`")));
         let message = format!("tuck plans for static shapes, and needs a size for {names}");
         let mut error = Diagnostic::error("unbound-dim", message).help(help);
+        error.cause = Cause::UnsizedDimension;
         for name in &self.unbound {
             error = error.at_value(&self.owners[name], format!("has `{name}`"));
         }

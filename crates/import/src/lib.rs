@@ -35,7 +35,7 @@ use std::collections::BTreeSet;
 use tuck_ir::Diagnostic;
 use tuck_ops::{Interface, Library, Oracle};
 
-pub use declared::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim, InputInfo, Ports};
+pub use declared::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim, PortInfo, Ports};
 pub use dependence::Dependence;
 pub use importer::{Importer, ModelFormat};
 pub use inputs::AddedInput;
@@ -50,7 +50,7 @@ pub use weight_data::{Folder, WeightData, tensor_from_bytes};
 /// A decoded model file, in any format.
 pub trait ModelReader {
     /// All the inputs that the model declares, the optional ones included.
-    fn inputs(&self) -> Vec<InputInfo>;
+    fn inputs(&self) -> Vec<PortInfo>;
 
     /// Every file of external data that the model names, even in a part that is never imported.
     /// Each is a path from the model's directory, which has not been checked.

@@ -34,6 +34,8 @@ pub enum Cause {
     PastLimit,
     /// Something that must be known while compiling depends on data.
     DependsOnData,
+    /// A dimension of an input has no size.
+    UnsizedDimension,
     /// The model's format allows it, but tuck can't import it.
     Unsupported,
     /// The model misuses something in a way that may show only once it is planned or lowered. The

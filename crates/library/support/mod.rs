@@ -3,6 +3,7 @@
 pub(crate) mod disk;
 pub(crate) mod render;
 pub(crate) mod replicas;
+pub(crate) mod runnable;
 pub(crate) mod terminal;
 pub(crate) mod weights;
 

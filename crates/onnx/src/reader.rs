@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 use tuck_import::{
-    Bindings, DeclaredInput, Folder, Imported, Importer, InputInfo, ModelFormat, ModelReader, Ports,
+    Bindings, DeclaredInput, Folder, Imported, Importer, ModelFormat, ModelReader, PortInfo, Ports,
 };
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Interface, Library, Oracle};
@@ -17,7 +17,7 @@ const ONNX: ModelFormat =
     ModelFormat { external_data_code: "onnx-external", name_hint: roles::name_hint };
 
 impl ModelReader for Model {
-    fn inputs(&self) -> Vec<InputInfo> {
+    fn inputs(&self) -> Vec<PortInfo> {
         let inputs = walk::declared_inputs(&self.graph, None);
         inputs.iter().map(DeclaredInput::info).collect()
     }
@@ -32,7 +32,9 @@ impl ModelReader for Model {
         let inputs = walk::declared_inputs(&self.graph, demand.as_ref());
         let input_names: FxHashSet<&str> = inputs.iter().map(|input| &*input.name).collect();
         let stored = self.graph.initializer_names().filter(|name| !input_names.contains(name));
-        Ports::new(&inputs, stored.map(Name::from).collect(), interface)
+        let outputs = self.graph.outputs.iter();
+        let outputs = outputs.map(|it| PortInfo::new(it.name.as_str().into(), &it.declared_type()));
+        Ports::new(&inputs, outputs.collect(), stored.map(Name::from).collect(), interface)
     }
 
     fn import(

@@ -16,7 +16,8 @@ use crate::poison::Poison;
 use crate::ports::{Memories, PortTable};
 use crate::remote::{Moved, RemoteBuffers};
 use crate::shards::ReplicaShards;
-use crate::statics::{SharedStatics, StaticMemory};
+use crate::shared::SharedWeights;
+use crate::statics::StaticMemory;
 use crate::step::{PreparedStep, StepRunner};
 use crate::strided_copy::run_copies;
 use crate::tiles::{StagingCopies, Tiles};
@@ -37,6 +38,8 @@ pub struct Options {
     pub kernels: Kernels,
     /// Which replica this is, which decides the shards that it holds.
     pub replica: usize,
+    /// Executors that are given clones of this hold one copy of the weights that they only read.
+    pub shared_weights: SharedWeights,
 }
 
 impl Default for Options {
@@ -47,6 +50,7 @@ impl Default for Options {
             block_order: BlockOrder::default(),
             kernels: Kernels::default(),
             replica: 0,
+            shared_weights: SharedWeights::default(),
         }
     }
 }
@@ -81,17 +85,6 @@ impl Executor {
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         options: Options,
     ) -> Checked<Self> {
-        Self::sharing(&mut SharedStatics::default(), oracle, program, weight, options)
-    }
-
-    /// As [`Executor::new`], for one of several replicas that share what they only read.
-    pub(crate) fn sharing(
-        shared: &mut SharedStatics,
-        oracle: &dyn Oracle,
-        program: &Program,
-        weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
-        options: Options,
-    ) -> Checked<Self> {
         check_tables(program)?;
         let plan = &program.plan;
         let mut runner = StepRunner {
@@ -111,6 +104,7 @@ impl Executor {
         let weight = &mut |node: &Node| shards.own_part_of_weight(node, weight);
         let offloaded = Offloaded::of(oracle, plan)?;
         let local_weights = offloaded.local_weights(oracle, plan)?;
+        let shared = &options.shared_weights;
         let statics = StaticMemory::new(oracle, plan, &local_weights, weight, &mut runner, shared)?;
         let remote = OffloadedMemory::new(oracle, plan, &offloaded, weight, &mut runner)?;
         let mut sources = statics.sources();

@@ -10,7 +10,6 @@ use tuck_program::Program;
 
 use crate::executor::{Executor, Options};
 use crate::shards::check_sharded_weights_agree;
-use crate::statics::SharedStatics;
 use crate::transport::{Channels, is_knock_on};
 use crate::weights::Weight;
 
@@ -43,12 +42,11 @@ impl Replicas {
     ) -> Checked<Self> {
         check_sharded_weights_agree(program, oracle.library().replicas(), weight)?;
         let threads = (options.threads / numbers.len().max(1)).max(1);
-        let mut shared = SharedStatics::default();
         let mut executors = Vec::with_capacity(numbers.len());
         for replica in numbers {
             let options = Options { replica, threads, ..options.clone() };
             let weight = &mut |node: &Node| weight(replica, node);
-            executors.push(Executor::sharing(&mut shared, oracle, program, weight, options)?);
+            executors.push(Executor::new(oracle, program, weight, options)?);
         }
         Ok(Self { executors })
     }

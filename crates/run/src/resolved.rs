@@ -9,7 +9,8 @@ use crate::body::BodyWorkspace;
 use crate::custom::Kernels;
 use crate::remote::RemoteBuffers;
 use crate::shards::ReplicaShards;
-use crate::statics::{SharedStatics, StaticMemory};
+use crate::shared::SharedWeights;
+use crate::statics::StaticMemory;
 use crate::step::StepRunner;
 use crate::weights::Weight;
 
@@ -41,7 +42,7 @@ impl<'a> Resolved<'a> {
         };
         let owners = owners.into_iter().collect();
         let weight = &mut |node: &Node| shards.own_part_of_weight(node, weight);
-        let shared = &mut SharedStatics::default();
+        let shared = &SharedWeights::default();
         let memory = StaticMemory::new(oracle, plan, &owners, weight, &mut runner, shared)?;
         Ok(Self { plan, memory })
     }

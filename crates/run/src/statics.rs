@@ -12,11 +12,11 @@ use tuck_ops::{Checked, Oracle};
 
 use crate::memory::{RawBytes, StaticBuffer, allocate_weight, misplaced};
 use crate::pieces::{WeightPiece, pieces_of};
+use crate::shared::SharedWeights;
 use crate::step::StepRunner;
 use crate::weights::{SourceFiles, Weight, WeightFiles};
 
 /// The memory of each value that owns a buffer outside the arena.
-#[derive(Clone)]
 pub(crate) struct StaticMemory {
     buffers: ValueMap<Option<Arc<StaticBuffer>>>,
 }
@@ -31,40 +31,6 @@ enum Needed {
     Always,
 }
 
-/// What the replicas of one process share: the first one's memory, wherever a later one would make
-/// the same of the same weights.
-#[derive(Default)]
-pub(crate) struct SharedStatics {
-    first: Option<FirstReplica>,
-}
-
-struct FirstReplica {
-    /// The read-only weights that it was given.
-    weights: ValueMap<Option<Weight>>,
-    memory: StaticMemory,
-}
-
-impl SharedStatics {
-    /// The buffers that a replica with these read-only weights can take from the first.
-    fn reusable(&self, plan: &Plan, weights: &ValueMap<Option<Weight>>) -> StaticMemory {
-        let mut buffers = plan.graph.table(None);
-        let Some(first) = &self.first else { return StaticMemory { buffers } };
-        let mut is_same = plan.graph.table(false);
-        for (value, node) in plan.graph.iter() {
-            let is_same_weight = weights[value].is_some() && weights[value] == first.weights[value];
-            // Each replica takes another shard, even of the same weight.
-            let is_derived_alike = plan[value].variant == Variant::Lazy
-                && !node.ty.is_shard()
-                && node.operands.iter().all(|&operand| is_same[plan[operand].buffer]);
-            if is_same_weight || is_derived_alike || node.op.constant().is_some() {
-                is_same[value] = true;
-                buffers[value] = first.memory.buffers[value].clone();
-            }
-        }
-        StaticMemory { buffers }
-    }
-}
-
 impl StaticMemory {
     /// Loads or computes the buffers of the `wanted` owners.
     pub(crate) fn new(
@@ -73,11 +39,21 @@ impl StaticMemory {
         wanted: &BTreeSet<Value>,
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         runner: &mut StepRunner,
-        shared: &mut SharedStatics,
+        shared: &SharedWeights,
     ) -> Checked<Self> {
         let read_only = read_only_weights(plan, wanted, weight)?;
-        let mut memory = shared.reusable(plan, &read_only);
-        let needed = how_long_needed(plan, wanted, |value| memory.buffers[value].is_some());
+        let recipes = shared.recipes(plan, &read_only);
+        let buffers = recipes.iter().map(|recipe| shared.find((*recipe)?)).collect();
+        let mut memory = Self { buffers };
+        let mut needed = how_long_needed(plan, wanted, |value| memory.buffers[value].is_some());
+        for value in plan.graph.values() {
+            if needed[value] == Needed::Never {
+                memory.buffers[value] = None;
+            } else if memory.buffers[value].is_some() {
+                // Another executor reads it, so no part of it may be discarded.
+                needed[value] = Needed::Always;
+            }
+        }
         let is_missing =
             |&value: &Value| needed[value] != Needed::Never && memory.buffers[value].is_none();
         let missing: Vec<Value> = plan.graph.values().filter(is_missing).collect();
@@ -100,8 +76,10 @@ impl StaticMemory {
         }
         files.check_unchanged()?;
 
-        if shared.first.is_none() {
-            shared.first = Some(FirstReplica { weights: read_only, memory: memory.clone() });
+        for &value in &missing {
+            if let (Some(recipe), Some(buffer)) = (recipes[value], &memory.buffers[value]) {
+                shared.offer(recipe, buffer);
+            }
         }
         Ok(memory)
     }

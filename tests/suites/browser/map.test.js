@@ -264,7 +264,7 @@ const split = mapOf("tests/models/resnet18.onnx", "--pipeline", "smallest");
 
 onPage("splits come first, a piece links to its layer, and lists open", split, async (page) => {
   assert.match(await page.textContent("#reasons .title + h3 + .decision"), / turns /);
-  await find(page, "~1");
+  await find(page, "relu/Relu~1");
   const piece = await page.textContent("#reasons .title a");
   assert.match(await page.textContent("#reasons .title + h3 + .decision"), / turns /);
 
@@ -284,7 +284,7 @@ onPage("splits come first, a piece links to its layer, and lists open", split, a
 });
 
 onPage("a link keeps a view that shows any of its tensor", split, async (page) => {
-  await find(page, "~3");
+  await find(page, "relu/Relu~3");
   const close = await view(page);
   await page.click("#reasons dt:text-is('piece of') + dd a");
   assert.deepEqual(await view(page), close);

@@ -20,8 +20,9 @@ use crate::cli::diff::Style;
 use crate::cli::options::ModelOptions;
 use crate::cli::output::{check_destination, deliver_styled_to, tell, tell_styled, uses_colour};
 use crate::cli::progress::{PassRun, ReportingDisk};
-use crate::cli::session::{COMPILER_STACK_BYTES, Session};
+use crate::cli::session::Session;
 use crate::support::disk::Disk;
+use crate::support::runnable::COMPILER_STACK_BYTES;
 
 /// The text that was asked for, and the form of the model that it shows.
 pub(super) struct Emission {

@@ -7,16 +7,13 @@ mod files;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::thread;
 use std::time::Instant;
 
 use clap::Args;
 use files::OutputFiles;
-use tuck_driver::{Ir, Model, Outcome, Request};
-use tuck_ir::{Diagnostic, Graph, Node, counted};
-use tuck_ops::{Library, Uncached};
-use tuck_program::Program;
+use tuck_driver::{Model, Outcome, Request};
+use tuck_ir::{Graph, Node, counted};
+use tuck_ops::Uncached;
 use tuck_run::{Options, Replicas};
 
 use crate::cli::job::{Fact, RunJob};
@@ -25,8 +22,9 @@ use crate::cli::options::{ModelOptions, Threads};
 use crate::cli::output::{deliver, tell};
 use crate::cli::ports::{bind_inputs, fill_inputs};
 use crate::cli::saved::{SavedWeights, allow_saving_over, bind_weights};
-use crate::cli::session::{COMPILER_STACK_BYTES, Session};
+use crate::cli::session::Session;
 use crate::support::replicas::ReplicaAxis;
+use crate::support::runnable::{Runnable, on_compiler_thread, return_freed_memory};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -195,41 +193,13 @@ impl Arguments {
     }
 }
 
-/// All that a run needs of a compilation.
-struct Runnable {
-    model: Model,
-    /// The graph whose inputs, weights and outputs the user sees.
-    source: Ir,
-    program: Arc<Program>,
-    library: Library,
-}
-
 /// Compiles, and then frees the database: a search leaves more behind than many an arena holds.
-///
-/// A thread of its own has a heap of its own, so nothing that lasts is put among what is about to
-/// be freed.
 fn compile_apart(session: &mut Session, request: &Request) -> Outcome<Runnable> {
-    let compile = || -> Outcome<Runnable> {
+    on_compiler_thread(|| {
         let compilation = session.db.compile(request)?;
-        let runnable = Runnable {
-            model: compilation.model()?.clone(),
-            program: session.program(&compilation)?,
-            source: compilation.source()?,
-            library: compilation.oracle().library().clone(),
-        };
+        let program = session.program(&compilation)?;
+        let runnable = Runnable::new(&compilation, program)?;
         session.forget_compilations();
         Ok(runnable)
-    };
-    thread::scope(|scope| {
-        let builder = thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
-        let worker = builder.spawn_scoped(scope, compile).map_err(Diagnostic::bug)?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
-}
-
-/// glibc keeps freed pages resident until it is asked not to.
-fn return_freed_memory() {
-    // SAFETY: it takes no pointer, and frees nothing that is in use.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    let _ = unsafe { libc::malloc_trim(0) };
 }

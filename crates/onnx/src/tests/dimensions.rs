@@ -1,6 +1,6 @@
 //! Binding the dimensions that a model leaves open.
 
-use tuck_import::{Dim, InputInfo, ModelReader};
+use tuck_import::{Dim, ModelReader, PortInfo};
 
 use super::case;
 use crate::Model;
@@ -102,6 +102,6 @@ fn an_input_with_an_initializer_is_optional() {
     let dims = Some(vec![Dim::Named("n".into()), Dim::Fixed(2), Dim::Unknown]);
     let inputs = Model::decode(&"m".into(), bytes.into()).unwrap().inputs();
     let dtype = Some(tuck_ir::DType::F32);
-    assert_eq!(inputs[0], InputInfo { name: "x".into(), dtype, dims, is_optional: false });
+    assert_eq!(inputs[0], PortInfo { name: "x".into(), dtype, dims, is_optional: false });
     assert!(inputs[1].is_optional);
 }

@@ -1,0 +1,123 @@
+//! The inputs of a run that decide which plan it needs.
+//!
+//! A program is planned with the initializers of its optional inputs, so a run that is given such
+//! an input needs a plan of its own. If the model leaves dimensions open, every input has a say. A
+//! plan serves later runs too, for as long as its [`Assumptions`] hold.
+
+use std::collections::BTreeMap;
+
+use tuck_driver::Request;
+use tuck_import::PortInfo;
+use tuck_ir::{Diagnostic, Name, Tensor, Type, did_you_mean};
+use tuck_ops::Checked;
+
+use crate::open_model::{Compiled, OpenModel};
+use crate::support::MAX_STATIC_INPUT_ELEMENTS;
+
+/// The deciding inputs that one run is given.
+#[derive(Default)]
+pub(crate) struct DecidingInputs<'a> {
+    inputs: Vec<DecidingInput<'a>>,
+}
+
+struct DecidingInput<'a> {
+    declared: &'a PortInfo,
+    tensor: &'a Tensor,
+}
+
+/// What a plan takes for granted about the deciding inputs.
+#[derive(Default)]
+pub(crate) struct Assumptions {
+    /// The types of those that are given.
+    types: BTreeMap<Name, Type>,
+    /// The values of those that decide a shape or a branch.
+    values: BTreeMap<Name, Tensor>,
+}
+
+impl<'a> DecidingInputs<'a> {
+    /// Those of a run's inputs that `base`, the plan that needed no inputs, doesn't settle.
+    pub(crate) fn among(
+        given: &[(&str, &'a crate::Tensor)],
+        model: &'a OpenModel,
+        base: Option<&Compiled>,
+    ) -> Checked<Self> {
+        let declared = &model.ports.inputs;
+        let settled =
+            || base.into_iter().flat_map(|it| it.graph().inputs()).map(|(_, it)| &it.name);
+        let mut inputs = Vec::new();
+        for &(name, tensor) in given {
+            if settled().any(|input| **input == *name) {
+                continue;
+            }
+            if let Some(declared) = declared.iter().find(|input| *input.name == *name) {
+                inputs.push(DecidingInput { declared, tensor: &tensor.inner });
+            } else if base.is_some() {
+                let optional = declared.iter().filter(|input| input.is_optional);
+                let known = settled().chain(optional.map(|input| &input.name));
+                let message = format!("the model has no input called `{name}`");
+                let help = did_you_mean(name, known);
+                return Err(Diagnostic::error("unknown-name", message).help(help));
+            }
+            // Otherwise a pass may yet add it, as a loss does its labels.
+        }
+        if base.is_none() {
+            check_all_given(declared, given)?;
+        }
+        Ok(Self { inputs })
+    }
+
+    /// The request for a plan that takes these inputs.
+    pub(crate) fn request(&self, model: &OpenModel) -> Checked<Request> {
+        let mut request = model.request.clone();
+        for &DecidingInput { declared, tensor } in &self.inputs {
+            let mut ty = tensor.ty().clone();
+            let rank = declared.dims.as_ref().map_or(ty.rank(), Vec::len);
+            if model.axis.is_in(&ty, &declared.name, rank)? {
+                // All replicas run one program, so a value that differs among them decides nothing.
+                ty = ty.with_shape(&ty.shape[1..]);
+            } else if ty.elements() <= MAX_STATIC_INPUT_ELEMENTS {
+                request.bindings.values.insert(declared.name.clone(), tensor.clone());
+            }
+            request.bindings.types.insert(declared.name.clone(), ty);
+        }
+        Ok(request)
+    }
+
+    /// What a plan for these inputs assumes, if it has used the values of those called `evaluated`.
+    pub(crate) fn assumptions(&self, evaluated: &[Name]) -> Assumptions {
+        let mut assumptions = Assumptions::default();
+        for &DecidingInput { declared, tensor } in &self.inputs {
+            if evaluated.contains(&declared.name) {
+                assumptions.values.insert(declared.name.clone(), tensor.clone());
+            }
+            assumptions.types.insert(declared.name.clone(), tensor.ty().clone());
+        }
+        assumptions
+    }
+
+    /// Whether a plan that was made under these assumptions can take these inputs.
+    pub(crate) fn satisfy(&self, assumptions: &Assumptions) -> bool {
+        let Assumptions { types, values } = assumptions;
+        self.inputs.len() == types.len()
+            && self.inputs.iter().all(|&DecidingInput { declared, tensor }| {
+                types.get(&declared.name) == Some(tensor.ty())
+                    && values.get(&declared.name).is_none_or(|assumed| assumed == tensor)
+            })
+    }
+}
+
+/// Refuses a run that lacks an input, before the importer can blame that input's dimensions.
+fn check_all_given(declared: &[PortInfo], given: &[(&str, &crate::Tensor)]) -> Checked<()> {
+    let is_given = |input: &PortInfo| given.iter().any(|&(name, _)| *input.name == *name);
+    let Some(missing) = declared.iter().find(|input| !input.is_optional && !is_given(input)) else {
+        return Ok(());
+    };
+    let is_declared = |name: &str| declared.iter().any(|input| *input.name == *name);
+    let help = match given.iter().find(|(name, _)| !is_declared(name)) {
+        Some((stray, _)) => format!("give it to each run; the model has no input called `{stray}`"),
+        None => "give it to each run".into(),
+    };
+    Err(Diagnostic::error("missing", format!("the input `{}` was not given", missing.name))
+        .at_value(&missing.name, "declared here")
+        .help(help))
+}

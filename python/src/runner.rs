@@ -1,0 +1,135 @@
+//! A runner that any of Python's threads may call.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pyo3::prelude::*;
+use tuck::{Dim, Port, Program, Tensor};
+
+use crate::errors::{detached, refusal};
+use crate::settings::Settings;
+use crate::tensor::{GivenTensor, ReturnedTensor};
+
+/// There is one arena, so threads take turns. None waits for its turn while it holds the GIL.
+#[pyclass(frozen, module = "tuck._native")]
+pub(crate) struct Runner {
+    runner: Mutex<tuck::Runner>,
+}
+
+/// An input or an output.
+#[derive(IntoPyObject)]
+struct PortFields {
+    name: String,
+    dtype: Option<&'static str>,
+    shape: Option<Vec<Option<Extent>>>,
+    is_optional: bool,
+}
+
+#[derive(IntoPyObject)]
+enum Extent {
+    Fixed(usize),
+    Named(String),
+}
+
+type Tensors<'py> = BTreeMap<String, ReturnedTensor<'py>>;
+
+#[pymethods]
+impl Runner {
+    #[new]
+    fn new(py: Python<'_>, settings: Settings) -> PyResult<Self> {
+        let compiler = settings.compiler()?;
+        let weights = settings.weights()?;
+        let runner = detached(py, || {
+            let mut builder = compiler.runner(&settings.model)?.threads(settings.threads);
+            for (name, tensor) in weights {
+                builder = builder.weight(name, tensor);
+            }
+            builder.build()
+        })?;
+        Ok(Self { runner: Mutex::new(runner) })
+    }
+
+    /// The outputs of these names, in order, or else all of them.
+    fn run<'py>(
+        &self,
+        py: Python<'py>,
+        names: Option<Vec<String>>,
+        inputs: BTreeMap<String, GivenTensor>,
+    ) -> PyResult<Vec<ReturnedTensor<'py>>> {
+        let mut tensors = Vec::new();
+        for (name, given) in &inputs {
+            tensors.push((name.as_str(), given.to_tensor(name)?));
+        }
+        let outputs: Vec<Tensor> = detached(py, || {
+            let inputs: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor)).collect();
+            let mut runner = self.lock();
+            let Some(names) = &names else {
+                let outputs = runner.run(&inputs)?;
+                return Ok(runner.outputs().iter().map(|it| outputs[&it.name].clone()).collect());
+            };
+            let names: Vec<&str> = names.iter().map(String::as_str).collect();
+            let outputs = runner.run_for(&inputs, &names)?;
+            Ok(names.iter().map(|&name| outputs[name].clone()).collect())
+        })?;
+        Ok(outputs.into_iter().map(|tensor| ReturnedTensor::new(py, &tensor)).collect())
+    }
+
+    fn inputs(&self, py: Python<'_>) -> Vec<PortFields> {
+        py.detach(|| self.lock().inputs().into_iter().map(PortFields::new).collect())
+    }
+
+    fn outputs(&self, py: Python<'_>) -> Vec<PortFields> {
+        py.detach(|| self.lock().outputs().into_iter().map(PortFields::new).collect())
+    }
+
+    fn updated_weights<'py>(&self, py: Python<'py>) -> PyResult<Tensors<'py>> {
+        let weights = detached(py, || self.lock().updated_weights())?;
+        Ok(weights.into_iter().map(|(name, it)| (name, ReturnedTensor::new(py, &it))).collect())
+    }
+
+    fn has_plan(&self, py: Python<'_>) -> bool {
+        self.program(py).is_ok()
+    }
+
+    fn arena_bytes(&self, py: Python<'_>) -> PyResult<usize> {
+        Ok(self.program(py)?.arena_bytes())
+    }
+
+    fn json(&self, py: Python<'_>) -> PyResult<String> {
+        let program = self.program(py)?;
+        detached(py, || program.json())
+    }
+
+    fn html(&self, py: Python<'_>) -> PyResult<String> {
+        let program = self.program(py)?;
+        detached(py, || program.html())
+    }
+}
+
+impl Runner {
+    fn lock(&self) -> MutexGuard<'_, tuck::Runner> {
+        self.runner.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn program(&self, py: Python<'_>) -> PyResult<Program> {
+        py.detach(|| self.lock().program()).ok_or_else(|| {
+            refusal("there is no plan yet: run the model once, or give each dimension in `dims`")
+        })
+    }
+}
+
+impl PortFields {
+    fn new(port: Port) -> Self {
+        let extent = |dim| match dim {
+            Dim::Fixed(size) => Some(Extent::Fixed(size)),
+            Dim::Named(name) => Some(Extent::Named(name)),
+            _ => None,
+        };
+        Self {
+            name: port.name,
+            dtype: port.dtype.map(|dtype| dtype.name()),
+            shape: port.shape.map(|dims| dims.into_iter().map(extent).collect()),
+            is_optional: port.is_optional,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The options of a session.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use tuck::{Compiler, Tensor};
+
+use crate::tensor::GivenTensor;
+
+/// The fields of `tuck._settings.Settings`.
+#[derive(FromPyObject)]
+pub(crate) struct Settings {
+    pub(crate) model: PathBuf,
+    pub(crate) threads: usize,
+    pipeline: String,
+    target: Option<String>,
+    budget: Option<usize>,
+    dims: BTreeMap<String, usize>,
+    fix: BTreeMap<String, FixedValue>,
+    outputs: Vec<String>,
+    /// Each value is YAML.
+    set: BTreeMap<String, String>,
+    weights: BTreeMap<String, GivenTensor>,
+}
+
+/// A truth value comes first, since Python's are integers too.
+#[derive(FromPyObject)]
+enum FixedValue {
+    Truth(bool),
+    Integer(i64),
+    Float(f64),
+    Tensor(GivenTensor),
+}
+
+impl Settings {
+    pub(crate) fn compiler(&self) -> PyResult<Compiler> {
+        let mut compiler = Compiler::new().pipeline(&self.pipeline);
+        if let Some(target) = &self.target {
+            compiler = compiler.target(target);
+        }
+        if let Some(bytes) = self.budget {
+            compiler = compiler.budget(bytes);
+        }
+        for (name, &size) in &self.dims {
+            compiler = compiler.dim(name, size);
+        }
+        for (name, value) in &self.fix {
+            compiler = match value {
+                FixedValue::Truth(truth) => compiler.fix(name, *truth),
+                FixedValue::Integer(integer) => compiler.fix(name, *integer),
+                FixedValue::Float(float) => compiler.fix(name, *float),
+                FixedValue::Tensor(tensor) => compiler.fix_tensor(name, tensor.to_tensor(name)?),
+            };
+        }
+        for name in &self.outputs {
+            compiler = compiler.returning(name);
+        }
+        for (name, yaml) in &self.set {
+            compiler = compiler.set(name, yaml);
+        }
+        // A checkpoint may hold a constant that was trained.
+        for name in self.weights.keys() {
+            compiler = compiler.replaceable(name);
+        }
+        Ok(compiler)
+    }
+
+    pub(crate) fn weights(&self) -> PyResult<Vec<(&str, Tensor)>> {
+        self.weights.iter().map(|(name, given)| Ok((&**name, given.to_tensor(name)?))).collect()
+    }
+}

@@ -1,0 +1,80 @@
+"""NumPy's arrays, to and from the bytes that the native module takes.
+
+NumPy is imported only when an array is first needed, so that the command starts without it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ._errors import Error
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+    from ._native import ReturnedTensor
+
+
+class TypeNames(NamedTuple):
+    numpy: str
+    onnx: str
+
+
+# The other names of each of tuck's element types.
+TYPES = {
+    "f16": TypeNames("float16", "float16"),
+    "f32": TypeNames("float32", "float"),
+    "f64": TypeNames("float64", "double"),
+    "bool": TypeNames("bool", "bool"),
+    **{f"i{bits}": TypeNames(f"int{bits}", f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": TypeNames(f"uint{bits}", f"uint{bits}") for bits in (8, 16, 32, 64)},
+}
+FROM_NUMPY = {names.numpy: dtype for dtype, names in TYPES.items()}
+
+
+@dataclass(frozen=True)
+class GivenTensor:
+    """Row-major, little-endian elements."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    data: bytes
+
+
+def from_array(name: str, value: ArrayLike, declared: str | None = None) -> GivenTensor:
+    """An array keeps its own element type. Python's lists and numbers take the `declared` one."""
+    import numpy as np
+
+    try:
+        array = np.asarray(value)
+        if declared is not None and not hasattr(value, "dtype"):
+            array = _converted(array, TYPES[declared].numpy)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise Error(f"`{name}` can't be made an array: {error}") from error
+
+    dtype = FROM_NUMPY.get(array.dtype.name)
+    if dtype is None:
+        raise Error(f"`{name}` holds {array.dtype}, but tuck takes only numbers and truth values")
+    little_endian = array.astype(array.dtype.newbyteorder("<"), copy=False)
+    return GivenTensor(dtype, array.shape, little_endian.tobytes())
+
+
+def _converted(array: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """Rounds to a float type, but never changes a number to make it an integer."""
+    import numpy as np
+
+    if array.dtype.name not in FROM_NUMPY:
+        return array
+    with np.errstate(invalid="ignore"):
+        converted = array.astype(dtype)
+    if converted.dtype.kind != "f" and not np.array_equal(converted, array):
+        raise ValueError(f"its numbers are not all of the type {dtype}")
+    return converted
+
+
+def to_array(tensor: ReturnedTensor) -> NDArray[Any]:
+    import numpy as np
+
+    dtype = np.dtype(TYPES[tensor["dtype"]].numpy).newbyteorder("<")
+    return np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])

@@ -1,0 +1,146 @@
+"""A model that stays loaded."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._arrays import from_array, to_array
+from ._errors import Error
+from ._map import MemoryMap
+from ._ports import NodeArg, describe
+from ._settings import Settings, as_yaml, count, fixed_value, thread_count
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, NDArray
+
+
+def get_available_providers() -> list[str]:
+    """tuck runs on the CPU."""
+    return ["CPUExecutionProvider"]
+
+
+class InferenceSession:
+    """A model with its weights and its arena. It stands in for ONNX Runtime's class of this name.
+
+    Any thread may call it. Runs take turns, and don't hold the GIL.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes,
+        sess_options: object = None,
+        providers: object = None,
+        provider_options: object = None,
+        *,
+        pipeline: str | os.PathLike[str] = "default",
+        target: str | os.PathLike[str] | None = None,
+        threads: int | None = None,
+        budget: int | None = None,
+        dims: Mapping[str, int] | None = None,
+        fix: Mapping[str, ArrayLike] | None = None,
+        outputs: Sequence[str] = (),
+        set: Mapping[str, object] | None = None,
+        weights: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        """Compiles and loads a model. The providers are ignored.
+
+        Args:
+            path_or_bytes: An `.onnx` or `.tuck` file, or the bytes of an ONNX model.
+            sess_options: Its `intra_op_num_threads` is the default for `threads`.
+            pipeline: A built-in pipeline's name, or a YAML file.
+            target: A built-in target's name, or a YAML file.
+            threads: How many threads share each step. The default is one for each core.
+            budget: The most bytes that the arena may take.
+            dims: The size of each named dimension. Others take theirs from each run's inputs.
+            fix: Inputs that become constants.
+            outputs: The values to return, in place of the model's own outputs.
+            set: Parameters of the pipeline, and options such as `pack.align`.
+            weights: Values that replace the model's weights, as `updated_weights` gives them.
+        """
+        settings = Settings(
+            model=self._path_of(path_or_bytes),
+            threads=thread_count(threads, sess_options),
+            pipeline=os.fspath(pipeline),
+            target=None if target is None else os.fspath(target),
+            budget=None if budget is None else count("`budget`", budget),
+            dims={name: count(f"the size of `{name}`", it) for name, it in (dims or {}).items()},
+            fix={name: fixed_value(name, value) for name, value in (fix or {}).items()},
+            outputs=[outputs] if isinstance(outputs, str) else list(outputs),
+            set={name: as_yaml(value) for name, value in (set or {}).items()},
+            weights={name: from_array(name, value) for name, value in (weights or {}).items()},
+        )
+        self._runner = _native.Runner(settings)
+        self._input_dtypes = {port["name"]: port["dtype"] for port in self._runner.inputs()}
+
+    def _path_of(self, model: str | os.PathLike[str] | bytes) -> str:
+        if not isinstance(model, bytes):
+            # Later plans read the file again, and the process may have changed its folder by then.
+            return os.path.abspath(model)
+        # Weights are mapped from a file, so that they take no memory of the process's own.
+        self._folder = tempfile.TemporaryDirectory(prefix="tuck-")
+        path = Path(self._folder.name, "model.onnx")
+        path.write_bytes(model)
+        return str(path)
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        run_options: object = None,
+    ) -> list[NDArray[Any]]:
+        """Runs the model, and gives the outputs of these names, or with `None` all of them.
+
+        Under a training pipeline, a run is one training step.
+        """
+        if isinstance(output_names, str):
+            raise Error(f"`output_names` must be a list, as in `[{output_names!r}]`")
+        inputs = {
+            name: from_array(name, value, self._input_dtypes.get(name))
+            for name, value in input_feed.items()
+        }
+        names = list(output_names) if output_names else None
+        return [to_array(tensor) for tensor in self._runner.run(names, inputs)]
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs that each run must be given."""
+        return [describe(port) for port in self._runner.inputs() if not port["is_optional"]]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """The inputs that have initializers, and so may be left out."""
+        return [describe(port) for port in self._runner.inputs() if port["is_optional"]]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [describe(port) for port in self._runner.outputs()]
+
+    def get_providers(self) -> list[str]:
+        return get_available_providers()
+
+    def updated_weights(self) -> dict[str, NDArray[Any]]:
+        """A copy of each weight that training has changed, and of the optimiser's state."""
+        return {name: to_array(it) for name, it in self._runner.updated_weights().items()}
+
+    @property
+    def arena_bytes(self) -> int:
+        """The size of the arena, in the plan that the last run used."""
+        return self._runner.arena_bytes()
+
+    def plan(self) -> dict[str, Any]:
+        """That plan, as `--emit json` gives it. This compiles the model again."""
+        plan: dict[str, Any] = json.loads(self._runner.json())
+        return plan
+
+    def memory_map(self) -> MemoryMap:
+        """That plan's memory map. This compiles the model again."""
+        return MemoryMap(self._runner.html())
+
+    def __repr__(self) -> str:
+        plan = (
+            f"an arena of {self.arena_bytes:,} bytes" if self._runner.has_plan() else "no plan yet"
+        )
+        return f"<tuck.InferenceSession with {plan}>"

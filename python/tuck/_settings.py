@@ -1,0 +1,72 @@
+"""A session's options, checked and put as the native module takes them."""
+
+from __future__ import annotations
+
+import json
+import operator
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+from ._arrays import GivenTensor, from_array
+from ._errors import Error
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+LARGEST_COUNT = 2**63 - 1
+
+
+class SessionOptions:
+    """Stands in for ONNX Runtime's. Any attribute may be set, but only this one has an effect."""
+
+    intra_op_num_threads: int = 0
+    """How many threads share each step, or 0 for one on each core."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str
+    threads: int
+    pipeline: str
+    target: str | None
+    budget: int | None
+    dims: dict[str, int]
+    fix: dict[str, bool | int | float | GivenTensor]
+    outputs: list[str]
+    set: dict[str, str]
+    weights: dict[str, GivenTensor]
+
+
+def count(what: str, value: SupportsIndex) -> int:
+    """A whole number that is not negative."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise Error(f"{what} must be a whole number, not {value!r}") from None
+    if not 0 <= number <= LARGEST_COUNT:
+        raise Error(f"{what} must be from 0 to 2^63 - 1, not {number}")
+    return number
+
+
+def thread_count(threads: int | None, options: Any) -> int:
+    """`options` may be ONNX Runtime's own."""
+    if threads is None:
+        threads = getattr(options, "intra_op_num_threads", 0)
+    return count("`threads`", threads) or _cores()
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def fixed_value(name: str, value: ArrayLike) -> bool | int | float | GivenTensor:
+    """A lone number fills the whole input, in that input's element type."""
+    return value if isinstance(value, (bool, int, float)) else from_array(name, value)
+
+
+def as_yaml(value: object) -> str:
+    """A string is YAML already, as it is after `--set`. Anything else is written as JSON."""
+    return value if isinstance(value, str) else json.dumps(value)
