@@ -210,12 +210,14 @@ def test_training_goes_on_through_batches_of_other_sizes(tmp_path):
     w = floats(3, 2)
     path = save(tmp_path / "fit.onnx", graph, w=w)
     session = tuck.InferenceSession(path, pipeline="train", set={"learning_rate": 0.1})
+    velocity = np.zeros_like(w)
     for batch in (4, 4, 1, 4, 1):
         x, targets = floats(batch, 3), floats(batch, 2)
         (loss,) = session.run(["loss"], {"x": x, "targets": targets})
         error = x @ w - targets
         np.testing.assert_allclose(loss, np.mean(error**2), rtol=1e-4)
-        w = w - 0.1 * x.T @ error * 2 / error.size
+        velocity = 0.9 * velocity + x.T @ error * 2 / error.size
+        w = w - 0.1 * velocity
 
     trained = session.updated_weights()
     np.testing.assert_allclose(trained["w"], w, rtol=1e-4, atol=1e-6)

@@ -1,0 +1,54 @@
+"""Ranks sentences by how near their meaning is to a question's.
+
+    pip install . huggingface_hub tokenizers
+    python examples/python/embed.py "How do I get there?" "Take the second left." "It rained."
+
+With `--onnxruntime`, the same code runs on ONNX Runtime.
+"""
+
+import argparse
+import importlib
+from typing import Any
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+def embed(session: Any, tokenizer: Tokenizer, sentence: str) -> NDArray[np.float32]:
+    """The mean of the tokens' vectors, scaled to a length of 1."""
+    ids = np.array([tokenizer.encode(sentence).ids])
+    feed = {
+        "input_ids": ids,
+        "attention_mask": np.ones_like(ids),
+        "token_type_ids": np.zeros_like(ids),
+    }
+    (tokens,) = session.run(["last_hidden_state"], feed)
+    mean: NDArray[np.float32] = tokens[0].mean(axis=0)
+    mean /= np.linalg.norm(mean)
+    return mean
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("question")
+    parser.add_argument("sentences", nargs="+")
+    parser.add_argument("--onnxruntime", action="store_true")
+    arguments = parser.parse_args()
+
+    runtime = importlib.import_module("onnxruntime" if arguments.onnxruntime else "tuck")
+    session = runtime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer.no_padding()
+
+    question = embed(session, tokenizer, arguments.question)
+    scores = {it: float(question @ embed(session, tokenizer, it)) for it in arguments.sentences}
+    for sentence, score in sorted(scores.items(), key=lambda item: -item[1]):
+        print(f"{score:6.3f}  {sentence}")
+
+
+if __name__ == "__main__":
+    main()
