@@ -1,6 +1,6 @@
 """Ranks sentences by how near their meaning is to a question's.
 
-    pip install . huggingface_hub tokenizers
+    pip install . huggingface_hub 'tokenizers>=1'
     python examples/python/embed.py "How do I get there?" "Take the second left." "It rained."
 
 With `--onnxruntime`, the same code runs on ONNX Runtime.
@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
 
-def embed(session: Any, tokenizer: Tokenizer, sentence: str) -> NDArray[np.float32]:
+def embed(session: Any, tokenizer: CompiledTokenizer, sentence: str) -> NDArray[np.float32]:
     """The mean of the tokens' vectors, scaled to a length of 1."""
-    ids = np.array([tokenizer.encode(sentence).ids])
+    ids = np.array([tokenizer.encode(sentence, padding=None).ids])
     feed = {
         "input_ids": ids,
         "attention_mask": np.ones_like(ids),
@@ -41,8 +41,7 @@ def main() -> None:
 
     runtime = importlib.import_module("onnxruntime" if arguments.onnxruntime else "tuck")
     session = runtime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.no_padding()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
 
     question = embed(session, tokenizer, arguments.question)
     scores = {it: float(question @ embed(session, tokenizer, it)) for it in arguments.sentences}
