@@ -129,6 +129,15 @@ fn a_broken_line_leaves_the_types_and_hovers_above_and_below_it() {
 }
 
 #[test]
+fn a_stray_brace_leaves_the_hints_below_it() {
+    let mut editor = planned();
+    let before = hints(&mut editor, line_of(11));
+    assert_eq!(editor.set(FILE, &layers().replace("sin(h6)", "sin(h6) }")).len(), 1);
+    assert!(!before.is_empty());
+    assert_eq!(hints(&mut editor, line_of(11)), before);
+}
+
+#[test]
 fn a_lens_waits_for_the_new_plan_and_a_cancelled_compile_leaves_nothing_stale() {
     let mut editor = planned();
     let before = editor.lenses(FILE);

@@ -88,7 +88,11 @@ impl Cursor<'_> {
         cache: &mut LineCache,
         errors: &mut Vec<Diagnostic>,
     ) -> Parsed<()> {
-        while !self.is_at_end_of_lines() {
+        loop {
+            errors.extend(self.stray_brace());
+            if self.is_at_end_of_lines() {
+                return Ok(());
+            }
             let count = unit.statements.len();
             if let Err(error) = Limit::OPS.check(count + 1, "this line") {
                 // Typing them would take long, and change nothing.
@@ -113,7 +117,21 @@ impl Cursor<'_> {
                 cache.record(statement, first_token, self);
             }
         }
-        Ok(())
+    }
+
+    /// Takes a `}` that would end the graph early, if more of the graph follows it.
+    fn stray_brace(&mut self) -> Option<Diagnostic> {
+        if !self.is("}") {
+            return None;
+        }
+        let error = self.unexpected("a definition or `return`");
+        self.mark();
+        while self.eat("}") {}
+        if self.is_at_end() || self.form().is_some() {
+            self.rewind();
+            return None;
+        }
+        Some(error.help("remove it: a graph's `}` comes after its `return`"))
     }
 
     fn is_at_end_of_lines(&self) -> bool {
@@ -225,6 +243,22 @@ mod tests {
                 .collect();
             assert_eq!((errors.len(), lines), (1, vec![("a", false), ("b", true)]), "{half}");
         }
+    }
+
+    #[test]
+    fn a_stray_brace_costs_no_line() {
+        let next_graph = "graph other(x: f32[2]) {\n  return x\n}\n";
+        let outline = |body: &str| {
+            let text = format!("graph main(x: f32[2]) {{\n{body}\n}}\n{next_graph}");
+            let (units, errors) = parse_file(&"p.tuck".into(), &text);
+            assert_eq!((units.len(), errors.len()), (2, 1), "{body}");
+            (units[0].statements.len(), units[0].outputs.len())
+        };
+        for stray in ["\n}\n", " }\n", "\n}}\n"] {
+            assert_eq!(outline(&format!("a = neg(x){stray}b = neg(a)\nreturn b")), (2, 1));
+        }
+        // With no `return`, the brace does end the graph.
+        assert_eq!(outline("a = neg(x)"), (1, 0));
     }
 
     #[test]
