@@ -29,7 +29,8 @@ pub(super) fn formatted(text: &str) -> Option<String> {
         if let (Some(first), Some(last)) = (tokens.first(), tokens.last()) {
             // A note on a line of its own is indented further, and so is the rest of such a list.
             let is_note = starts_note(first, tokens.get(1));
-            line.insert_str(0, &INDENT.repeat(list_levels.unwrap_or(usize::from(is_note))));
+            let own_levels = usize::from(is_note || ends_live_range(&tokens));
+            line.insert_str(0, &INDENT.repeat(list_levels.unwrap_or(own_levels)));
 
             let starts_list = is_note || first.is_any(&["return", "layout", "reorder"]);
             let started = starts_list.then_some(usize::from(is_note) + 1);
@@ -53,6 +54,11 @@ pub(super) fn formatted(text: &str) -> Option<String> {
     let is_same =
         tokens(text).map(|token| token.kind).eq(tokens(&formatted).map(|token| token.kind));
     is_same.then_some(formatted)
+}
+
+/// Whether a line is the `to last` of a buffer's member. No other has a name after that word.
+fn ends_live_range(tokens: &[Token<'_>]) -> bool {
+    matches!(tokens, [to, last, ..] if to.is("to") && !matches!(last.kind, TokenKind::Symbol(_)))
 }
 
 fn first_line_ending(text: &str) -> &'static str {

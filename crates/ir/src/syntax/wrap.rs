@@ -33,7 +33,7 @@ pub(super) fn push_wrapped(text: &mut String, line: &str) {
     let indent = if source.is_empty() { 0 } else { INDENT + line.len() - source.len() };
     // A line that ends in a comma is an item of a list that is broken already.
     if fits(indent, source) || source.ends_with(',') {
-        push_line(text, indent, &source.replace(NOTE_BREAK, " "));
+        push_item(text, indent, &source.replace(NOTE_BREAK, " "));
         return;
     }
     for (position, source) in source.split(NOTE_BREAK).enumerate() {
@@ -50,6 +50,25 @@ fn push_line(text: &mut String, indent: usize, line: &str) {
     text.extend(std::iter::repeat_n(' ', indent));
     text.push_str(line);
     text.push('\n');
+}
+
+/// Adds a line that has no brackets to break. If it is a member of a buffer and doesn't fit, the end
+/// of its live range goes on a line of its own.
+fn push_item(text: &mut String, indent: usize, line: &str) {
+    let end_of_range = if fits(indent, line) { None } else { end_of_live_range(line) };
+    let Some(at) = end_of_range else { return push_line(text, indent, line) };
+    push_line(text, indent, line[..at].trim_end());
+    push_line(text, indent + INDENT, &line[at..]);
+}
+
+/// Where `to` stands, if this is a member such as `0:64 live first to last`.
+fn end_of_live_range(line: &str) -> Option<usize> {
+    let tokens: Vec<_> = tokens(line).collect();
+    let starts_with_number = matches!(tokens.first()?.kind, TokenKind::Int(_)) || tokens[0].is("$");
+    let live = tokens.iter().position(|token| token.is("live")).filter(|_| starts_with_number)?;
+    // The first step may itself be called `to`.
+    let to = tokens.iter().skip(live + 2).find(|token| token.is("to"))?;
+    Some(to.span.start)
 }
 
 /// Writes one phrase: a note, or all of a line that comes before its notes.
@@ -86,7 +105,7 @@ impl<'a> Wrapper<'a> {
     fn item(&mut self, tokens: &[Token<'_>], indent: usize, ending: &str) {
         let line = format!("{}{ending}", self.source_of(tokens));
         let opening = if fits(indent, &line) { None } else { self.breakable_bracket(tokens) };
-        let Some(opening) = opening else { return push_line(self.text, indent, &line) };
+        let Some(opening) = opening else { return push_item(self.text, indent, &line) };
 
         let closing = tokens.len() - 1;
         let inside = &tokens[opening + 1..closing];
@@ -179,8 +198,10 @@ mod tests {
         push_wrapped(&mut text, &line);
 
         let parsed = |body: &str| {
-            let (units, errors) =
-                parse_file(&"f".into(), &format!("plan p() {{\n{body}\nview = f()\nreturn y }}"));
+            let (units, errors) = parse_file(
+                &"f".into(),
+                &format!("program p() {{\n{body}\nview = f()\nreturn y }}"),
+            );
             assert_eq!(errors, [], "{body}");
             units
         };
@@ -208,6 +229,13 @@ mod tests {
         let text = wrapped("y = fused { t = f(N, g(N, axes=[1])); h(t, t) }\n@ c + 4");
         let body = "    t = f(\n      N,\n      g(N, axes=[1]),\n    );\n    h(t, t)\n";
         assert_eq!(text, format!("  y = fused {{\n{body}  }}\n    @ c + 4\n"));
+    }
+
+    #[test]
+    fn a_long_member_is_broken_before_its_last_step() {
+        let text = wrapped("buffer b at 0 { 0:4 live N to N, 4:8 live to to N }");
+        let members = "    0:4 live N\n      to N,\n    4:8 live to to N,\n";
+        assert_eq!(text, format!("  buffer b at 0 {{\n{members}  }}\n"));
     }
 
     #[test]
