@@ -64,6 +64,15 @@ pub(crate) fn is_function(name: &str) -> bool {
     function_names().any(|known| known == name)
 }
 
+/// What to tell someone who has called a function as if it were an op.
+pub(crate) fn help_for_function(name: &str) -> Option<String> {
+    let (_, parameters, _) = FUNCTIONS.iter().find(|&&(known, ..)| known == name)?;
+    Some(format!(
+        "`{name}({parameters})` is a function, which is worked out while compiling and takes no \
+         attributes; `tuck list ops` shows the ops, which compute tensors"
+    ))
+}
+
 /// Whether this is a function that takes a tensor, so that no op may share its name.
 pub(crate) fn is_tensor_function(name: &str) -> bool {
     FUNCTIONS.iter().any(|&(known, parameters, _)| known == name && parameters == "x")

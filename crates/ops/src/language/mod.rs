@@ -17,7 +17,7 @@ mod scope;
 mod variant;
 
 pub use catalogue::FUNCTIONS;
-pub(crate) use catalogue::{is_function, is_tensor_function};
+pub(crate) use catalogue::{help_for_function, is_function, is_tensor_function};
 pub(crate) use functions::look_alike;
 pub use mentions::{mentions, names_in};
 pub use resolve::Resolver;

@@ -217,6 +217,7 @@ impl<'a> Resolver<'a> {
             return too_early;
         }
         if error.typo.is_none()
+            && !is_function(name)
             && let Some(function) = nearest(name, function_names())
         {
             error = error.help(Help::respell(name, &function));

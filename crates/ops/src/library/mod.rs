@@ -14,7 +14,7 @@ use tuck_ir::{Cause, Diagnostic, Help, Name, Op, OpKind, nearest};
 use self::log::Log;
 use crate::Checked;
 use crate::header::usage;
-use crate::language::is_function;
+use crate::language::{help_for_function, is_function};
 use crate::primitive::{PRIMITIVES, PrimitiveDeclaration};
 
 /// The one declaration of an op.
@@ -208,6 +208,7 @@ impl Library {
             .because(Cause::UnknownOp);
         match self.nearest(name) {
             Some(op) => error.help(Help::respell(name, &op)),
+            None if let Some(help) = help_for_function(name) => error.help(help),
             None => error.help(
                 "`tuck list ops` shows the ops; declare your own in a file that the pipeline \
                  lists under `ops:`",

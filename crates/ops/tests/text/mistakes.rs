@@ -29,6 +29,14 @@ fn a_misspelt_name_gets_a_suggestion() {
 }
 
 #[test]
+fn a_function_that_is_called_like_an_op_is_told_apart() {
+    for call in ["broadcast(x, shape=[4, 6])", "broadcast(x, [4, 6])"] {
+        let words = ["no op called", "`broadcast(shape, shape)` is a function"];
+        assert_reports(&main_of(&format!("y = {call}")), "broadcast", &words);
+    }
+}
+
+#[test]
 fn an_op_that_cannot_take_its_operands_says_why() {
     for (call, words) in [
         ("add(x)", ["1 operand", "add(a, b)"]),
