@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tuck_config::{BUILT_IN, Keep, ListedPass, Overrides, Pipeline};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Cause, Diagnostic, Graph, MatchFate, Name, Site, did_you_mean};
+use tuck_ir::{Cause, Diagnostic, Graph, MatchFate, Name, Severity, Site, did_you_mean};
 use tuck_ops::{Checked, Elaboration, Oracle};
 use tuck_program::Program;
 
@@ -164,14 +164,26 @@ impl<'db> Compilation<'db> {
         let outputs =
             (0..count).filter_map(move |position| stages::stage(db, job, position).as_ref().ok());
         // A rule that is chosen or not needed is no decision that anyone would question.
-        outputs.flat_map(|output| &output.notes).filter(|note| {
+        outputs.flat_map(|output| output.notes.iter()).filter(|note| {
             !matches!(note.cause, Cause::RuleMatch(MatchFate::Chosen | MatchFate::Unneeded))
         })
     }
 
+    /// The warnings of the first `count` passes. This is quicker than picking them from all the
+    /// notes.
+    pub fn warnings(&self, count: usize) -> impl Iterator<Item = &'db Diagnostic> + use<'db> {
+        let Self { db, job, .. } = *self;
+        let outputs = (0..count).flat_map(move |position| stages::stage(db, job, position));
+        let notes = outputs.flat_map(|output| output.notes.worded());
+        notes.filter(|note| note.severity > Severity::Note)
+    }
+
     /// Every note of the pass at a position.
-    pub(crate) fn notes_of(&self, position: usize) -> &'db [Diagnostic] {
-        stages::stage(self.db, self.job, position).as_ref().map_or(&[], |output| &output.notes)
+    pub(crate) fn notes_of(
+        &self,
+        position: usize,
+    ) -> impl Iterator<Item = &'db Diagnostic> + use<'db> {
+        stages::stage(self.db, self.job, position).iter().flat_map(|output| output.notes.iter())
     }
 
     /// Adds the chain of includes to errors that lie in the pipeline's files. A body or a rule

@@ -15,13 +15,14 @@ use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Fitting, Frozen, Outlining};
 use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
-use tuck_rewrite::{Inplacing, Rules};
+use tuck_rewrite::{Inplaced, Inplacing, Rules};
 use tuck_segment::Recall;
 
 use self::measure::{CandidateRun, Measurer};
 use crate::history::RecallingOracle;
 use crate::host::Host;
 use crate::ir::Ir;
+use crate::notes::Notes;
 use crate::segments::SegmentMemo;
 
 /// What all the passes of a pipeline share.
@@ -71,7 +72,7 @@ pub(crate) trait Settings {
 pub(crate) struct PassOutput {
     pub(crate) ir: Ir,
     /// Its decisions and warnings.
-    pub(crate) notes: Vec<Diagnostic>,
+    pub(crate) notes: Notes,
     /// What another pass is already known to make of `ir`.
     pub(crate) next: Option<Arc<Rehearsal>>,
 }
@@ -85,8 +86,8 @@ pub(crate) struct Rehearsal {
 }
 
 impl PassOutput {
-    fn new(ir: Ir, notes: Vec<Diagnostic>) -> Self {
-        Self { ir, notes, next: None }
+    fn new(ir: Ir, notes: impl Into<Notes>) -> Self {
+        Self { ir, notes: notes.into(), next: None }
     }
 }
 
@@ -163,7 +164,7 @@ struct PassRunner<'a> {
     oracle: &'a dyn Oracle,
     segments: &'a dyn SegmentMemo,
     recall: &'a Recall,
-    notes: Vec<Diagnostic>,
+    notes: Notes,
     /// What the latest pass knows of the one after it.
     rehearsal: Option<Arc<Rehearsal>>,
 }
@@ -175,7 +176,7 @@ impl<'a> PassRunner<'a> {
             oracle: settings.oracle(),
             segments: settings.segments(),
             recall,
-            notes: Vec::new(),
+            notes: Notes::default(),
             rehearsal: None,
         }
     }
@@ -256,10 +257,13 @@ impl<'a> PassRunner<'a> {
                 let options = &options::Inplace { overlap, ..options.clone() };
                 let asked = Inplacing { options, rules, priorities, values, kept };
                 let memo = |task: &_| segments.inplace(task);
-                let (plan, notes) =
+                let Inplaced { plan, refusals, notes } =
                     tuck_rewrite::inplace(oracle, &*digest()?, asked, recall, &memo)?;
+                let plan = Arc::new(plan);
+                let refused_plan = plan.clone();
+                self.notes.defer(move || refusals.explain(&refused_plan.graph));
                 self.notes.extend(notes);
-                plan.into()
+                Ir::Plan(plan)
             }
             Engine::Schedule { options, priorities } => self.schedule(ir, options, priorities)?,
             Engine::Outline { options, replan } => self.outline(ir, options, replan)?.into(),
@@ -362,7 +366,7 @@ impl<'a> PassRunner<'a> {
     ) -> Checked<Plan> {
         let Self { settings, oracle, recall, .. } = *self;
         // The graph may be planned several times, and only the last plan's decisions hold.
-        let mut planning_notes = Vec::new();
+        let mut planning_notes = Notes::default();
         let mut replan = |graph: Graph| {
             let output = run_all(settings, recall, planning_passes, &graph.into())?;
             planning_notes = output.notes;
@@ -371,7 +375,7 @@ impl<'a> PassRunner<'a> {
         let asked = Outlining { options, replan: &mut replan };
         let outlined = tuck_passes::outline(oracle, &*ir.planned(oracle)?, asked)?;
         self.notes.extend(outlined.notes);
-        self.notes.extend(planning_notes);
+        self.notes.append(planning_notes);
         Ok(outlined.plan)
     }
 
@@ -383,6 +387,10 @@ impl<'a> PassRunner<'a> {
             tuck_lower::pack(&unpacked, alignment.bytes(), options, &|| oracle.poll());
         let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
         self.notes.push(Diagnostic::note("packing", verdict).because(Cause::Packed));
+        if proof == Proof::BestFound && options.effort > 0 {
+            let message = "the packer stopped before it had a proof, so a smaller arena may exist";
+            self.notes.push(Diagnostic::cut_short(message).help("raise `pack.effort`"));
+        }
 
         // Only lowering can copy an input out of the way, and a written program is past that.
         if options.feedback
@@ -402,7 +410,7 @@ impl<'a> PassRunner<'a> {
         for _ in 0..limit {
             let next = run_all(self.settings, self.recall, passes, &latest.ir)?;
             if next.ir == latest.ir {
-                self.notes.extend(next.notes);
+                self.notes.append(next.notes);
                 return Ok(next.ir);
             }
             latest = next;
@@ -411,7 +419,7 @@ impl<'a> PassRunner<'a> {
         let names = listed(passes.iter().map(|pass| &pass.name));
         let message = format!("repeating {names} still changed the model after {limit} rounds");
         let help = "raise `limit`, or look for two passes that undo each other";
-        self.notes.extend(latest.notes);
+        self.notes.append(latest.notes);
         self.notes.push(Diagnostic::warning("unsaturated", message).help(help));
         Ok(latest.ir)
     }

@@ -44,6 +44,7 @@ mod locate;
 mod machine;
 mod model;
 mod named_model;
+mod notes;
 mod oracle;
 mod request;
 mod requirement;

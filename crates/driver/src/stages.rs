@@ -79,29 +79,29 @@ fn rehearsal(db: &dyn Db, job: Job, position: usize) -> Option<Arc<Rehearsal>> {
 #[salsa::tracked(no_eq)]
 pub(crate) fn stage(db: &dyn Db, job: Job, position: usize) -> Outcome<PassOutput> {
     let before = after(db, job, position).clone()?;
-    let pass = setup::pass_at(db, *job.setup(db), position).clone()?;
+    let pass = setup::pass_at(db, *job.setup(db), position).as_ref().map_err(Diagnostic::clone)?;
     // A model that starts as a plan or a program skips the passes that lead up to that form.
     if before.form() > pass.forms().takes {
-        return Ok(engines::skip(&pass, before));
+        return Ok(engines::skip(pass, before));
     }
 
     db.poll();
     db.host().running(position, &pass.name);
     let output = match rehearsal(db, job, position) {
-        Some(rehearsal) if rehearsal.pass == pass => {
+        Some(rehearsal) if rehearsal.pass == *pass => {
             db.poll();
             rehearsal.output.clone()
         }
         _ => {
             let output = with_settings(db, job, |settings| {
                 let settings = JobSettings { stage: position, ..settings };
-                let run = |recall: &_| engines::run(&settings, recall, &pass, &before);
+                let run = |recall: &_| engines::run(&settings, recall, pass, &before);
                 history(db, job).run_stage(Stage::Pass(position), run)
             });
             output.inspect_err(|error| depend_on_labels(db, error))?
         }
     };
-    for label in output.notes.iter().flat_map(|note| &note.labels) {
+    for label in output.notes.worded().flat_map(|note| &note.labels) {
         // A note on a whole rule stays true however the rule is spaced.
         if matches!(label.site, Site::Yaml { within: Some(_), .. }) {
             depend_on_wording(db, &label.site);

@@ -1,13 +1,13 @@
 //! The Graph: pure values in an order that they can be computed in.
 
 use std::ops::Index;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::same::same;
 use crate::{
-    Edited, Name, Op, OpKind, Operands, Origin, Provenance, Renumbering, Type, Value, ValueMap,
+    Edited, Name, Op, OpClass, Operands, Origin, Provenance, Renumbering, Type, Value, ValueMap,
 };
 
 /// One op and its one result.
@@ -26,25 +26,14 @@ pub struct Node {
     pub origin: Origin,
 }
 
-/// After an edit, each stage of a model is compared with the one from before. They share most of
-/// their names and shapes, and comparing addresses spares reading those from all over the heap.
 impl PartialEq for Node {
     fn eq(&self, other: &Self) -> bool {
-        fn same<T: PartialEq + ?Sized>(a: &Arc<T>, b: &Arc<T>) -> bool {
-            Arc::ptr_eq(a, b) || a == b
-        }
         let Self { name, op, operands, ty, origin } = self;
-        let Type { dtype, shape, meta_shape } = ty;
-        let Origin { sources, by, placement } = origin;
         same(name, &other.name)
             && *op == other.op
             && operands.iter().eq(&other.operands)
-            && *dtype == other.ty.dtype
-            && same(shape, &other.ty.shape)
-            && *meta_shape == other.ty.meta_shape
-            && same(sources, &other.origin.sources)
-            && *by == other.origin.by
-            && *placement == other.origin.placement
+            && *ty == other.ty
+            && *origin == other.origin
     }
 }
 
@@ -116,12 +105,12 @@ impl Graph {
 
     /// The parameters that lie in the arena.
     pub fn inputs(&self) -> impl Iterator<Item = (Value, &Node)> {
-        self.iter().filter(|(_, node)| matches!(node.op.kind(), OpKind::Input))
+        self.iter().filter(|(_, node)| node.op.class() == OpClass::Input)
     }
 
     /// The parameters that lie outside the arena.
     pub fn weights(&self) -> impl Iterator<Item = (Value, &Node)> {
-        self.iter().filter(|(_, node)| matches!(node.op.kind(), OpKind::Weight))
+        self.iter().filter(|(_, node)| node.op.class() == OpClass::Weight)
     }
 
     /// The outputs that go to the caller, and not into weights.
@@ -159,7 +148,7 @@ impl Graph {
 
     /// Whether some value is computed in pieces.
     pub fn has_pieces(&self) -> bool {
-        self.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_)))
+        self.nodes.iter().any(|node| node.op.class() == OpClass::Piece)
     }
 
     /// Whether some value is a shard.
@@ -189,7 +178,7 @@ impl Graph {
     pub fn follows_input(&self) -> ValueMap<bool> {
         let mut follows = self.table(false);
         for (value, node) in self.iter() {
-            let is_input = *node.op.kind() == OpKind::Input;
+            let is_input = node.op.class() == OpClass::Input;
             follows[value] = is_input || node.operands.iter().any(|&operand| follows[operand]);
         }
         follows

@@ -12,7 +12,42 @@ use crate::{Attr, Attribute, Body, Invocation, Name, Region, Tensor, Type};
 pub struct Op {
     /// The hash of `kind`, worked out once, since a constant or a function may be large.
     hash: u64,
+    /// A walk over a whole graph often asks only this, and is then spared following the pointer.
+    class: OpClass,
     kind: Arc<OpKind>,
+}
+
+/// An [`OpKind`] without its data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "`OpKind` describes each")]
+pub enum OpClass {
+    Input,
+    Weight,
+    Constant,
+    Named,
+    Fused,
+    Piece,
+    Call,
+}
+
+impl OpClass {
+    /// Whether this is an input or a weight.
+    #[inline]
+    pub fn is_parameter(self) -> bool {
+        matches!(self, Self::Input | Self::Weight)
+    }
+
+    /// Whether this is a parameter or a constant, which nothing computes.
+    #[inline]
+    pub fn is_source(self) -> bool {
+        matches!(self, Self::Input | Self::Weight | Self::Constant)
+    }
+
+    /// Whether this is a weight or a constant, which lies outside the arena.
+    #[inline]
+    pub fn is_static_source(self) -> bool {
+        matches!(self, Self::Weight | Self::Constant)
+    }
 }
 
 /// The kinds of [`Op`].
@@ -76,6 +111,18 @@ impl Op {
         &self.kind
     }
 
+    /// Its kind, without the data.
+    #[inline]
+    pub fn class(&self) -> OpClass {
+        self.class
+    }
+
+    /// Its kind, if that is of this class.
+    #[inline]
+    fn kind_if(&self, class: OpClass) -> Option<&OpKind> {
+        (self.class == class).then(|| self.kind())
+    }
+
     /// The attributes of a named op.
     pub fn attributes(&self) -> &[Attribute] {
         match self.kind() {
@@ -91,16 +138,18 @@ impl Op {
     }
 
     /// The tensor, if this is a constant.
+    #[inline]
     pub fn constant(&self) -> Option<&Tensor> {
-        match self.kind() {
+        match self.kind_if(OpClass::Constant)? {
             OpKind::Constant(tensor) => Some(tensor),
             _ => None,
         }
     }
 
     /// The function and its result, if this is a call.
+    #[inline]
     pub fn invocation(&self) -> Option<&Invocation> {
-        match self.kind() {
+        match self.kind_if(OpClass::Call)? {
             OpKind::Call(invocation) => Some(invocation),
             _ => None,
         }
@@ -112,18 +161,21 @@ impl Op {
     }
 
     /// Whether this is an input or a weight.
+    #[inline]
     pub fn is_parameter(&self) -> bool {
-        matches!(self.kind(), OpKind::Input | OpKind::Weight)
+        self.class.is_parameter()
     }
 
     /// Whether this is a parameter or a constant, which nothing computes.
+    #[inline]
     pub fn is_source(&self) -> bool {
-        self.is_parameter() || self.constant().is_some()
+        self.class.is_source()
     }
 
     /// Whether this is a weight or a constant, which lies outside the arena.
+    #[inline]
     pub fn is_static_source(&self) -> bool {
-        matches!(self.kind(), OpKind::Weight | OpKind::Constant(_))
+        self.class.is_static_source()
     }
 
     /// The names of the ops that this is made of, in the order that they run.
@@ -147,7 +199,16 @@ impl Op {
 
 impl From<OpKind> for Op {
     fn from(kind: OpKind) -> Self {
-        Self { hash: FxBuildHasher.hash_one(&kind), kind: Arc::new(kind) }
+        let class = match kind {
+            OpKind::Input => OpClass::Input,
+            OpKind::Weight => OpClass::Weight,
+            OpKind::Constant(_) => OpClass::Constant,
+            OpKind::Named { .. } => OpClass::Named,
+            OpKind::Fused(_) => OpClass::Fused,
+            OpKind::Piece(_) => OpClass::Piece,
+            OpKind::Call(_) => OpClass::Call,
+        };
+        Self { hash: FxBuildHasher.hash_one(&kind), class, kind: Arc::new(kind) }
     }
 }
 

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::same::same;
 use crate::{Name, Placement};
 
 /// Where a value came from. The default is a value that the user wrote.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, Eq, Hash)]
+#[allow(clippy::derived_hash_with_manual_eq, reason = "equality is that of the fields")]
 pub struct Origin {
     /// The source values that it stands for, besides the one of its own name.
     pub sources: Arc<[Name]>,
@@ -14,6 +16,14 @@ pub struct Origin {
     pub by: Option<Provenance>,
     /// Where the program asks for it to lie. What is made in its stead inherits this.
     pub placement: Option<Placement>,
+}
+
+impl PartialEq for Origin {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let Self { sources, by, placement } = self;
+        same(sources, &other.sources) && *by == other.by && *placement == other.placement
+    }
 }
 
 impl Origin {

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::same::same;
 use crate::{DType, Diagnostic, Limit, listed};
 
 /// An element type and a static shape.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Eq, Hash)]
+#[allow(clippy::derived_hash_with_manual_eq, reason = "equality is that of the fields")]
 pub struct Type {
     /// The type of each element.
     pub dtype: DType,
@@ -14,6 +16,14 @@ pub struct Type {
     pub shape: Arc<[usize]>,
     /// For a **shard**, which is one replica's flat part of a tensor, the shape of that tensor.
     pub meta_shape: Option<Arc<[usize]>>,
+}
+
+impl PartialEq for Type {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        let Self { dtype, shape, meta_shape } = self;
+        *dtype == other.dtype && same(shape, &other.shape) && *meta_shape == other.meta_shape
+    }
 }
 
 impl Type {

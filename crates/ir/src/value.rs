@@ -12,6 +12,7 @@ pub struct Value(u32);
 
 impl Value {
     /// The value whose node has this position in its graph.
+    #[inline]
     pub fn at(position: usize) -> Self {
         // `Limit::OPS` keeps every graph far below 2^32 nodes.
         Self(position as u32)
@@ -20,18 +21,21 @@ impl Value {
     /// How many nodes come before this one. In a plan, that is the time at which it runs.
     ///
     /// Use it to measure distances. To keep something for each value, use a [`ValueMap`].
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 impl From<usize> for Value {
+    #[inline]
     fn from(position: usize) -> Self {
         Self::at(position)
     }
 }
 
 impl From<Value> for usize {
+    #[inline]
     fn from(value: Value) -> Self {
         value.index()
     }

@@ -72,7 +72,9 @@ impl View {
 
     /// The same view, moved along its buffer.
     pub fn shifted(&self, by: isize) -> Self {
-        Self::new(self.offset + by, self.axes.iter().copied())
+        let is_empty = self.extents().any(|extent| extent == 0);
+        let offset = if is_empty { 0 } else { self.offset + by };
+        Self { offset, axes: SmallVec::from_slice(&self.axes) }
     }
 
     /// Whether the elements lie in row-major order with no gaps.

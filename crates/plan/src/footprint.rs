@@ -15,7 +15,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use tuck_ir::{Graph, Name, OpKind, Plan, StorageKind, Value, ValueMap, Variant};
+use tuck_ir::{Graph, Name, OpClass, Plan, StorageKind, Value, ValueMap, Variant};
 use typed_index_collections::TiVec;
 
 use crate::runs::runs;
@@ -74,8 +74,12 @@ impl Footprint {
 
         let mut divisions = graph.table(Division::default());
         for (value, ranges) in bytes.iter_enumerated() {
-            let edges = ranges.iter().flat_map(|range| [range.start, range.end]);
-            divisions[plan[value].buffer].edges.extend(edges);
+            let edges = &mut divisions[plan[value].buffer].edges;
+            let own_edges = ranges.iter().flat_map(|range| [range.start, range.end]);
+            // Most values of a buffer fill it, and so add nothing.
+            if !own_edges.clone().eq(edges.iter().copied()) {
+                edges.extend(own_edges);
+            }
         }
         let mut parts = PartMap::new();
         for (buffer, division) in divisions.iter_mut_enumerated() {
@@ -219,7 +223,7 @@ fn touched_by(
     let node = &plan.graph[value];
     let mut ranges = SmallVec::<[PartRange; 3]>::new();
     let runs_nothing = matches!(plan[value].variant, Variant::View | Variant::Unset);
-    if runs_nothing || *node.op.kind() == OpKind::Input {
+    if runs_nothing || node.op.class() == OpClass::Input {
         return ranges;
     }
 

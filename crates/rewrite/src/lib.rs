@@ -19,7 +19,8 @@ mod share;
 mod simplify;
 
 pub use inplace::{
-    InplaceTask, Inplacing, PlannedSegment, check_priorities, inplace, unknown_values,
+    InplaceTask, Inplaced, Inplacing, PlannedSegment, Refusals, check_priorities, inplace,
+    unknown_values,
 };
 pub use rules::{NearMiss, Nearness, Rules, check_rule, near_misses};
 pub use simplify::{RewriteTask, RewrittenSegment, rewrite};

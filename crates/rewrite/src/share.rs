@@ -65,7 +65,7 @@ fn may_have_repeats(graph: &Graph) -> bool {
     for (value, node) in graph.iter() {
         let mut hasher = FxHasher::default();
         node.op.hash(&mut hasher);
-        if node.operands.is_empty() && node.op.is_parameter() {
+        if node.op.is_parameter() {
             value.hash(&mut hasher);
         }
         for &operand in &node.operands {

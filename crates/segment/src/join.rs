@@ -71,11 +71,10 @@ impl<'a> Joiner<'a> {
         }
 
         for (&exit, output) in segment.exits.iter().zip(&answer.outputs) {
-            match exit {
-                Exit::Output(position) => {
-                    self.joined.outputs[position].value = placed[output.value]
-                }
-                Exit::Crossing { value, .. } => self.moved.set(value, placed[output.value]),
+            let new = placed[output.value];
+            self.moved.set(exit.value(self.whole), new);
+            if let Exit::Output(position) = exit {
+                self.joined.outputs[position].value = new;
             }
         }
         placed

@@ -46,15 +46,10 @@ impl Hash for Content {
 /// Why a segment's graph returns a value.
 #[derive(Clone, Copy, Debug)]
 pub enum Exit {
-    /// It is the whole graph's output at this position.
+    /// It is the whole graph's output at this position. A later segment may read it too.
     Output(usize),
-    /// A later segment reads it.
-    Crossing {
-        /// Its value in the whole graph.
-        value: Value,
-        /// Whether the whole graph returns it too.
-        is_returned: bool,
-    },
+    /// A later segment reads it, and it is this value of the whole graph.
+    Crossing(Value),
 }
 
 impl Exit {
@@ -62,7 +57,7 @@ impl Exit {
     pub(crate) fn value(self, whole: &Graph) -> Value {
         match self {
             Self::Output(position) => whole.outputs[position].value,
-            Self::Crossing { value, .. } => value,
+            Self::Crossing(value) => value,
         }
     }
 }
@@ -167,7 +162,7 @@ impl Segment<'_> {
             Placeholder::Sources(value) => node(value)?.origin.sources.first(),
             Placeholder::Output(position) => Some(match *self.exits.get(position)? {
                 Exit::Output(position) => &self.whole.outputs[position].name,
-                Exit::Crossing { value, .. } => &self.whole[value].name,
+                Exit::Crossing(value) => &self.whole[value].name,
             }),
         }
     }

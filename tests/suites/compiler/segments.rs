@@ -87,6 +87,18 @@ fn a_skip_connection_prevents_no_cut_and_still_lies_in_its_concat() {
 }
 
 #[test]
+fn an_output_that_a_later_segment_reads_leaves_its_own_just_once() {
+    let text = graph(&(layers(300, "OUT = matmul(x@, w)") + "y = add(x1, x300)"), "x1, y");
+    with_compilation(&text, "extends: default", |compilation| {
+        let digest = digest_of_model(compilation);
+        let segments = Cutter::new(&digest).cut(&Recall::default());
+        // One exit is `x1`, and the other is the value just before the cut.
+        assert_eq!(segments[0].exits.len(), 2);
+    });
+    assert_eq!(compile(&text, PLANNING).arena(), 3 * TENSOR);
+}
+
+#[test]
 fn a_write_is_ordered_after_a_read_in_an_earlier_segment() {
     let body = layers(300, "OUT = matmul(x@, w)") + "z = sin(x1)\ny = matmul(z, x300)";
     let compiled = compile(&graph(&body, "y"), "inplace");

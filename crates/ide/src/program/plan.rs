@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tuck_config::Keep;
 use tuck_driver::{Compilation, Header, Outcome, Request};
 use tuck_ir::syntax::{Form, Unit, quoted};
-use tuck_ir::{Diagnostic, Severity, Site, Size, Span, counted};
+use tuck_ir::{Diagnostic, Site, Size, Span, counted};
 use tuck_ops::{Checked, MAIN};
 use tuck_program::{LivePeak, Program};
 use tuck_report::{Explainer, Explanation};
@@ -86,8 +86,7 @@ impl<'a> ProgramFile<'a> {
             outcome => outcome.err(),
         };
         let mut findings = errors.unwrap_or_default();
-        findings
-            .extend(compilation.notes(passes).filter(|it| it.severity > Severity::Note).cloned());
+        findings.extend(compilation.warnings(passes).cloned());
         findings
     }
 

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::syntax::{Form, Line, quoted};
 use tuck_ir::{Diagnostic, Graph, Name, OpKind, Span, Value, Variant, counted, listed};
+use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_report::is_refusal;
 
@@ -77,7 +78,8 @@ impl<'a> StorageByName<'a> {
             pieces: FxHashMap::default(),
             refusals: FxHashMap::default(),
         };
-        storage.index_names(&program.plan.graph);
+        let oracle = compilation.oracle();
+        storage.index_names(oracle, &program.plan.graph);
 
         let passes = compilation.pipeline().passes.len();
         for note in compilation.notes(passes) {
@@ -87,17 +89,18 @@ impl<'a> StorageByName<'a> {
                 storage.refusals.entry(name).or_default().push(note);
             }
         }
-        for count in 0..=passes {
-            compilation.oracle().poll();
-            if let Ok(stage) = compilation.after(count) {
-                storage.note_absorbed(stage.graph());
-            }
+        let mut stages: Vec<_> = (0..=passes).filter_map(|it| compilation.after(it).ok()).collect();
+        // A pass that changes nothing hands on the very same graph.
+        stages.dedup_by(|a, b| std::ptr::eq(a.graph(), b.graph()));
+        for stage in &stages {
+            storage.note_absorbed(oracle, stage.graph());
         }
         storage
     }
 
-    fn index_names(&mut self, graph: &'a Graph) {
+    fn index_names(&mut self, oracle: &dyn Oracle, graph: &'a Graph) {
         for (value, node) in graph.iter() {
+            oracle.poll();
             if let OpKind::Piece(piece) = node.op.kind() {
                 let others = node.origin.sources.iter().filter(|name| **name != piece.whole.name);
                 for whole in others.chain([&piece.whole.name]) {
@@ -114,8 +117,9 @@ impl<'a> StorageByName<'a> {
 
     /// A name has been absorbed if it ends as the same value as an op that read it, and did more
     /// than copy it.
-    fn note_absorbed(&mut self, stage: &Graph) {
+    fn note_absorbed(&mut self, oracle: &dyn Oracle, stage: &Graph) {
         for reader in &stage.nodes {
+            oracle.poll();
             let Some(value) = self.values.get(&reader.name) else { continue };
             for &operand in &reader.operands {
                 let name = &stage[operand].name;

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_config::options::Autodiff;
 use tuck_ir::{
-    Diagnostic, Graph, Name, Names, Node, OpKind, Role, Roles, Tensor, Value, ValueMap,
+    Diagnostic, Graph, Name, Names, Node, OpClass, OpKind, Role, Roles, Tensor, Value, ValueMap,
     did_you_mean,
 };
 use tuck_ops::{Checked, Oracle, primitive, prune, taken_names};
@@ -87,17 +87,17 @@ pub fn promote(
 /// The names of all the values that a caller's values could replace.
 pub fn replaceable(graph: &Graph) -> BTreeSet<Name> {
     let is_copy = copies(graph);
-    let mut names = BTreeSet::new();
+    let mut names = Vec::new();
     for (value, node) in graph.iter() {
-        let is_weight = *node.op.kind() == OpKind::Weight;
+        let is_weight = node.op.class() == OpClass::Weight;
         if is_weight || is_copy[value] || is_stored_float(node) {
-            names.insert(node.name.clone());
+            names.push(node.name.clone());
         }
         if is_weight {
-            names.insert(statistic_name(&node.name));
+            names.push(statistic_name(&node.name));
         }
     }
-    names
+    names.into_iter().collect()
 }
 
 /// The name of the weight that ops read as a statistic in place of this one.

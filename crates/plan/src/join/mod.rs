@@ -26,7 +26,7 @@ use std::ops::Range;
 
 pub use ties::tie_sharing;
 use tuck_ir::{Graph, Plan, Renumbering, Storage, StorageKind, Value, ValueMap};
-use tuck_segment::{Exit, Joiner, Segment};
+use tuck_segment::{Joiner, Segment};
 
 use self::buffers::{Buffers, Place};
 
@@ -56,8 +56,8 @@ impl<'a> PlanJoiner<'a> {
     pub fn new(whole: &'a Graph) -> Self {
         let joiner = Joiner::new(whole);
         let parameters = joiner.graph();
-        let storage =
-            parameters.iter().map(|(it, node)| Storage::own(it, &node.ty.shape)).collect();
+        let mut storage = ValueMap::with_capacity(whole.nodes.len());
+        storage.extend(parameters.iter().map(|(it, node)| Storage::own(it, &node.ty.shape)));
         let mut buffers = Buffers::default();
         for (input, _) in parameters.inputs() {
             buffers.add_live_value(input);
@@ -167,11 +167,8 @@ impl<'a> PlanJoiner<'a> {
                 self.buffers.remove_live_value(self.place(placed[input]).buffer);
             }
         }
-        for (&exit, output) in segment.exits.iter().zip(&plan.graph.outputs) {
-            // An output that a later segment reads has both kinds of exit, and is counted for the
-            // one that never ends.
-            let is_counted = matches!(exit, Exit::Crossing { is_returned: true, .. });
-            if !is_counted && plan.kind(output.value) == StorageKind::Arena {
+        for output in &plan.graph.outputs {
+            if plan.kind(output.value) == StorageKind::Arena {
                 self.buffers.add_live_value(self.place(placed[output.value]).buffer);
             }
         }

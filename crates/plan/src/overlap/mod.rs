@@ -16,6 +16,7 @@ mod offers;
 mod select;
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use tuck_ir::{Plan, Value, Variant};
 use tuck_ops::{Checked, Oracle};
@@ -71,14 +72,14 @@ pub fn take_overlaps(oracle: &dyn Oracle, plan: &mut Plan, kept: &[Value]) -> Ch
 fn best_offers(buffers: &Buffers<'_>, profile: &[usize]) -> Checked<Vec<Offer>> {
     let peak = profile.iter().copied().max().unwrap_or(0);
     let worthwhile_peak = peak.saturating_sub(MIN_SAVING.max(peak / MIN_SHARE_OF_PEAK));
-    let mut highest_first: Vec<Value> = buffers.plan.graph.values().collect();
-    highest_first.sort_by_key(|node| Reverse(profile[node.index()]));
+    // Most often only the first few are looked at, so they are not all sorted.
+    let by_height = |node: Value| (profile[node.index()], Reverse(node));
+    let mut highest_first: BinaryHeap<_> = buffers.plan.graph.values().map(by_height).collect();
 
     // No choice of offers goes below the floor, so the nodes under it need not be asked for theirs.
     let mut floor = 0;
     let mut steps = Vec::new();
-    for node in highest_first {
-        let live = profile[node.index()];
+    while let Some((live, Reverse(node))) = highest_first.pop() {
         if live <= floor {
             break;
         }

@@ -46,9 +46,19 @@ impl ByteSet {
 
     /// The bytes of a view of the buffer that holds `value`. It refuses one that leaves the buffer.
     pub(super) fn of_view(program: &Program, value: Value, view: &View) -> Checked<Self> {
+        Self::in_buffer(program, program.buffer_of(value), value, view)
+    }
+
+    /// The same, for a caller that has looked for the value's buffer already.
+    pub(super) fn in_buffer(
+        program: &Program,
+        buffer: Option<&Buffer>,
+        value: Value,
+        view: &View,
+    ) -> Checked<Self> {
         let graph = &program.plan.graph;
         let name = &graph[value].name;
-        let Some(buffer) = program.buffer_of(value) else {
+        let Some(buffer) = buffer else {
             return Err(fault(name, "has no buffer in the arena"));
         };
         let outside =

@@ -8,12 +8,14 @@ use super::fault::{fault, require};
 use super::in_place::{SharedViews, reads, reads_before_writing};
 use super::memory::{Overwrite, TileMemory};
 use super::{claims, holding, offload, overlaps, views};
-use crate::Program;
+use crate::{Buffer, Program};
 
 /// A run of a program that computes nothing, and only records who writes which bytes.
 pub(super) struct NodeChecker<'a> {
     program: &'a Program,
     pub(super) memory: TileMemory,
+    /// The buffer that each value owns.
+    buffers: ValueMap<Option<&'a Buffer>>,
     /// For each value, the one that made its bytes: itself, unless it is a view.
     makers: ValueMap<Value>,
     /// For each maker, the last node that needs its bytes, unless they are read after the run.
@@ -39,21 +41,38 @@ impl<'a> NodeChecker<'a> {
         for &survivor in survivors {
             last_readers[makers[survivor]] = None;
         }
-        Self { program, memory: TileMemory::default(), makers, last_readers }
+        let owned =
+            |value: Value| (plan[value].buffer == value).then(|| program.buffer_of(value))?;
+        let buffers = plan.graph.values().map(owned).collect();
+        Self { program, memory: TileMemory::default(), buffers, makers, last_readers }
     }
 
     /// Forgets the values that nothing reads after `node`.
     pub(super) fn release_after(&mut self, node: Value) {
-        for &touched in self.program.plan.graph[node].operands.iter().chain([&node]) {
-            let maker = self.makers[touched];
-            if self.last_readers[maker] == Some(node) {
-                self.memory.release(maker);
-            }
+        self.release_operands(node);
+        self.release_if_last_read(node, node);
+    }
+
+    fn release_operands(&mut self, node: Value) {
+        for &operand in &self.program.plan.graph[node].operands {
+            self.release_if_last_read(operand, node);
+        }
+    }
+
+    fn release_if_last_read(&mut self, value: Value, node: Value) {
+        let maker = self.makers[value];
+        if self.last_readers[maker] == Some(node) {
+            self.memory.release(maker);
         }
     }
 
     fn name(&self, value: Value) -> &'a Name {
         &self.program.plan.graph[value].name
+    }
+
+    fn bytes_of(&self, value: Value) -> Checked<ByteSet> {
+        let storage = &self.program.plan[value];
+        ByteSet::in_buffer(self.program, self.buffers[storage.buffer], value, &storage.view)
     }
 
     /// Checks the next node, and records what it writes.
@@ -150,7 +169,7 @@ impl<'a> NodeChecker<'a> {
         require(meaning.inlined().is_none(), name, "has a body that is not one kernel")?;
         require(!storage.view.repeats(), name, "writes some element twice")?;
 
-        let all_bytes = ByteSet::of_value(program, value)?;
+        let all_bytes = self.bytes_of(value)?;
         let mut around_held = Vec::new();
         let mut written = std::slice::from_ref(&all_bytes);
         if matches!(storage.variant, Variant::Holds(_)) {
@@ -160,6 +179,8 @@ impl<'a> NodeChecker<'a> {
             written = &around_held;
         }
         self.check_operands(value, meaning, written)?;
+        // No write need be noted against an operand that has been read for the last time.
+        self.release_operands(value);
 
         // The value is held only afterwards, or its own writes would count against it.
         for bytes in written {
@@ -213,7 +234,7 @@ impl<'a> NodeChecker<'a> {
         let is_set = self.program.plan[value].variant != Variant::Unset;
         require(is_set, name, "is read, but is never set")?;
 
-        let bytes = ByteSet::of_value(self.program, value)?;
+        let bytes = self.bytes_of(value)?;
         let overwrite = self.memory.first_overwrite(self.makers[value], &bytes);
         let Some(Overwrite { writer, tile }) = overwrite else { return Ok(bytes) };
 

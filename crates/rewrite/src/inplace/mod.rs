@@ -39,6 +39,7 @@ mod twins;
 
 use std::sync::Arc;
 
+pub use notes::Refusals;
 pub use priorities::{check_priorities, unknown_values};
 pub use request::Inplacing;
 use search::Depth;
@@ -56,6 +57,16 @@ const MIN_TRIAL_COST: usize = 400;
 /// However large a segment is, its search has this many trials, unless the effort is 0.
 const MIN_TRIALS: u64 = 4;
 
+/// What `inplace` makes of a graph.
+pub struct Inplaced {
+    /// The plan, with its variants chosen.
+    pub plan: Plan,
+    /// The variants that it didn't get.
+    pub refusals: Refusals,
+    /// The other decisions.
+    pub notes: Vec<Diagnostic>,
+}
+
 /// The plan of a graph with its variants chosen, and the decisions made.
 pub fn inplace(
     oracle: &dyn Oracle,
@@ -63,7 +74,7 @@ pub fn inplace(
     asked: Inplacing<'_>,
     recall: &Recall,
     memo: Memo<'_, InplaceTask>,
-) -> Checked<(Plan, Vec<Diagnostic>)> {
+) -> Checked<Inplaced> {
     let rules = RuleIndex::new(oracle.library(), asked.rules)?;
     let graph = digest.graph();
     let ops = &rules.ops_of(digest);
@@ -101,8 +112,8 @@ pub fn inplace(
         tuck_plan::take_overlaps(oracle, &mut joined.plan, asked.kept)?;
     }
 
-    let mut notes =
-        notes::explain_refusals(oracle, &joined.plan.graph, asked.kept, &joined.refused);
+    let (refusals, mut notes) =
+        Refusals::with_warnings(oracle, &joined.plan.graph, asked.kept, joined.refused);
     for (segment, answer) in segments.iter().zip(&joined.answers) {
         notes.extend(answer.lost_matches.iter().map(|note| segment.with_real_names(note.clone())));
     }
@@ -112,7 +123,7 @@ pub fn inplace(
     limits.sort_by_key(|note| note.cause == Cause::CutShort);
     limits.dedup_by_key(|note| note.cause);
     notes.extend(limits);
-    Ok((joined.plan, notes))
+    Ok(Inplaced { plan: joined.plan, refusals, notes })
 }
 
 /// Asks for the plans of a graph's segments.

@@ -12,25 +12,40 @@ pub(super) fn is_worth_telling(plan: &Plan, refused: &RefusedVariant) -> bool {
     plan[refused.value].variant == Variant::Fresh || matches!(refused.variant, Variant::Holds(_))
 }
 
-/// The reason for each of these refusals, in the joined plan of a graph with these `kept` inputs.
-pub(super) fn explain_refusals(
-    oracle: &dyn Oracle,
-    graph: &Graph,
-    kept: &[Value],
-    refusals: &[RefusedVariant],
-) -> Vec<Diagnostic> {
-    let whole = WholeGraph::new(graph, kept);
-    let mut notes = Vec::with_capacity(refusals.len());
-    for refused in refusals {
-        let note =
-            whole.true_reason(refused.reason).explain(graph, refused.value, &refused.variant);
-        if is_unwritable_target(oracle, graph, refused) {
-            notes.push(unwritable_target_warning(note));
-        } else {
-            notes.push(note);
+/// The variants that a plan was refused. A long graph has thousands, and most edits end with no one
+/// asking about them, so they are put into words only on request.
+pub struct Refusals {
+    list: Vec<RefusedVariant>,
+}
+
+impl Refusals {
+    /// These refusals, in the joined plan of a graph with these `kept` inputs. Those that deserve a
+    /// warning are taken out, and worded at once.
+    pub(super) fn with_warnings(
+        oracle: &dyn Oracle,
+        graph: &Graph,
+        kept: &[Value],
+        mut list: Vec<RefusedVariant>,
+    ) -> (Self, Vec<Diagnostic>) {
+        let whole = WholeGraph::new(graph, kept);
+        for refused in &mut list {
+            refused.reason = whole.true_reason(refused.reason);
         }
+        let unwritable =
+            list.extract_if(.., |refused| is_unwritable_target(oracle, graph, refused));
+        let warnings =
+            unwritable.map(|it| unwritable_target_warning(note_on(graph, &it))).collect();
+        (Self { list }, warnings)
     }
-    notes
+
+    /// The reason for each. `graph` is that of their plan.
+    pub fn explain(&self, graph: &Graph) -> Vec<Diagnostic> {
+        self.list.iter().map(|refused| note_on(graph, refused)).collect()
+    }
+}
+
+fn note_on(graph: &Graph, refused: &RefusedVariant) -> Diagnostic {
+    refused.reason.explain(graph, refused.value, &refused.variant)
 }
 
 /// What a segment didn't know. It took every value that crosses a cut for an input or an output.

@@ -1,6 +1,6 @@
 //! Planning one segment.
 
-use tuck_ir::{Diagnostic, OpKind, Plan, Value};
+use tuck_ir::{Diagnostic, OpClass, Plan, Value};
 use tuck_ops::{Checked, Meaning, Oracle};
 use tuck_plan::{Arrivals, Reordering};
 use tuck_segment::{Content, Segment, Task};
@@ -53,8 +53,7 @@ impl InplaceTask {
         depth: Depth,
     ) -> Self {
         let is_opened = |&(_, in_whole): &(Value, Value)| {
-            ops[in_whole].is_mentioned()
-                && matches!(segment.whole[in_whole].op.kind(), OpKind::Fused(_))
+            ops[in_whole].is_mentioned() && segment.whole[in_whole].op.class() == OpClass::Fused
         };
         Self {
             content: segment.content.clone(),

@@ -2,13 +2,12 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use tuck_ir::{Renumbering, Value, ValueMap};
+use tuck_ir::{OpClass, Renumbering, Value, ValueMap};
 
 use super::Cutter;
 use super::nameless::nameless;
 use super::spans::{Spans, after};
 use crate::carving::Outline;
-use crate::digest::NodeKind;
 use crate::history::Recall;
 use crate::segment::{Exit, Segment};
 
@@ -64,7 +63,7 @@ impl<'a> Cutter<'a> {
     fn live_bytes(&self) -> ValueMap<usize> {
         let mut live = Spans::new(self.graph);
         for value in self.graph.values().filter(|&value| self.is_activation[value]) {
-            let is_parameter = self.digest.kind(value).is_parameter();
+            let is_parameter = self.digest.class(value).is_parameter();
             let start = if is_parameter { Value::at(0) } else { after(value) };
             let end = if self.is_live_out[value] {
                 self.graph.nodes.next_key()
@@ -121,7 +120,7 @@ impl<'c, 'a> Carver<'c, 'a> {
         for (local, &value) in in_whole.iter_enumerated() {
             self.local.set(value, local);
             if self.cutter.is_copied[value] {
-                let is_weight = digest.kind(value) == NodeKind::Weight;
+                let is_weight = digest.class(value) == OpClass::Weight;
                 if is_weight && self.is_needed_outside(value, &stretch) {
                     shared_weights.push(local);
                 }
@@ -130,8 +129,8 @@ impl<'c, 'a> Carver<'c, 'a> {
                 if is_read_later(value) || is_live_out[value] {
                     needed_later.push(local);
                 }
-            } else if is_read_later(value) {
-                exits.push(Exit::Crossing { value, is_returned: is_live_out[value] });
+            } else if is_read_later(value) && !is_live_out[value] {
+                exits.push(Exit::Crossing(value));
             }
         }
 
@@ -171,7 +170,7 @@ impl<'c, 'a> Carver<'c, 'a> {
                     operand < stretch.start || !self.cutter.is_in_one_segment(operand)
                 };
                 wanted.extend(digest.operands(value).iter().copied().filter(is_foreign));
-            } else if is_whole_graph && digest.kind(value).is_parameter() {
+            } else if is_whole_graph && digest.class(value).is_parameter() {
                 // An update may go into a weight that nothing reads.
                 wanted.push(value);
             }
@@ -179,7 +178,7 @@ impl<'c, 'a> Carver<'c, 'a> {
 
         let mut members = Vec::with_capacity(own.len() + wanted.len());
         while let Some(value) = wanted.pop() {
-            if digest.kind(value).is_parameter() || self.arrives(value, stretch) {
+            if digest.class(value).is_parameter() || self.arrives(value, stretch) {
                 members.push(value);
             } else if is_copied[value] {
                 own.push(value);

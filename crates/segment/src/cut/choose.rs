@@ -97,7 +97,7 @@ fn points(digest: &Digest) -> ValueMap<Point> {
     let mut ops: u64 = 0;
     let mut constants: u64 = 0;
     for after in graph.values() {
-        if !digest.kind(after).is_source() {
+        if !digest.class(after).is_source() {
             position += 1;
             ops = (ops << SHIFT_PER_NODE).wrapping_add(digest.signature(after).fingerprint);
             constants = (constants << SHIFT_PER_NODE).wrapping_add(digest.constants_hash(after));

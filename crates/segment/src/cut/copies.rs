@@ -27,9 +27,9 @@ pub(super) fn copied(digest: &Digest, is_returned: &ValueMap<bool>) -> ValueMap<
     let mut is_copied = digest.graph().table(false);
     let mut derived = FxHashMap::default();
     for value in digest.graph().values() {
-        let kind = digest.kind(value);
-        if kind.is_source() {
-            is_copied[value] = kind.is_static_source();
+        let class = digest.class(value);
+        if class.is_source() {
+            is_copied[value] = class.is_static_source();
         } else if digest.operands(value).iter().all(|&operand| is_copied[operand])
             && !is_returned[value]
             && let Some(copy) = derive(digest, value, &derived)

@@ -131,7 +131,7 @@ impl<'a> Cutter<'a> {
 
     /// Whether just one segment computes a value. None computes an input, and any may have a copy.
     fn is_in_one_segment(&self, value: Value) -> bool {
-        !self.is_copied[value] && !self.digest.kind(value).is_source()
+        !self.is_copied[value] && !self.digest.class(value).is_source()
     }
 
     /// The points that pass the first two tests.

@@ -9,11 +9,10 @@
 //!
 //! A point is narrow if those savings are small beside the value that has just been computed.
 
-use tuck_ir::{Value, ValueMap};
+use tuck_ir::{OpClass, Value, ValueMap};
 
 use super::Cutter;
 use super::spans::{Spans, after};
-use crate::digest::NodeKind;
 
 /// The savings that a cut forgoes are at most one part in this many of the value before it.
 const NEGLIGIBLE_FRACTION: usize = 16;
@@ -47,7 +46,7 @@ impl Cutter<'_> {
         let operands = self.digest.operands(node);
         let computed = operands.iter().copied().filter(|&it| self.is_computed_activation(it));
         // A fused op may be taken apart, and then the part that reads an operand waits for no other.
-        let is_fused = self.digest.kind(node) == NodeKind::Fused;
+        let is_fused = self.digest.class(node) == OpClass::Fused;
         let last_operand = computed.max();
 
         for &operand in operands {
@@ -90,13 +89,14 @@ impl Cutter<'_> {
             let sources =
                 self.digest.operands(value).iter().map(waiting).fold(0, usize::saturating_add);
             let own = self.bytes(value);
-            least[value] = if self.digest.kind(value).is_source() { own } else { own.min(sources) };
+            least[value] =
+                if self.digest.class(value).is_source() { own } else { own.min(sources) };
         }
         least
     }
 
     fn is_computed_activation(&self, value: Value) -> bool {
-        self.is_activation[value] && !self.digest.kind(value).is_source()
+        self.is_activation[value] && !self.digest.class(value).is_source()
     }
 
     fn bytes(&self, value: Value) -> usize {

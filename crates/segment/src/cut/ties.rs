@@ -4,10 +4,10 @@
 //! else of its neighbours. Nodes that depend on each other in any other way must stay together.
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Value, ValueMap};
+use tuck_ir::{OpClass, Value, ValueMap};
 
 use super::Cutter;
-use crate::digest::{Digest, NodeKind};
+use crate::digest::Digest;
 
 /// For each value, whether it is sure to lie in the arena: it is an input or follows from one, and
 /// it is not in remote memory.
@@ -17,7 +17,7 @@ pub(super) fn activations(digest: &Digest) -> ValueMap<bool> {
     let mut is_activation = graph.table(false);
     for value in graph.values() {
         let operands = digest.operands(value);
-        follows_input[value] = digest.kind(value) == NodeKind::Input
+        follows_input[value] = digest.class(value) == OpClass::Input
             || operands.iter().any(|&operand| follows_input[operand]);
 
         let signature = digest.signature(value);
@@ -41,7 +41,7 @@ impl Cutter<'_> {
 
         let mut last_effect: Option<Value> = None;
         let mut calls = FxHashMap::default();
-        for value in graph.values().filter(|&value| !digest.kind(value).is_source()) {
+        for value in graph.values().filter(|&value| !digest.class(value).is_source()) {
             // Whether such a value is a lazy weight, or remote, is decided where it is computed.
             if !self.is_activation[value] {
                 self.tie_to_readers(value);
@@ -52,7 +52,7 @@ impl Cutter<'_> {
                 self.tie(earlier, value);
             }
             // Each result of a call is a node, but the function runs once for all of them.
-            if digest.kind(value) == NodeKind::Call
+            if digest.class(value) == OpClass::Call
                 && let Some(call) = graph[value].op.invocation()
                 && let Some(earlier) =
                     calls.insert((&call.function.name, digest.operands(value)), value)

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Plan, Value, ValueMap, typed_id};
+use tuck_ir::{Graph, OpClass, Plan, Value, ValueMap, typed_id};
 use tuck_ops::{Checked, Lookup, Meaning, Oracle};
 use typed_index_collections::TiVec;
 
@@ -53,32 +53,6 @@ typed_id! {
     struct SignatureId;
 }
 
-/// Where a value comes from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum NodeKind {
-    Input,
-    Weight,
-    Constant,
-    Fused,
-    Call,
-    /// A named op, or a piece of one.
-    Other,
-}
-
-impl NodeKind {
-    pub(crate) fn is_parameter(self) -> bool {
-        matches!(self, Self::Input | Self::Weight)
-    }
-
-    pub(crate) fn is_static_source(self) -> bool {
-        matches!(self, Self::Weight | Self::Constant)
-    }
-
-    pub(crate) fn is_source(self) -> bool {
-        matches!(self, Self::Input | Self::Weight | Self::Constant)
-    }
-}
-
 /// What holds of every node that applies one op to operands of the same types.
 #[derive(Clone)]
 pub(crate) struct Signature {
@@ -102,7 +76,7 @@ struct Row {
     /// Where its operands are in the digest's list.
     operands: Range<usize>,
     signature: SignatureId,
-    kind: NodeKind,
+    class: OpClass,
 }
 
 /// A graph, with what each of its nodes means.
@@ -180,8 +154,8 @@ impl Digest {
     }
 
     #[inline]
-    pub(crate) fn kind(&self, value: Value) -> NodeKind {
-        self.rows[value].kind
+    pub(crate) fn class(&self, value: Value) -> OpClass {
+        self.rows[value].class
     }
 
     #[inline]

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustc_hash::FxHashSet;
-use tuck_ir::{Graph, Node, OpKind, Value, ValueMap};
+use tuck_ir::{Graph, Node, OpClass, Value, ValueMap};
 use tuck_ops::{Checked, Lookup, Oracle, Signatures};
 use typed_index_collections::TiVec;
 
 use super::earlier::EarlierGraph;
-use super::{Digest, HasGraph, NodeKind, Row, Signature, SignatureId, Stamp, hashes};
+use super::{Digest, HasGraph, Row, Signature, SignatureId, Stamp, hashes};
 
 /// The first stamp that no digest has been given.
 static NEXT_STAMP: AtomicU64 = AtomicU64::new(0);
@@ -45,7 +45,7 @@ impl<'a> DigestWriter<'a> {
             let same = earlier_graph.as_mut().and_then(|old| old.find_same(value, node));
             match earlier.zip(same) {
                 // What a call means rests on the ops of its function, which `lookups` leaves out.
-                Some((earlier, old)) if earlier.kind(old) != NodeKind::Call => {
+                Some((earlier, old)) if earlier.class(old) != OpClass::Call => {
                     writer.copy_row(value, earlier, old);
                 }
                 _ => writer.add_row(value)?,
@@ -68,7 +68,7 @@ impl<'a> DigestWriter<'a> {
             first_stamp: NEXT_STAMP.fetch_add(length as u64, Ordering::Relaxed),
             rows: ValueMap::with_capacity(length),
             operands: Vec::with_capacity(2 * length),
-            signatures: TiVec::new(),
+            signatures: TiVec::with_capacity(earlier_signatures + earlier_signatures / 8),
             copied_signatures: vec![None; earlier_signatures].into(),
             new_signatures: Signatures::new(graph),
             op_names: FxHashSet::default(),
@@ -97,7 +97,7 @@ impl<'a> DigestWriter<'a> {
             constants_hash: hashes::of_constants(self.graph, node),
             operands,
             signature,
-            kind: kind_of(node),
+            class: node.op.class(),
         });
         Ok(())
     }
@@ -127,16 +127,5 @@ impl<'a> DigestWriter<'a> {
         if !node.op.is_source() && node.op.invocation().is_none() {
             self.op_names.extend(node.op.names());
         }
-    }
-}
-
-fn kind_of(node: &Node) -> NodeKind {
-    match node.op.kind() {
-        OpKind::Input => NodeKind::Input,
-        OpKind::Weight => NodeKind::Weight,
-        OpKind::Constant(_) => NodeKind::Constant,
-        OpKind::Fused(_) => NodeKind::Fused,
-        OpKind::Call(_) => NodeKind::Call,
-        _ => NodeKind::Other,
     }
 }
