@@ -1,4 +1,4 @@
-doc: Chooses views, writes in place, and the forms that its rules add, for the lowest peak.
+doc: Chooses views, writes in place, and the forms that its rules add, for the smallest arena.
 engine: inplace
 priority: 10
 priorities:

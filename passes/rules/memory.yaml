@@ -1,10 +1,11 @@
-doc: Forms that pay only in memory. `inplace` takes one where it lowers the peak.
+doc: Forms that pay only in memory. `inplace` takes one where it makes the arena smaller, or the plan cheaper.
 engine: rewrite
 rules:
   - name: accumulate-matmul
     doc: A matmul can add to its residual where that lies, so the product needs no buffer.
     match: ["add(matmul(a, b), c)", "add(c, matmul(a, b))"]
     to: fused { add(matmul(a, b), c) }
+    recompute: true # A product with another reader is then computed twice, if that makes the arena smaller.
 
   - name: accumulate-conv
     doc: The same, for a conv.

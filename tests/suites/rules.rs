@@ -313,3 +313,28 @@ fn a_line_of_a_rule_may_name_several_results() {
     assert_says(check_rule(&format!("{halves}{right}"), "neg(x)", ""), true, &["1 rule held"]);
     assert_says(check_rule(&format!("{halves}{swapped}"), "neg(x)", ""), false, &["unsound"]);
 }
+
+#[test]
+fn a_rule_is_tested_with_its_variant_applied() {
+    let check_twin = |body: &str, variant: &str, sides: &str| {
+        let pipeline = format!(
+            "ops: [{{ op: twin, inputs: [x], body: '{body}', variants: [{variant}] }}]
+passes: [{{ mine: {{ engine: inplace, rules: [{{ name: mine, {sides} }}] }} }}]"
+        );
+        check(&[("mine.yaml", &pipeline)], &["mine.yaml"])
+    };
+    let over = "match: neg(x), to: twin(x) over x";
+    assert_says(check_twin("neg(x)", "{ over: x }", over), true, &["1 rule held"]);
+    // The bodies agree, but an op that runs nothing leaves `x` as it was.
+    assert_says(check_twin("neg(x)", "{ over: x, idle: true }", over), false, &["unsound"]);
+    let view = "match: neg(x), to: twin(x) view";
+    assert_says(check_twin("neg(x)", "{ view: x }", view), false, &["unsound"]);
+
+    let unused = |sides: &str| check_twin("neg(x)", "{ over: x }", sides);
+    let softmax = "match: 'softmax(x, axis=a)', to: 'softmax(x, axis=a) over x'";
+    assert_says(unused(softmax), true, &["1 rule held"]);
+    let concat = "match: 'concat(a, b, axis=k)', to: 'concat(a, b, axis=k) holds a, b'";
+    assert_says(unused(concat), true, &["1 rule held"]);
+    assert_says(unused("match: neg(x), to: neg(x) view"), false, &["fits no instance", "`view`"]);
+    assert_says(unused("match: neg(x) view, to: twin(x)"), false, &["matches no instance"]);
+}

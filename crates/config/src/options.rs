@@ -202,8 +202,8 @@ options! {
         trials: usize = 8,
     }
 
-    /// Chooses which ops run in place or as views, and which of its rules to apply, so that the
-    /// peak memory is lowest.
+    /// Chooses which ops run in place or as views, and which of its rules to apply, for the smallest
+    /// arena and then the least cost.
     Inplace {
         /// Priorities by op, as in `relu`, or by op and operand, as in `add.1`. 0 turns a variant
         /// off.
@@ -216,7 +216,8 @@ options! {
         priority: i64 = 10,
         /// What is added to the priority of writing over the result of a matmul or a conv.
         accumulator_bonus: i64 = 10,
-        /// Rewrite rules that are applied only where they lower the peak.
+        /// Rewrite rules that are applied only where they make the arena smaller, or the plan
+        /// cheaper. These may match and make variants.
         #[serde(skip_serializing)]
         rules: RuleEntries = Nested::default(),
         /// The most rounds of matching.

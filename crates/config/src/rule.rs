@@ -65,6 +65,9 @@ pub struct RuleFile {
     /// Where the ops of the replacement put their results: one of the target's `memories`, or tiles
     /// as in `device 1 io`.
     place: Option<String>,
+    /// Whether `inplace` may take the replacement where that adds arithmetic, as when another reader
+    /// still needs an op that it takes in. The default is true, except in built-in rules.
+    recompute: Option<bool>,
 }
 
 /// A parsed rule.
@@ -88,6 +91,8 @@ pub struct Rule {
     pub always: bool,
     /// Where the results of its replacement lie.
     pub place: Option<Place>,
+    /// Whether `inplace` may take it where that adds arithmetic.
+    pub recompute: bool,
     /// The mapping that declares it.
     pub site: Site,
 }
@@ -182,7 +187,7 @@ impl Rule {
     }
 
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
-        let RuleFile { name, doc, _pattern, when, to, rounding, always, place } =
+        let RuleFile { name, doc, _pattern, when, to, rounding, always, place, recompute } =
             document.read()?;
         let site = &document.site;
         let mut root_names = Vec::new();
@@ -218,6 +223,7 @@ impl Rule {
             rounding,
             always,
             place: place.transpose()?,
+            recompute: recompute.unwrap_or(!is_built_in(site)),
             site: site.clone(),
         })
     }

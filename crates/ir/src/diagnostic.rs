@@ -54,6 +54,8 @@ pub enum Cause {
     RuleMatch(MatchFate),
     /// `legalize` found ops that are not allowed. Each label is one value, with its op as the text.
     IllegalOps,
+    /// A search has chosen a plan. The message says how good that is, or what came second.
+    Chosen,
     /// A pass has packed the arena. The message says how good the packing is.
     Packed,
 }

@@ -23,6 +23,7 @@ mod buffers;
 mod calls;
 mod code;
 mod copy;
+mod estimate;
 mod exchanges;
 mod feedback;
 mod layouts;
@@ -41,6 +42,7 @@ use tuck_ops::{Checked, Oracle};
 pub use tuck_pack::Proof;
 use tuck_program::Program;
 
+pub use crate::estimate::{ArenaEstimate, Estimating, estimate_arena};
 pub use crate::packing::{groups, pack};
 use crate::shards::Shards;
 

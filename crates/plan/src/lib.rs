@@ -28,10 +28,10 @@ pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
 pub use join::{Arrivals, PlanJoiner, tie_sharing};
 pub use lazy::{WeightReuse, may_be_lazy};
 pub use order::Reordering;
-pub use overlap::{overlapped_profile, take_overlaps};
+pub use overlap::{may_take_overlap, overlapped_profile, take_overlaps};
 pub use plain::{plain, plain_segment};
 pub use runs::runs;
 pub use schedule::{
-    Reordered, Schedule, ScheduleTask, ScheduledSegment, Scheduling, fetches, schedule,
-    schedule_by_segments,
+    Orders, Reordered, Schedule, ScheduleTask, ScheduledSegment, Scheduling, fetches,
+    orders_as_low, schedule, schedule_by_segments,
 };

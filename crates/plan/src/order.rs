@@ -43,6 +43,7 @@ enum Follow {
     Predecessors,
 }
 
+#[derive(Clone)]
 pub(crate) struct TopologicalOrder {
     positions: ValueMap<u32>,
     successors: ValueMap<Operands>,

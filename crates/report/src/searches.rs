@@ -1,8 +1,14 @@
-//! The searches that were cut short, which a report must own up to.
+//! What the searches say of their own answers, which a report must pass on.
 
 use indexmap::IndexSet;
 use tuck_driver::Compilation;
 use tuck_ir::Cause;
+
+/// How good the plan is known to be, and what came second.
+pub(crate) fn verdicts<'a>(compilation: &Compilation<'a>) -> IndexSet<&'a str> {
+    let notes = compilation.notes(compilation.pipeline().passes.len());
+    notes.filter(|note| note.cause == Cause::Chosen).map(|note| &*note.message).collect()
+}
 
 /// For each search that stopped at a limit, a line that says which, and how to lift the limit.
 pub(crate) fn cut_short(compilation: &Compilation<'_>) -> IndexSet<String> {

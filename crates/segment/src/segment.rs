@@ -127,6 +127,8 @@ impl Segment<'_> {
     pub fn with_real_names(&self, mut diagnostic: Diagnostic) -> Diagnostic {
         diagnostic.message = self.real_text(&diagnostic.message);
         diagnostic.help = diagnostic.help.map(|help| self.real_text(&help));
+        diagnostic.involved =
+            diagnostic.involved.iter().map(|it| self.real_text(it).into()).collect();
         for label in &mut diagnostic.labels {
             if let Site::Value(name) = &mut label.site {
                 *name = self.real_text(name).into();

@@ -11,6 +11,7 @@ mod checkpoints;
 mod code;
 mod commands;
 mod external;
+mod extraction;
 mod feedback;
 mod fit;
 mod fuzz;
@@ -30,6 +31,7 @@ mod sharding;
 mod support;
 mod tiles;
 mod training;
+mod twins;
 
 use std::ops::Range;
 use std::sync::Arc;

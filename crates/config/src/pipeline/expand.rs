@@ -165,6 +165,7 @@ fn rule_file(rule: &Rule) -> Map<String, Value> {
         "rounding": rule.rounding.then_some(true),
         "always": rule.always.then_some(true),
         "place": rule.place.as_ref().map(ToString::to_string),
+        "recompute": (!rule.recompute).then_some(false),
     }))
 }
 

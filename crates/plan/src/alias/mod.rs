@@ -44,6 +44,7 @@ use crate::join::Arrivals;
 use crate::order::{Reordering, TopologicalOrder};
 
 /// A plan that takes variants one at a time, and refuses those that would change a result.
+#[derive(Clone)]
 pub struct AliasModel<'a> {
     oracle: &'a dyn Oracle,
     /// Its nodes keep their numbers until `finish`. The order in which they run is `order`.

@@ -51,8 +51,8 @@ pub enum Refusal {
     WaitsInWidePad,
     /// Its priority is 0 or less.
     TurnedOff,
-    /// The peak is lower without it.
-    RaisesPeak,
+    /// The arena is smaller without it, or as small and the plan cheaper.
+    BetterWithout,
 }
 
 impl Refusal {
@@ -70,7 +70,7 @@ impl Refusal {
                 | Self::PieceOutlivesJoin
                 | Self::WaitsInWidePad
                 | Self::TurnedOff
-                | Self::RaisesPeak
+                | Self::BetterWithout
         )
     }
 
@@ -142,7 +142,7 @@ impl Refusal {
             | Self::PieceOutlivesJoin
             | Self::WaitsInWidePad
             | Self::TurnedOff
-            | Self::RaisesPeak => Vec::new(),
+            | Self::BetterWithout => Vec::new(),
         }
     }
 
@@ -243,7 +243,7 @@ impl Refusal {
                 .into()
             }
             Self::TurnedOff => "its priority turns that off".into(),
-            Self::RaisesPeak => "the peak is lower this way".into(),
+            Self::BetterWithout => "the plan is smaller or cheaper this way".into(),
         }
     }
 }

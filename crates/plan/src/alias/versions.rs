@@ -3,7 +3,7 @@
 use tuck_ir::{Graph, Operands, Value, ValueMap};
 
 /// Values that are views or parts of one another.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Version {
     pub(super) values: Operands,
     /// The nodes that write over some of them.
@@ -11,6 +11,7 @@ pub(super) struct Version {
 }
 
 /// The values of a graph, divided into versions.
+#[derive(Clone)]
 pub(super) struct Versions {
     /// For each value, the member of its version that the version is kept under.
     leaders: ValueMap<Value>,

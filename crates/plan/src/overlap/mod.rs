@@ -19,7 +19,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use tuck_ir::{Plan, Value, Variant};
-use tuck_ops::{Checked, Oracle};
+use tuck_ops::{Checked, Meaning, Oracle};
 
 use self::buffers::Buffers;
 use self::offers::{Offer, offers};
@@ -29,6 +29,11 @@ use self::select::{HighStep, select};
 const MIN_SAVING: usize = 1024;
 /// Overlaps must also lower the peak by one part in this many.
 const MIN_SHARE_OF_PEAK: usize = 64;
+
+/// Whether some plan could have an op's result overlap this operand.
+pub fn may_take_overlap(meaning: &Meaning, operand: usize) -> bool {
+    meaning.result.bytes() >= MIN_SAVING && meaning.may_overlap() && !meaning.overwrites(operand)
+}
 
 /// The bytes that would be live at each node of a plan, once it had [taken](take_overlaps) its
 /// overlaps. The plan's nodes are in the order that they run.

@@ -128,7 +128,8 @@ fn list_schedule<K: Ord>(
 }
 
 /// What is live after the steps that have been taken so far.
-struct Liveness<'a> {
+#[derive(Clone)]
+pub(super) struct Liveness<'a> {
     footprint: &'a Footprint,
     is_allocated: PartMap<bool>,
     /// A part that outlasts the run has one more, so that no step frees it.
@@ -136,7 +137,7 @@ struct Liveness<'a> {
 }
 
 impl<'a> Liveness<'a> {
-    fn new(steps: &StepGraph<'a>) -> Self {
+    pub(super) fn new(steps: &StepGraph<'a>) -> Self {
         let footprint = steps.footprint;
         let is_allocated = footprint.parts.iter().map(|part| part.is_live_in).collect();
         let mut touches_left: PartMap<usize> =
@@ -149,8 +150,21 @@ impl<'a> Liveness<'a> {
         Self { footprint, is_allocated, touches_left }
     }
 
+    /// The bytes that are allocated and still needed.
+    pub(super) fn live_bytes(&self) -> usize {
+        let parts = self.footprint.parts.iter_enumerated();
+        let live = parts.filter(|&(id, _)| self.is_allocated[id] && self.touches_left[id] > 0);
+        live.map(|(_, part)| part.bytes.len()).sum()
+    }
+
+    /// The bytes that a step would allocate.
+    pub(super) fn allocation(&self, step: Value) -> usize {
+        let new = self.footprint.touched(step).filter(|&part| !self.is_allocated[part]);
+        new.map(|part| self.footprint.parts[part].bytes.len()).sum()
+    }
+
     /// The bytes that a step would allocate, less those that it would free.
-    fn growth(&self, step: Value) -> i64 {
+    pub(super) fn growth(&self, step: Value) -> i64 {
         let mut growth = 0;
         for part in self.footprint.touched(step) {
             let bytes = self.footprint.parts[part].bytes.len() as i64;
@@ -164,7 +178,7 @@ impl<'a> Liveness<'a> {
         growth
     }
 
-    fn run(&mut self, step: Value) {
+    pub(super) fn run(&mut self, step: Value) {
         for part in self.footprint.touched(step) {
             self.is_allocated[part] = true;
             self.touches_left[part] -= 1;

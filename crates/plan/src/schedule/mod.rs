@@ -5,14 +5,17 @@
 //! peak can't be lowered (`search`). Last, every other node is put just before the first that needs
 //! it.
 //!
-//! The `schedule` pass does that for each segment of a plan (`segments`).
+//! The `schedule` pass does that for each segment of a plan (`segments`). Where the packing
+//! matters too, `orders` lists the others that have as low a peak.
 
 mod greedy;
+mod orders;
 mod post_order;
 mod search;
 mod segments;
 mod steps;
 
+pub use orders::{Orders, orders_as_low};
 use post_order::post_order;
 pub use segments::{Reordered, ScheduleTask, ScheduledSegment, schedule_by_segments};
 use steps::StepGraph;
@@ -29,6 +32,8 @@ pub struct Schedule {
     pub profile: Vec<usize>,
     /// Whether the search used up its effort, so that more might give a lower peak.
     pub is_cut_short: bool,
+    /// Whether no order has a lower peak.
+    pub is_optimal: bool,
 }
 
 /// The order with the lowest peak that was found.
@@ -37,14 +42,15 @@ pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> Schedule {
     let steps = StepGraph::new(plan, &footprint, asked);
 
     let mut order = best_quick_order(&steps);
-    let effort_left = search::lower_peak(&steps, &mut order, asked.effort, asked.poll);
+    let work = search::lower_peak(&steps, &mut order, asked.effort, asked.poll);
     hoist_spills(plan, &steps, &mut order);
     // The search may have delayed an update where that made no difference to the peak.
     let order = greedy::updates_first(&steps, order);
 
     let order = with_other_nodes(plan, order);
-    let is_cut_short = asked.effort > 0 && effort_left == 0;
-    Schedule { profile: footprint.profile(&order), order, is_cut_short }
+    let is_cut_short = asked.effort > 0 && work.effort_left == 0;
+    let is_optimal = work.effort_left > 0 && work.is_exhaustive;
+    Schedule { profile: footprint.profile(&order), order, is_cut_short, is_optimal }
 }
 
 /// The lowest of the quick orders. The plan's own order wins a tie.

@@ -19,24 +19,36 @@ type StepSet = u64;
 /// The number of steps in a neighbourhood.
 const WIDTH: usize = StepSet::BITS as usize;
 /// The most sets of one size that are kept.
-const BEAM: usize = 512;
+const MAX_BEAM: usize = 512;
+/// The fewest that are kept, however little effort is left.
+const MIN_BEAM: usize = 16;
+/// About how many ways there are to extend one prefix.
+const TYPICAL_EXTENSIONS: usize = 4;
 
-/// Improves `order` until its peak can't be lowered or `effort` runs out. It gives the effort that
-/// is left.
+/// How far a search has come.
+pub(super) struct Work {
+    pub(super) effort_left: u64,
+    /// Whether its latest round covered every order of all the steps.
+    pub(super) is_exhaustive: bool,
+}
+
+/// Improves `order` until its peak can't be lowered or `effort` runs out.
 pub(super) fn lower_peak(
     steps: &StepGraph<'_>,
     order: &mut [Value],
-    mut effort: u64,
+    effort: u64,
     poll: &dyn Fn(),
-) -> u64 {
-    while effort > 0 {
+) -> Work {
+    let mut work = Work { effort_left: effort, is_exhaustive: false };
+    while work.effort_left > 0 {
         poll();
-        effort = effort.saturating_sub(order.len() as u64);
-        if !lower_first_peak(steps, order, &mut effort, poll) {
+        work.effort_left = work.effort_left.saturating_sub(order.len() as u64);
+        work.is_exhaustive = order.len() <= WIDTH;
+        if !lower_first_peak(steps, order, &mut work, poll) {
             break;
         }
     }
-    effort
+    work
 }
 
 /// Reorders the steps round the first position that reaches the peak, so that none of them does.
@@ -44,7 +56,7 @@ pub(super) fn lower_peak(
 fn lower_first_peak(
     steps: &StepGraph<'_>,
     order: &mut [Value],
-    effort: &mut u64,
+    work: &mut Work,
     poll: &dyn Fn(),
 ) -> bool {
     let profile = steps.footprint.profile(order);
@@ -61,7 +73,7 @@ fn lower_first_peak(
     for start in starts {
         let positions = start..order.len().min(start + WIDTH);
         let neighbourhood = Neighbourhood::new(steps, order, &positions, &live_ranges);
-        if let Some(indices) = neighbourhood.search(peak, effort, poll) {
+        if let Some(indices) = neighbourhood.search(peak, work, poll) {
             let reordered: Vec<Value> = indices.iter().map(|index| order[start + index]).collect();
             order[positions].copy_from_slice(&reordered);
             return true;
@@ -177,10 +189,14 @@ impl Neighbourhood {
     }
 
     /// The order of the steps with the lowest peak found, if that is below `bound`.
-    fn search(&self, bound: usize, effort: &mut u64, poll: &dyn Fn()) -> Option<Vec<usize>> {
+    fn search(&self, bound: usize, work: &mut Work, poll: &dyn Fn()) -> Option<Vec<usize>> {
         if self.lower_bound() >= bound {
             return None;
         }
+
+        // A search can't stop halfway, so the beam is only as wide as the effort can pay for.
+        let affordable = work.effort_left as usize / (self.steps.len() * TYPICAL_EXTENSIONS);
+        let beam = affordable.clamp(MIN_BEAM, MAX_BEAM);
 
         let live = self.live_on_entry;
         let ready = self.ready_among(StepSet::MAX >> (WIDTH - self.steps.len()), 0);
@@ -196,7 +212,7 @@ impl Neighbourhood {
             for (position, prefix) in shorter.iter().enumerate() {
                 self.list_extensions(prefix, position, &mut extensions);
                 for longer in extensions.iter().filter(|longer| longer.peak < bound) {
-                    *effort = effort.saturating_sub(1);
+                    work.effort_left = work.effort_left.saturating_sub(1);
                     let position = *positions.entry(longer.done).or_insert(level.len());
                     // Of equal ways to one set, the order of the level must not decide which stays.
                     let rank = |it: &Prefix| (it.peak, shorter[it.parent].promise());
@@ -208,9 +224,10 @@ impl Neighbourhood {
                 }
             }
 
-            if level.len() > BEAM {
-                level.select_nth_unstable_by_key(BEAM, Prefix::promise);
-                level.truncate(BEAM);
+            if level.len() > beam {
+                work.is_exhaustive = false;
+                level.select_nth_unstable_by_key(beam, Prefix::promise);
+                level.truncate(beam);
                 level.shrink_to_fit();
             }
             for prefix in &mut level {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, counted};
+use tuck_ir::{Cause, Diagnostic, Name, OpKind, Size, Value, counted};
 use tuck_program::LivePeak;
 
 use super::decisions::is_refusal;
@@ -65,6 +65,9 @@ impl Explainer<'_> {
         }
         if let Some(runners_up) = self.runners_up(at, peak) {
             title += &format!("\n{runners_up}");
+        }
+        for line in searches::verdicts(self.compilation) {
+            title += &format!("\nChoices: {line}.");
         }
         for line in searches::cut_short(self.compilation) {
             title += &format!("\nCut short: {line}.");
@@ -164,7 +167,8 @@ impl Explainer<'_> {
         let values = live.iter().map(|buffer| buffer.value).chain([at]);
         let names: Vec<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
         let decisions = self.decisions.about(&names).into_iter();
-        let others = decisions.filter(|decision| !is_refusal(decision)).cloned().collect();
+        let is_untold = |it: &&Diagnostic| !is_refusal(it) && it.cause != Cause::Chosen;
+        let others = decisions.filter(is_untold).cloned().collect();
         sections.extend(Section::unless_empty("Other decisions about these values:", others));
         sections
     }

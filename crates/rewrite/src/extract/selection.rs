@@ -61,6 +61,12 @@ impl<'a> Selection<'a> {
         self.reader_counts[class] > 0
     }
 
+    /// The chosen forms of the classes that some root needs.
+    pub(crate) fn computed_forms(&self) -> impl Iterator<Item = &'a Form> {
+        let classes = self.choices.classes.keys();
+        classes.filter(|&class| self.is_computed(class)).map(|class| self.form(class))
+    }
+
     pub(super) fn is_rematerialised(&self, class: ClassId) -> bool {
         self.rematerialised.contains(&class)
     }

@@ -6,9 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tuck_ir::{Op, Operands, Plan, Provenance, Type, Value, ValueMap, Variant};
-use tuck_ops::Meaning;
-use tuck_plan::{Footprint, Reordering};
+use tuck_ir::{Op, Operands, Plan, Provenance, StorageKind, Type, Value, ValueMap, Variant};
+use tuck_plan::Footprint;
 
 use super::strategy::Strategy;
 use super::trial::{Trial, TrialRunner};
@@ -55,8 +54,25 @@ struct InnerForm {
     form: FormId,
 }
 
+/// Which of the variants that a plan has are tried without.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Bans {
+    /// Those that may cost more than they save.
+    Doubtful,
+    All,
+}
+
 impl StrategyChange {
-    pub(super) fn applied_to<'s>(&self, strategy: &Strategy<'s>) -> Strategy<'s> {
+    /// Whether it changes the graph, and not just a variant.
+    pub(super) fn is_of_form(&self) -> bool {
+        matches!(self.action, Action::UseForm { .. } | Action::Rematerialise)
+    }
+
+    pub(super) fn applied_to<'s>(
+        &self,
+        runner: &TrialRunner<'_>,
+        strategy: &Strategy<'s>,
+    ) -> Strategy<'s> {
         let mut strategy = strategy.clone();
         match &self.action {
             Action::UseForm { form, inner } => {
@@ -69,7 +85,7 @@ impl StrategyChange {
             Action::Favour(variant) => {
                 strategy.favoured.insert(self.class, variant);
                 // What refused it may have been the order.
-                strategy.reordering = Reordering::Allowed;
+                strategy.reordering = runner.reordering;
             }
             Action::Rematerialise => strategy.selection.rematerialise(self.class),
         }
@@ -78,7 +94,11 @@ impl StrategyChange {
 }
 
 /// The changes to try: first those of form, and within each group in the order of the plan.
-pub(super) fn changes_at_peak(runner: &TrialRunner<'_>, trial: &Trial<'_>) -> Vec<StrategyChange> {
+pub(super) fn changes_at_peak(
+    runner: &TrialRunner<'_>,
+    trial: &Trial<'_>,
+    bans: Bans,
+) -> Vec<StrategyChange> {
     let plan = &trial.plan;
     let selection = &trial.strategy.selection;
     let users = plan.graph.users();
@@ -89,20 +109,14 @@ pub(super) fn changes_at_peak(runner: &TrialRunner<'_>, trial: &Trial<'_>) -> Ve
         let meaning = &selection.form(class).meaning;
 
         let mut actions = other_forms(selection, class);
-        for variant in doubtful_variants(plan, value) {
-            if runner.priorities.forced(&plan.graph[value], &variant).is_none() {
-                actions.push(Action::Ban(variant));
+        actions.extend(variants_to_ban(plan, value, bans).into_iter().map(Action::Ban));
+        for refused in trial.refused_to(value) {
+            if refused.reason.may_succeed_if_first() {
+                actions.push(Action::Favour(refused.variant.clone()));
             }
         }
-        // A favoured variant would go ahead of those that the user asked for.
-        if !runner.priorities.has_forced() {
-            for refused in trial.refused_to(value) {
-                if refused.reason.may_succeed_if_first() {
-                    actions.push(Action::Favour(refused.variant.clone()));
-                }
-            }
-        }
-        if users[value].len() > 1 && is_free_to_rematerialise(plan, value, meaning) {
+        // Only a value with a buffer of its own frees one in this way.
+        if plan[value].variant == Variant::Fresh && is_free_to_rematerialise(trial, &users, value) {
             actions.push(Action::Rematerialise);
         }
 
@@ -124,14 +138,14 @@ fn nodes_at_peak(
     users: &ValueMap<Operands>,
 ) -> BTreeSet<Value> {
     let plan = &trial.plan;
-    let now = trial.peak_position;
+    let now = trial.peak.position;
     let live_buffers = buffers_live_at(plan, &runner.arrivals.kept, now);
     let is_output = plan.graph.returned();
 
     let mut nodes = BTreeSet::new();
     for value in plan.graph.values() {
         let buffer = plan[value].buffer;
-        let is_large = plan.graph[buffer].ty.bytes() >= trial.score.peak / LARGE_FRACTION;
+        let is_large = plan.graph[buffer].ty.bytes() >= trial.peak.bytes / LARGE_FRACTION;
         // The bytes of a view, or of a node that holds its operands, are there before the node is.
         let has_begun = value.index() <= now
             || matches!(plan[value].variant, Variant::View | Variant::Holds(_));
@@ -153,11 +167,12 @@ fn buffers_live_at(plan: &Plan, kept: &[Value], position: usize) -> FxHashSet<Va
     parts.filter(|(_, range)| range.contains(&position)).map(|(part, _)| part.buffer).collect()
 }
 
-/// The variants that a node has, and that may cost more than they save.
-fn doubtful_variants(plan: &Plan, value: Value) -> Vec<Variant> {
+/// The variants that a node has, and that it is to be tried without.
+fn variants_to_ban(plan: &Plan, value: Value, bans: Bans) -> Vec<Variant> {
     let node = &plan.graph[value];
     let storage = &plan[value];
     match &storage.variant {
+        Variant::View | Variant::Over(_) if bans == Bans::All => vec![storage.variant.clone()],
         // A view of part of a buffer may keep all of it live.
         Variant::View if node.ty.elements() < plan.graph[storage.buffer].ty.elements() => {
             vec![Variant::View]
@@ -166,20 +181,42 @@ fn doubtful_variants(plan: &Plan, value: Value) -> Vec<Variant> {
         Variant::Over(_) if !storage.after.is_empty() => vec![storage.variant.clone()],
         // An operand that is strided in the result keeps the gaps between its rows live too.
         Variant::Holds(held) => {
-            let is_strided = |&&position: &&usize| !plan[node.operands[position]].view.is_dense();
-            held.iter().filter(is_strided).map(|&position| Variant::Holds(vec![position])).collect()
+            let is_banned = |&&position: &&usize| {
+                bans == Bans::All || !plan[node.operands[position]].view.is_dense()
+            };
+            held.iter().filter(is_banned).map(|&position| Variant::Holds(vec![position])).collect()
         }
         _ => Vec::new(),
     }
 }
 
-/// Whether computing a value once for each reader would free a buffer, and take no more arithmetic
-/// than the model as it was written.
-fn is_free_to_rematerialise(plan: &Plan, value: Value, meaning: &Meaning) -> bool {
-    let node = &plan.graph[value];
+/// Whether a value has several readers, and computing it once for each would take no more
+/// arithmetic than the model as it was written.
+fn is_free_to_rematerialise(trial: &Trial<'_>, users: &ValueMap<Operands>, value: Value) -> bool {
+    let Some(class) = trial.classes[value] else { return false };
+    let node = &trial.plan.graph[value];
+    let meaning = &trial.strategy.selection.form(class).meaning;
     let was_repeated_in_model = node.origin.by == Some(Provenance::Sharing);
-    let has_own_buffer = plan[value].variant == Variant::Fresh && !node.op.is_source();
-    has_own_buffer && meaning.is_repeatable() && (meaning.flops == 0 || was_repeated_in_model)
+    let is_step = trial.plan.kind(value) == StorageKind::Arena && !node.op.is_source();
+    is_step
+        && users[value].len() > 1
+        && meaning.is_repeatable()
+        && (meaning.flops == 0 || was_repeated_in_model)
+}
+
+/// The classes that are free to be computed once for each reader.
+pub(super) fn rematerialisable_classes(trial: &Trial<'_>) -> impl Iterator<Item = ClassId> {
+    let users = trial.plan.graph.users();
+    let values = trial.plan.graph.values();
+    let free = values.filter(move |&value| is_free_to_rematerialise(trial, &users, value));
+    free.filter_map(|value| trial.classes[value])
+}
+
+/// Whether the search could come to any other graph than a trial's.
+pub(super) fn has_other_forms(trial: &Trial<'_>) -> bool {
+    let classes = &trial.strategy.selection.choices.classes;
+    classes.iter().any(|class| class.forms.len() > 1)
+        || rematerialisable_classes(trial).next().is_some()
 }
 
 /// The ways to give a class another form.

@@ -20,9 +20,7 @@ pub(super) fn try_last_readers<'s>(
 ) -> Checked<Option<Trial<'s>>> {
     let plan = &from.plan;
     let is_optional_write = |value: Value, variant: &Variant| {
-        matches!(variant, Variant::Over(_))
-            && !plan.is_update(value)
-            && runner.priorities.forced(&plan.graph[value], variant).is_none()
+        matches!(variant, Variant::Over(_)) && !plan.is_update(value)
     };
 
     // The contested writes are those that wait for several readers, and those that lost to one.

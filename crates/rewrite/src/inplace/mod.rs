@@ -1,4 +1,4 @@
-//! The `inplace` engine: letting values share bytes, for the lowest peak.
+//! The `inplace` engine: letting values share bytes, for the least arena.
 //!
 //! An op offers **variants** in which its result shares bytes with an operand: it may write over
 //! the operand, be a view of it, or have it written straight into the result. Variants can exclude
@@ -13,29 +13,39 @@
 //!
 //! The engine works in **trials** (`trial`). A trial takes one form for each class of the e-graph,
 //! and offers their variants to the [alias model](tuck_plan::AliasModel), best first
-//! (`priorities`). The model accepts each one that is safe together with those before it. Above,
+//! (`offers`). The model accepts each one that is safe together with those before it. Above,
 //! `b` is accepted and `c` is refused. The plan is then scheduled, which gives its **peak**: the
 //! most bytes that are live at once.
 //!
-//! The first trial takes the graph as it is written. It is greedy, and so may be wrong. The search
-//! (`search`) then runs more trials, each with one decision made otherwise for a value that is live
-//! at the peak (`changes`), and keeps those that lower the peak. Such a decision may be to use a
-//! form that a rule added, to give a variant up, or to compute a value twice.
+//! The first trial takes the graph as it is written, with the twins that rules have made (`twins`).
+//! It is greedy, and so may be wrong. The search (`search`) looks among all forms, variants and
+//! orders for the least packed arena, and then the least cost (`score`, `podium`). On any segment
+//! it changes one decision at a time at the peak (`beam`, `changes`), and on a small one it then
+//! tries them all (`exact`). A lower bound spares both the plans that can't win (`bound`).
 //!
 //! All of that happens in one segment (`task`), and the plans of the segments are then joined. Each
 //! gets a first trial, and only those that set the peak of the whole graph get a search. The result
-//! comes with the reason for each variant that was refused (`notes`).
+//! comes with the reason for each variant that was refused (`notes`), and with how good it is known
+//! to be (`verdict`).
 
+mod arithmetic;
+mod beam;
+mod bound;
 mod changes;
+mod exact;
 mod last_readers;
 mod notes;
+mod offers;
+mod podium;
 mod priorities;
 mod request;
+mod score;
 mod search;
 mod strategy;
 mod task;
 mod trial;
 mod twins;
+mod verdict;
 
 use std::sync::Arc;
 
@@ -51,11 +61,6 @@ use tuck_plan::{PlanJoiner, tie_sharing};
 use tuck_segment::{Cutter, Digest, Memo, Recall, Segment, search_highest_peaks};
 
 use crate::rules::{GraphOps, RuleIndex, rule_warnings};
-
-/// A trial is charged for each node of the segment, but for no fewer than this.
-const MIN_TRIAL_COST: usize = 400;
-/// However large a segment is, its search has this many trials, unless the effort is 0.
-const MIN_TRIALS: u64 = 4;
 
 /// What `inplace` makes of a graph.
 pub struct Inplaced {
@@ -93,10 +98,17 @@ pub fn inplace(
     let peaks: Vec<_> = joined.answers.iter().enumerate().map(|(at, it)| peak(at, it)).collect();
     let mut has_changed = false;
     let mut limits = Vec::new();
+    let mut highest_peak = 0;
+    let mut verdict = Vec::new();
     let searched = search_highest_peaks(&peaks, |index| {
         let found = planner.search(index, &joined.tasks[index])?;
         has_changed |= found.plan != joined.answers[index].plan;
         limits.extend(planner.limit_of_search(index, &found));
+        if peak(index, &found) > highest_peak {
+            highest_peak = peak(index, &found);
+            let named = |note: &Diagnostic| segments[index].with_real_names(note.clone());
+            verdict = found.verdict.iter().map(named).collect();
+        }
         Ok(peak(index, &found))
     })?;
     // A search may change how values reach later segments, so those are asked again too.
@@ -123,6 +135,7 @@ pub fn inplace(
     limits.sort_by_key(|note| note.cause == Cause::CutShort);
     limits.dedup_by_key(|note| note.cause);
     notes.extend(limits);
+    notes.extend(verdict);
     Ok(Inplaced { plan: joined.plan, refusals, notes })
 }
 
@@ -184,8 +197,7 @@ impl SegmentPlanner<'_> {
         if effort == 0 || segment.graph().has_pieces() {
             return self.quick_depth();
         }
-        let trial_cost = segment.graph().nodes.len().max(MIN_TRIAL_COST) as u64;
-        Depth::Full { max_trials: (effort / trial_cost).max(MIN_TRIALS) }
+        Depth::Full { effort, is_whole_graph: self.segments.len() == 1 }
     }
 
     /// A note if a segment had less than a full search.
@@ -200,7 +212,7 @@ impl SegmentPlanner<'_> {
             return None;
         }
         let message = format!(
-            "the search at the peak used up its effort on a segment of {} ops, so a lower peak may \
+            "the search at the peak used up its effort on a segment of {} ops, so a smaller arena may \
              exist",
             segment.graph().nodes.iter().filter(|node| !node.op.is_source()).count()
         );

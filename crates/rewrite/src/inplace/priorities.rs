@@ -1,16 +1,17 @@
-//! The priorities of variants. A higher one is tried earlier, and one of 0 or less is never tried.
+//! The priorities of variants. A higher one is tried earlier, and so wins where two plans are
+//! equally good. One of 0 or less is never tried.
 //!
 //! A variant takes the first of these that it has:
 //!
 //! 1. The priority that the pass gives its value.
-//! 2. The priority that the pass gives its op.
+//! 2. The priority that the pass gives its op, or else the op that it is the twin of.
 //! 3. The priority in its op's declaration.
 //! 4. The pass's default, with a bonus for writing over the result of a matmul or a conv.
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, Priority};
-use tuck_ir::{Diagnostic, Graph, Name, Node, Value, Variant, counted, did_you_mean};
-use tuck_ops::{Checked, Library, Meaning};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Op, Value, Variant, counted, did_you_mean};
+use tuck_ops::{Checked, Library};
 use tuck_plan::AliasModel;
 use tuck_segment::Segment;
 
@@ -117,19 +118,21 @@ impl<'a> Priorities<'a> {
         }
     }
 
-    /// The priority of a variant of a value, whose op has this meaning.
+    /// The priority of a variant of a value, which may be the twin of another op.
     pub(super) fn of(
         &self,
         model: &AliasModel<'_>,
         value: Value,
-        meaning: &Meaning,
         variant: &Variant,
+        twin_of: Option<&Op>,
     ) -> i64 {
         let node = &model.plan().graph[value];
+        let by_value = node.known_as().find_map(|name| self.by_value.get(name, variant));
         // A fused op goes by the name of its last op.
-        let by_op = || self.by_op.get(node.op.names().last()?, variant);
-        let declared = || meaning.declared(variant)?.priority;
-        if let Some(given) = self.forced(node, variant).or_else(by_op).or_else(declared) {
+        let of_op = |op: &Op| self.by_op.get(op.names().last()?, variant);
+        let by_op = || of_op(&node.op).or_else(|| of_op(twin_of?));
+        let declared = || model.meaning(value).declared(variant)?.priority;
+        if let Some(given) = by_value.or_else(by_op).or_else(declared) {
             return given;
         }
 
@@ -139,16 +142,6 @@ impl<'a> Priorities<'a> {
         } else {
             self.default
         }
-    }
-
-    /// The priority that the user gave this very value's variant. The search never overrules one.
-    pub(super) fn forced(&self, node: &Node, variant: &Variant) -> Option<i64> {
-        node.known_as().find_map(|name| self.by_value.get(name, variant))
-    }
-
-    /// Whether the user gave a priority to any value of the segment.
-    pub(super) fn has_forced(&self) -> bool {
-        !self.by_value.priorities.is_empty()
     }
 }
 

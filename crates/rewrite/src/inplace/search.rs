@@ -1,126 +1,115 @@
-//! Looking for a strategy with a lower peak than the first.
+//! Looking for a better plan than the first.
 //!
-//! Two broad alternatives come first, each of which changes many decisions at once. Then a hill
-//! climb changes one decision at a time. It always takes the first change that helps.
+//! Two broad alternatives come first, each of which changes many decisions at once. Then a `beam`
+//! search changes one decision at a time. On a small segment, its best plan is the bound from which
+//! the `exact` search starts.
 
-use rustc_hash::FxHashSet;
+use std::rc::Rc;
+
+use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
 use tuck_plan::Reordering;
 
-use super::changes::{ChangeKind, changes_at_peak};
+use super::changes::{Bans, changes_at_peak, has_other_forms};
 use super::last_readers::try_last_readers;
+use super::podium::Podium;
 use super::strategy::Strategy;
 use super::trial::{Trial, TrialRunner};
+use super::verdict::{Verdict, verdict_notes};
+use super::{beam, exact};
+
+/// The most steps of a segment that is searched exactly.
+const MAX_EXACT_STEPS: usize = 16;
+/// The beam search charges a trial for each node of the segment, but for no fewer than this.
+const MIN_TRIAL_COST: usize = 400;
+/// However large a segment is, the beam search has this many trials.
+const MIN_TRIALS: u64 = 4;
 
 /// How far the search goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Depth {
     /// It takes the first trial.
     None,
-    /// It also tries the order of the source.
+    /// It also tries the twins, and the order of the source.
     Quick,
-    /// It also tries the last readers, and then climbs for up to this many trials.
-    Full { max_trials: u64 },
+    /// It goes on until each search has planned `effort` nodes.
+    Full { effort: u64, is_whole_graph: bool },
 }
 
 /// What the search came to.
 pub(super) struct Found<'s> {
-    /// The trial with the lowest peak.
-    pub(super) best: Trial<'s>,
-    /// Whether there were changes left to try when the trials ran out.
+    pub(super) best: Rc<Trial<'s>>,
+    /// Whether there were plans left to try when the effort ran out.
     pub(super) is_cut_short: bool,
+    /// How good the plan is known to be, and the runner-up. Only a full search has these.
+    pub(super) notes: Vec<Diagnostic>,
 }
 
-pub(super) fn lower_peak<'s>(
-    runner: &TrialRunner<'_>,
-    first: Trial<'s>,
-    depth: Depth,
-) -> Checked<Found<'s>> {
-    let mut best = first;
-    if depth != Depth::None
-        && let Some(trial) = try_source_order(runner, &best)?
-        && trial.score.peak < best.score.peak
+pub(super) fn search<'s>(runner: &TrialRunner<'_>, first: Trial<'s>) -> Checked<Found<'s>> {
+    let mut start = first;
+    if runner.depth != Depth::None
+        && let Some(trial) = try_source_order(runner, &start)?
+        && trial.peak.bytes < start.peak.bytes
     {
-        best = trial;
+        start = trial;
     }
-    let Depth::Full { max_trials } = depth else { return Ok(Found { best, is_cut_short: false }) };
-    if let Some(trial) = try_last_readers(runner, &best)?
-        && trial.score.peak < best.score.peak
-    {
-        best = trial;
-    }
-
-    let climb = HillClimb {
-        runner,
-        trials_left: max_trials,
-        is_cut_short: false,
-        unhelpful: FxHashSet::default(),
-        last_helpful: None,
+    let start = Rc::new(start);
+    let Depth::Full { effort, is_whole_graph } = runner.depth else {
+        return Ok(Found { best: start, is_cut_short: false, notes: Vec::new() });
     };
-    climb.run(best)
+
+    let mut podium = Podium::new(runner, start.clone())?;
+    if start.bound.may_be_below(podium.best.score.arena)
+        && let Some(trial) = try_last_readers(runner, &start)?
+    {
+        podium.enter(runner, &Rc::new(trial))?;
+    }
+
+    let nodes = &start.plan.graph.nodes;
+    let max_trials = (effort / nodes.len().max(MIN_TRIAL_COST) as u64).max(MIN_TRIALS);
+    let mut verdict = beam::search(runner, &mut podium, max_trials)?;
+
+    let best = &podium.best;
+    if nodes.iter().filter(|node| !node.op.is_source()).count() <= MAX_EXACT_STEPS {
+        verdict = exact::search(runner, &mut podium, &start, effort)?;
+        find_runner_up(runner, &mut podium)?;
+    } else if !best.trial.bound.may_be_below(best.trial.peak.bytes) && !has_other_forms(&start) {
+        verdict = Verdict::LowestPeak;
+    }
+
+    Ok(Found {
+        notes: verdict_notes(verdict, &podium, is_whole_graph),
+        is_cut_short: verdict == Verdict::CutShort,
+        best: podium.best.trial,
+    })
 }
 
-/// The same trial with no node moved for the sake of a variant, if that could differ.
+/// The same trial with no node moved for the sake of a variant, if that could be lower.
 ///
 /// A reader that is moved ahead of a write has its result live for longer, which may cost more than
 /// the write saves.
 fn try_source_order<'s>(runner: &TrialRunner<'_>, from: &Trial<'s>) -> Checked<Option<Trial<'s>>> {
-    // A variant that the user asked for may need the nodes to move.
-    if !from.has_reordered || runner.priorities.has_forced() {
+    if !from.has_reordered || !from.bound.may_be_below(from.peak.bytes) {
         return Ok(None);
     }
     runner.run(Strategy { reordering: Reordering::Forbidden, ..from.strategy.clone() }).map(Some)
 }
 
-struct HillClimb<'r, 'a> {
-    runner: &'r TrialRunner<'a>,
-    trials_left: u64,
-    is_cut_short: bool,
-    /// The kinds of change that have failed since the peak last fell. They are not tried again.
-    unhelpful: FxHashSet<ChangeKind>,
-    /// It is tried first, since the next layer of the model probably needs the same.
-    last_helpful: Option<ChangeKind>,
-}
-
-impl HillClimb<'_, '_> {
-    fn run<'s>(mut self, mut best: Trial<'s>) -> Checked<Found<'s>> {
-        // Twelve equal layers reach the peak twelve times, and it falls only once all are changed.
-        // So a trial with fewer nodes at the peak is progress, but is returned only if that
-        // happens.
-        let mut on_plateau: Option<Trial<'s>> = None;
-        while let Some(better) = self.improve(on_plateau.as_ref().unwrap_or(&best))? {
-            if better.score.peak < best.score.peak {
-                best = better;
-                on_plateau = None;
-                self.unhelpful.clear();
-            } else {
-                on_plateau = Some(better);
-            }
-        }
-        Ok(Found { best, is_cut_short: self.is_cut_short })
+/// The bound may have ruled out every other plan unseen. The user still wants to know what the
+/// choices at the peak are worth, so this tries them until one turns out to matter.
+fn find_runner_up(runner: &TrialRunner<'_>, podium: &mut Podium<'_>) -> Checked<()> {
+    if podium.runner_up.is_some() {
+        return Ok(());
     }
-
-    /// The trial of the first change that gives a better score, if one is found in time.
-    fn improve<'s>(&mut self, current: &Trial<'s>) -> Checked<Option<Trial<'s>>> {
-        let mut changes = changes_at_peak(self.runner, current);
-        changes.sort_by_key(|change| Some(&change.kind) != self.last_helpful.as_ref());
-
-        for change in changes {
-            if self.unhelpful.contains(&change.kind) {
-                continue;
-            }
-            if self.trials_left == 0 {
-                self.is_cut_short = true;
-                break;
-            }
-            self.trials_left -= 1;
-            let trial = self.runner.run(change.applied_to(&current.strategy))?;
-            if trial.score < current.score {
-                self.last_helpful = Some(change.kind);
-                return Ok(Some(trial));
-            }
-            self.unhelpful.insert(change.kind);
+    let best = podium.best.trial.clone();
+    for change in changes_at_peak(runner, &best, Bans::All) {
+        let strategy = change.applied_to(runner, &best.strategy);
+        if let Some(trial) = runner.run_within(strategy, usize::MAX)? {
+            podium.enter(runner, &Rc::new(trial))?;
         }
-        Ok(None)
+        if podium.runner_up.is_some() {
+            break;
+        }
     }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! The decisions that a trial starts from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::{Diagnostic, Variant};
 use tuck_plan::Reordering;
@@ -22,7 +22,7 @@ pub(super) struct Strategy<'a> {
     /// Whether a reader may be moved ahead of a write, so that the write can be in place.
     pub(super) reordering: Reordering,
     /// Why each twin that was given up on the way here could not have its variant.
-    pub(super) refused_twins: Vec<Diagnostic>,
+    pub(super) refused_twins: BTreeMap<ClassId, Diagnostic>,
 }
 
 impl<'a> Strategy<'a> {
@@ -33,7 +33,7 @@ impl<'a> Strategy<'a> {
             banned: VariantSet::default(),
             favoured: VariantSet::default(),
             reordering,
-            refused_twins: Vec::new(),
+            refused_twins: BTreeMap::new(),
         }
     }
 }

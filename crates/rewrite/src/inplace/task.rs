@@ -1,19 +1,22 @@
 //! Planning one segment.
 
+use std::rc::Rc;
+
 use tuck_ir::{Diagnostic, OpClass, Plan, Value};
 use tuck_ops::{Checked, Meaning, Oracle};
 use tuck_plan::{Arrivals, Reordering};
 use tuck_segment::{Content, Segment, Task};
 
+use super::arithmetic::ArithmeticLimit;
 use super::notes::is_worth_telling;
 use super::priorities::{Priorities, SegmentPriorities};
 use super::request::Inplacing;
-use super::search::{Depth, Found, lower_peak};
+use super::search::{Depth, Found, search};
 use super::strategy::Strategy;
-use super::trial::{RefusedVariant, TrialRunner};
-use super::twins::take_twins;
+use super::trial::{RefusedVariant, Trial, TrialRunner};
+use super::twins::{explain_matches, take_twins};
 use crate::egraph::{Duplicates, EGraph, add_variants, load};
-use crate::extract::{Choices, Selection, lost_matches};
+use crate::extract::{Choices, Selection};
 use crate::rules::{GraphOps, RuleIndex, RuleSet, Saturation, SegmentRules, saturate};
 
 /// Choosing the forms and the variants of one segment.
@@ -38,8 +41,10 @@ pub struct PlannedSegment {
     pub(super) refused: Vec<RefusedVariant>,
     pub(super) lost_matches: Vec<Diagnostic>,
     pub(super) saturation: Saturation,
-    /// Whether the search ran out of trials.
+    /// Whether the search ran out of effort.
     pub(super) is_cut_short: bool,
+    /// After a full search, notes on how good the plan is and on the runner-up.
+    pub(super) verdict: Vec<Diagnostic>,
 }
 
 impl InplaceTask {
@@ -107,30 +112,32 @@ impl Task for InplaceTask {
         let choices = Choices::new(loaded, graph, &rules, is_one_step);
 
         // Choose among them.
+        let reordering = if self.may_reorder { Reordering::Allowed } else { Reordering::Forbidden };
+        let selection = Selection::new(&choices);
         let runner = TrialRunner {
             oracle,
             arrivals: &self.arrivals,
             shared_weights: self.content.shared_weights(),
             priorities: Priorities::new(&self.priorities),
             may_overlap: self.may_overlap,
+            arithmetic: ArithmeticLimit::new(&selection, &rules),
+            reordering,
+            depth: self.depth,
         };
-        let reordering = if self.may_reorder { Reordering::Allowed } else { Reordering::Forbidden };
-        let first = runner.run(Strategy::new(Selection::new(&choices), reordering))?;
-        let first = take_twins(&runner, first)?;
-        let Found { mut best, is_cut_short } = lower_peak(&runner, first, self.depth)?;
+        let as_written = runner.run(Strategy::new(selection, reordering))?;
+        let Found { best, is_cut_short, notes } =
+            search(&runner, take_twins(&runner, as_written)?)?;
 
-        best.refused.retain(|refused| is_worth_telling(&best.plan, refused));
-        let refused_twins = &best.strategy.refused_twins;
-        let mut lost_matches = lost_matches(&best.strategy.selection, "has a peak as low");
-        lost_matches.retain(|lost| refused_twins.iter().all(|it| it.subject() != lost.subject()));
-        lost_matches.extend(refused_twins.iter().cloned());
+        let Trial { strategy, plan, peak, mut refused, .. } = Rc::unwrap_or_clone(best);
+        refused.retain(|refused| is_worth_telling(&plan, refused));
         Ok(PlannedSegment {
-            lost_matches,
-            plan: best.plan,
-            peak: best.score.peak,
-            refused: best.refused,
+            lost_matches: explain_matches(&strategy),
+            plan,
+            peak: peak.bytes,
+            refused,
             saturation,
             is_cut_short,
+            verdict: notes,
         })
     }
 }

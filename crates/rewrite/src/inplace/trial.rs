@@ -1,23 +1,39 @@
 //! One trial: from a strategy to a scheduled plan and its peak.
+//!
+//! A trial starts as a **draft**, which is the plan of the chosen forms with nothing in place. The
+//! draft takes or declines each variant, and is then scheduled.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use tuck_ir::{EditedPlan, Plan, Renumbering, StorageKind, Value, ValueMap, Variant};
+use tuck_ir::{EditedPlan, Plan, Renumbering, Value, ValueMap, Variant};
+use tuck_lower::{ArenaEstimate, Estimating, estimate_arena};
 use tuck_ops::{Checked, Oracle};
-use tuck_plan::{AliasModel, Arrivals, Refusal, Schedule, Scheduling, plain_segment, schedule};
+use tuck_plan::{
+    AliasModel, Arrivals, Footprint, Orders, Refusal, Reordering, Schedule, Scheduling,
+    orders_as_low, plain_segment, schedule,
+};
 
+use super::arithmetic::ArithmeticLimit;
+use super::bound::LowerBound;
+use super::offers::{VariantOffer, ranked_offers};
 use super::priorities::Priorities;
+use super::score::{Score, TieBreak, least_cost};
+use super::search::Depth;
 use super::strategy::Strategy;
-use super::twins::fall_back;
+use super::twins::give_up_refused_twins;
 use crate::extract::{Extracted, extract_graph};
 use crate::ids::ClassId;
 
 /// How many partial orders the scheduler may try in each trial. It only has to estimate the peak,
 /// since the `schedule` pass comes later.
 const SCHEDULING_EFFORT: u64 = 20_000;
+/// How much work the packer may do on one trial. That is enough to settle most small problems.
+const PACKING_EFFORT: u64 = 20_000;
 
 /// What a strategy comes to.
+#[derive(Clone)]
 pub(super) struct Trial<'a> {
     pub(super) strategy: Strategy<'a>,
     pub(super) plan: Plan,
@@ -27,12 +43,30 @@ pub(super) struct Trial<'a> {
     pub(super) refused: Vec<RefusedVariant>,
     /// Whether some node was moved for the sake of a variant.
     pub(super) has_reordered: bool,
-    pub(super) score: PeakScore,
-    /// The position of the first node that reaches the peak.
-    pub(super) peak_position: usize,
+    /// Whether no other order has a lower peak, overlaps aside.
+    pub(super) has_best_order: bool,
+    pub(super) peak: Peak,
+    pub(super) tie_break: TieBreak,
+    /// The bound on all plans with these forms.
+    pub(super) bound: Rc<LowerBound>,
+}
+
+/// The most bytes that are live at once.
+#[derive(Clone, Copy)]
+pub(super) struct Peak {
+    pub(super) bytes: usize,
+    /// How many nodes reach that.
+    pub(super) nodes: usize,
+    /// The position of the first of them.
+    pub(super) position: usize,
 }
 
 impl Trial<'_> {
+    /// The score that it has if it packs without a gap.
+    pub(super) fn best_case(&self) -> Score {
+        Score { arena: self.peak.bytes, tie_break: self.tie_break }
+    }
+
     /// The variants that one node was refused.
     pub(super) fn refused_to(&self, value: Value) -> &[RefusedVariant] {
         let start = self.refused.partition_point(|refused| refused.value < value);
@@ -57,25 +91,49 @@ impl RefusedVariant {
     }
 }
 
-/// How good a plan is. Lower is better, and the fields are compared in order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct PeakScore {
-    /// The most bytes that are live at once.
-    pub(super) peak: usize,
-    /// How many nodes reach that.
-    nodes_at_peak: usize,
+/// A plan whose variants are being decided.
+///
+/// It is still in the order of the source. Views are copies until they are accepted, which would
+/// mislead a scheduler.
+#[derive(Clone)]
+pub(super) struct Draft<'a> {
+    pub(super) model: AliasModel<'a>,
+    /// The class of each value. A node that planning added has none.
+    pub(super) classes: Rc<ValueMap<Option<ClassId>>>,
+    pub(super) refused: Vec<RefusedVariant>,
+    pub(super) twins: usize,
+    /// The bound from before any variant was decided.
+    pub(super) bound: Rc<LowerBound>,
 }
 
-/// A variant to offer to the alias model.
-struct VariantOffer {
-    value: Value,
-    class: ClassId,
-    variant: Variant,
-    is_twin: bool,
-    is_favoured: bool,
-    priority: i64,
-    /// The size of the result.
-    bytes: usize,
+impl Draft<'_> {
+    /// Takes a variant if it is allowed and safe, and says whether it did.
+    pub(super) fn take(&mut self, offer: &VariantOffer) -> bool {
+        let outcome = if offer.is_turned_off() {
+            Err(Refusal::TurnedOff)
+        } else {
+            self.model.propose(offer.value, &offer.variant)
+        };
+        outcome.map_err(|reason| self.refuse(offer, reason)).is_ok()
+    }
+
+    /// Does without a variant. Such a plan lasts only if it is better, so that is the reason for
+    /// the user.
+    pub(super) fn decline(&mut self, offer: &VariantOffer) {
+        let reason =
+            if offer.is_turned_off() { Refusal::TurnedOff } else { Refusal::BetterWithout };
+        self.refuse(offer, reason);
+    }
+
+    fn refuse(&mut self, offer: &VariantOffer, reason: Refusal) {
+        let variant = offer.variant.clone();
+        self.refused.push(RefusedVariant { value: offer.value, variant, reason });
+    }
+
+    /// The best that its tie-break can be, if it may yet take the `open` variants.
+    pub(super) fn best_tie_break(&self, open: &[VariantOffer]) -> TieBreak {
+        TieBreak { twins: Reverse(self.twins), cost: least_cost(&self.model, open) }
+    }
 }
 
 /// Runs trials, and holds what is the same for all of them.
@@ -85,131 +143,160 @@ pub(super) struct TrialRunner<'a> {
     pub(super) arrivals: &'a Arrivals,
     pub(super) shared_weights: &'a [Value],
     pub(super) priorities: Priorities<'a>,
+    pub(super) arithmetic: ArithmeticLimit<'a>,
+    /// Whether the pass lets nodes be moved for the sake of a variant.
+    pub(super) reordering: Reordering,
     pub(super) may_overlap: bool,
+    pub(super) depth: Depth,
 }
 
-impl TrialRunner<'_> {
-    pub(super) fn run<'s>(&self, mut strategy: Strategy<'s>) -> Checked<Trial<'s>> {
+impl<'a> TrialRunner<'a> {
+    /// The trial that takes each variant that it can, in the order of their ranks.
+    pub(super) fn run<'s>(&self, strategy: Strategy<'s>) -> Checked<Trial<'s>> {
+        let (draft, offers) = self.draft(&strategy)?;
+        self.complete(strategy, draft, offers)
+    }
+
+    /// As [`Self::run`], unless the forms add arithmetic, or the bound shows that they can't fit
+    /// in `limit` bytes.
+    pub(super) fn run_within<'s>(
+        &self,
+        strategy: Strategy<'s>,
+        limit: usize,
+    ) -> Checked<Option<Trial<'s>>> {
+        if !self.arithmetic.allows(&strategy.selection) {
+            return Ok(None);
+        }
+        let (draft, offers) = self.draft(&strategy)?;
+        draft.bound.may_fit(limit).then(|| self.complete(strategy, draft, offers)).transpose()
+    }
+
+    /// The plan of a strategy's forms with nothing in place, and the variants on offer.
+    pub(super) fn draft(&self, strategy: &Strategy<'_>) -> Checked<(Draft<'a>, Vec<VariantOffer>)> {
+        let extracted = extract_graph(&strategy.selection);
+        let plain = plain_segment(self.oracle, &extracted.graph, self.shared_weights)?;
+        let classes = Rc::new(classes_in_plan(&extracted, &plain));
+        let model = AliasModel::new(self.oracle, plain.plan, self.arrivals, strategy.reordering)?;
+        let offers = ranked_offers(&model, strategy, &classes, &self.priorities);
+
+        let bound = Rc::new(match self.depth {
+            Depth::Full { .. } => self.bound(&model, &offers),
+            Depth::None | Depth::Quick => LowerBound::default(),
+        });
+        let is_twin = |&&class: &&ClassId| strategy.selection.form(class).is_twin;
+        let twins = classes.iter().flatten().filter(is_twin).count();
+        Ok((Draft { model, classes, refused: Vec::new(), twins, bound }, offers))
+    }
+
+    /// The bound on the plans that a model can come to, if it may yet take the `open` variants.
+    pub(super) fn bound(&self, model: &AliasModel<'_>, open: &[VariantOffer]) -> LowerBound {
+        LowerBound::new(model, open, &self.arrivals.kept, self.may_overlap)
+    }
+
+    fn complete<'s>(
+        &self,
+        mut strategy: Strategy<'s>,
+        mut draft: Draft<'a>,
+        mut offers: Vec<VariantOffer>,
+    ) -> Checked<Trial<'s>> {
         loop {
-            let mut trial = self.run_with_any_twins(strategy)?;
-            let mut stands = true;
-            for refused in &trial.refused {
-                let Some(class) = trial.classes[refused.value] else { continue };
-                if trial.strategy.selection.form(class).is_twin {
-                    let note =
-                        refused.reason.explain(&trial.plan.graph, refused.value, &refused.variant);
-                    trial.strategy.refused_twins.push(note);
-                    fall_back(&mut trial.strategy, class);
-                    stands = false;
+            for offer in &offers {
+                self.oracle.poll();
+                if strategy.banned.contains(offer.class, &offer.variant) {
+                    draft.decline(offer);
+                } else {
+                    draft.take(offer);
                 }
             }
-            if stands {
-                return Ok(trial);
+            if !give_up_refused_twins(&mut strategy, &draft) {
+                return self.finish(strategy, draft);
             }
-            strategy = trial.strategy;
+            (draft, offers) = self.draft(&strategy)?;
         }
     }
 
-    fn run_with_any_twins<'s>(&self, strategy: Strategy<'s>) -> Checked<Trial<'s>> {
-        // Start from the plan of the chosen forms in which nothing is in place.
-        let extracted = extract_graph(&strategy.selection);
-        let plain = plain_segment(self.oracle, &extracted.graph, self.shared_weights)?;
-        let classes = classes_in_plan(&extracted, &plain);
+    /// Schedules a draft whose variants are all decided.
+    pub(super) fn finish<'s>(
+        &self,
+        strategy: Strategy<'s>,
+        draft: Draft<'_>,
+    ) -> Checked<Trial<'s>> {
+        let tie_break = draft.best_tie_break(&[]);
+        let has_reordered = draft.model.has_reordered();
+        let aliased = draft.model.finish();
 
-        // Take what variants can be had. Views are copies until they are accepted, which would
-        // mislead a scheduler, so this is done in the order of the source.
-        let mut model =
-            AliasModel::new(self.oracle, plain.plan, self.arrivals, strategy.reordering)?;
-        let refused = self.offer_variants(&mut model, &strategy, &classes);
-        let has_reordered = model.has_reordered();
-        let aliased = model.finish();
-
-        // Find a good order, which gives the peak.
-        let Schedule { order, mut profile, .. } = self.schedule(&aliased.plan)?;
+        let Schedule { order, profile, is_optimal, .. } =
+            self.scheduling(&aliased.plan, schedule)?;
         let scheduled = aliased.plan.reordered(&order);
-        if self.may_overlap {
-            let kept = &self.arrivals.kept;
-            profile = tuck_plan::overlapped_profile(self.oracle, &scheduled.plan, kept)?;
-        }
-        let peak = profile.iter().copied().max().unwrap_or(0);
-        let nodes_at_peak = profile.iter().filter(|&&live| live == peak).count();
 
         // Both of those stages moved nodes, so what is known of each must follow it.
         let moved = aliased.moved.then(&scheduled.moved);
-        let sources = moved.sources(&scheduled.plan.graph);
         Ok(Trial {
             strategy,
-            plan: scheduled.plan,
-            classes: sources.iter().map(|&source| classes[source?]).collect(),
-            refused: renumber_refusals(&refused, &moved),
+            classes: renumber_classes(&draft.classes, &moved, &scheduled.plan),
+            refused: renumber_refusals(&draft.refused, &moved),
             has_reordered,
-            score: PeakScore { peak, nodes_at_peak },
-            peak_position: profile.iter().position(|&live| live == peak).unwrap_or(0),
+            has_best_order: is_optimal,
+            peak: self.measure(&scheduled.plan, profile)?,
+            tie_break,
+            bound: draft.bound,
+            plan: scheduled.plan,
         })
     }
 
-    /// Offers each variant to the model, best first, and gives those that were refused.
-    fn offer_variants(
-        &self,
-        model: &mut AliasModel<'_>,
-        strategy: &Strategy<'_>,
-        classes: &ValueMap<Option<ClassId>>,
-    ) -> Vec<RefusedVariant> {
-        let mut refused = Vec::new();
-        for offer in self.ranked_offers(model, strategy, classes) {
-            self.oracle.poll();
-            let outcome = if offer.priority <= 0 {
-                Err(Refusal::TurnedOff)
-            } else if strategy.banned.contains(offer.class, &offer.variant) {
-                // A ban lasts only if it lowers the peak, so that is the reason for the user.
-                Err(Refusal::RaisesPeak)
-            } else {
-                model.propose(offer.value, &offer.variant)
-            };
-            if let Err(reason) = outcome {
-                refused.push(RefusedVariant { value: offer.value, variant: offer.variant, reason });
-            }
-        }
-        refused
+    /// Up to `most` orders of a trial's plan that have a peak as low as its own.
+    pub(super) fn other_orders(&self, trial: &Trial<'_>, most: usize) -> Checked<Orders> {
+        self.scheduling(&trial.plan, |plan, asked| orders_as_low(plan, asked, most))
     }
 
-    /// The variants of the chosen forms, in the order that they are tried.
-    fn ranked_offers(
-        &self,
-        model: &AliasModel<'_>,
-        strategy: &Strategy<'_>,
-        classes: &ValueMap<Option<ClassId>>,
-    ) -> Vec<VariantOffer> {
-        let mut offers = Vec::new();
-        for (value, &class) in classes.iter_enumerated() {
-            let Some(class) = class else { continue };
-            let form = strategy.selection.form(class);
-            if model.plan().kind(value) != StorageKind::Arena && !form.is_twin {
-                continue;
-            }
-            for variant in &form.variants {
-                offers.push(VariantOffer {
-                    value,
-                    class,
-                    variant: variant.clone(),
-                    is_twin: form.is_twin,
-                    is_favoured: strategy.favoured.contains(class, variant),
-                    priority: self.priorities.of(model, value, &form.meaning, variant),
-                    bytes: form.meaning.result.bytes(),
-                });
-            }
-        }
+    /// The same trial in another order.
+    pub(super) fn reorder<'s>(&self, trial: &Trial<'s>, order: &[Value]) -> Checked<Trial<'s>> {
+        let profile = Footprint::of(&trial.plan, &self.arrivals.kept).profile(order);
+        let EditedPlan { plan, moved } = trial.plan.reordered(order);
+        Ok(Trial {
+            strategy: trial.strategy.clone(),
+            classes: renumber_classes(&trial.classes, &moved, &plan),
+            refused: renumber_refusals(&trial.refused, &moved),
+            peak: self.measure(&plan, profile)?,
+            bound: trial.bound.clone(),
+            plan,
+            ..*trial
+        })
+    }
 
-        // Larger results go first, since they save the most where two variants exclude each other.
-        let rank = |it: &VariantOffer| {
-            (Reverse((it.is_twin, it.is_favoured, it.priority, it.bytes)), it.value)
+    /// The peak of a scheduled plan, which has this many bytes live at each position before it
+    /// takes any overlap.
+    fn measure(&self, plan: &Plan, mut profile: Vec<usize>) -> Checked<Peak> {
+        if self.may_overlap {
+            profile = tuck_plan::overlapped_profile(self.oracle, plan, &self.arrivals.kept)?;
+        }
+        let bytes = profile.iter().copied().max().unwrap_or(0);
+        let nodes = profile.iter().filter(|&&live| live == bytes).count();
+        let position = profile.iter().position(|&live| live == bytes).unwrap_or(0);
+        Ok(Peak { bytes, nodes, position })
+    }
+
+    /// The arena that a trial's plan takes once it is lowered and packed.
+    pub(super) fn packed_arena(&self, trial: &Trial<'_>) -> Checked<ArenaEstimate> {
+        let asked = Estimating {
+            kept: &self.arrivals.kept,
+            feeds_back: matches!(self.depth, Depth::Full { is_whole_graph: true, .. }),
+            effort: PACKING_EFFORT,
+            poll: &|| self.oracle.poll(),
         };
-        offers
-            .sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.variant.cmp(&b.variant)));
-        offers
+        let mut plan = trial.plan.clone();
+        if self.may_overlap {
+            tuck_plan::take_overlaps(self.oracle, &mut plan, asked.kept)?;
+        }
+        Ok(estimate_arena(plan, asked))
     }
 
-    fn schedule(&self, plan: &Plan) -> Checked<Schedule> {
+    /// Asks the scheduler something about a plan.
+    fn scheduling<T>(
+        &self,
+        plan: &Plan,
+        ask: impl FnOnce(&Plan, Scheduling<'_>) -> T,
+    ) -> Checked<T> {
         let asked = Scheduling {
             kept: &self.arrivals.kept,
             priorities: &BTreeMap::new(),
@@ -217,7 +304,7 @@ impl TrialRunner<'_> {
             effort: SCHEDULING_EFFORT,
             poll: &|| self.oracle.poll(),
         };
-        Ok(schedule(plan, asked))
+        Ok(ask(plan, asked))
     }
 }
 
@@ -233,6 +320,15 @@ fn classes_in_plan(extracted: &Extracted, plain: &EditedPlan) -> ValueMap<Option
         is_same_form.then_some(extracted.classes[source])
     };
     planned.values().map(class).collect()
+}
+
+/// The class of each value of a plan whose nodes have moved.
+fn renumber_classes(
+    classes: &ValueMap<Option<ClassId>>,
+    moved: &Renumbering,
+    plan: &Plan,
+) -> ValueMap<Option<ClassId>> {
+    moved.sources(&plan.graph).iter().map(|&source| classes[source?]).collect()
 }
 
 /// The same refusals in a plan whose nodes have moved, in the order of that plan.

@@ -60,6 +60,11 @@ impl RuleSet {
         &self.compiled[rule].rule.name
     }
 
+    /// Whether a rule may add arithmetic to save memory.
+    pub(crate) fn may_recompute(&self, rule: RuleId) -> bool {
+        self.compiled[rule].rule.recompute
+    }
+
     /// Where a rule's name is written.
     pub(crate) fn site(&self, rule: RuleId) -> Site {
         self.compiled[rule].rule.site.field("name")

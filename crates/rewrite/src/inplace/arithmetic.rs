@@ -1,0 +1,47 @@
+//! Keeping rules from buying memory with arithmetic, unless they say `recompute: true`.
+//!
+//! A rule that is even in itself may still take in an op whose result another reader needs. That op
+//! would then run twice.
+
+use crate::extract::Selection;
+use crate::ids::FormId;
+use crate::rules::RuleSet;
+
+/// The arithmetic of a segment as it is written.
+pub(super) struct ArithmeticLimit<'a> {
+    rules: &'a RuleSet,
+    as_written: u128,
+}
+
+impl<'a> ArithmeticLimit<'a> {
+    pub(super) fn new(as_written: &Selection<'_>, rules: &'a RuleSet) -> Self {
+        Self { rules, as_written: arithmetic(as_written) }
+    }
+
+    /// Whether these forms take no more arithmetic, but for what rules are allowed to add.
+    pub(super) fn allows(&self, selection: &Selection<'_>) -> bool {
+        if arithmetic(selection) <= self.as_written {
+            return true;
+        }
+        let mut without_those = selection.clone();
+        for class in selection.choices.classes.keys() {
+            if selection.form(class).added_by.rule().is_some_and(|it| self.rules.may_recompute(it))
+            {
+                without_those.choose(class, FormId::from(0));
+            }
+        }
+        arithmetic(&without_those) <= self.as_written
+    }
+}
+
+/// A class counts once even if it is rematerialised, since that only undoes sharing.
+fn arithmetic(selection: &Selection<'_>) -> u128 {
+    let mut total = 0;
+    for meaning in selection.computed_forms().map(|form| &form.meaning) {
+        // A sum of n terms takes n - 1 additions. Counted so, a product that is summed in two parts
+        // takes just as many.
+        let first_terms = if meaning.accumulates() { meaning.result.elements() } else { 0 };
+        total += u128::from(meaning.flops.saturating_sub(first_terms as u64));
+    }
+    total
+}
