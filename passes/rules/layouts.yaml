@@ -8,7 +8,7 @@ rules:
     match: concat(transpose(x, perm=p), rest..., axis=a)
     to: |
       others = [transpose(other, perm=[position(p, i) for i in range(len(p))]) for other in rest]
-      transpose(concat(x, others..., axis=p[a]), perm=p)
+      transpose(if len(rest) == 0 then x else concat(x, others..., axis=p[a]), perm=p)
 
   - name: pad-in-layout
     doc: Each axis keeps its border.

@@ -86,7 +86,11 @@ impl<'a> Reasons<'a> {
     fn gather(compilation: &Compilation<'a>, allow: &[String]) -> Self {
         let makes_allowed_op = |rule: &Rule| {
             let made = calls(rule.replacement.tree.parts());
-            made.iter().any(|op| is_allowed(allow, op) && !matches_op(rule, op))
+            // One that only rearranges an illegal op could not have helped.
+            let keeps_illegal_op =
+                made.iter().any(|op| !is_allowed(allow, op) && matches_op(rule, op));
+            !keeps_illegal_op
+                && made.iter().any(|op| is_allowed(allow, op) && !matches_op(rule, op))
         };
         // The ops are refused whether or not the reasons can be found.
         let misses = compilation.attempts(&makes_allowed_op).unwrap_or_default();

@@ -28,7 +28,8 @@ pub fn legalize(oracle: &dyn Oracle, graph: &Graph, allow: &[String]) -> Checked
         let replaced_bytes = replaced.map(|&operand| graph[operand].ty.bytes()).sum();
         let is_lazy = !node.op.is_source()
             && node.operands.iter().all(|&operand| is_static[operand])
-            && (meaning.is_view() || may_be_lazy(meaning, replaced_bytes));
+            && (meaning.is_view()
+                || may_be_lazy(meaning, replaced_bytes, reuse.is_repacked(value)));
         is_static.push(is_lazy || (node.op.is_static_source() && !is_updated[value]));
 
         // A function has been through this pass itself, and cuts and joins compute nothing.

@@ -26,7 +26,7 @@ mod updates;
 pub use alias::{AliasModel, Refusal};
 pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
 pub use join::{Arrivals, PlanJoiner, tie_sharing};
-pub use lazy::{WeightReuse, may_be_lazy};
+pub use lazy::{WeightReuse, may_be_lazy, repacked_weights};
 pub use order::Reordering;
 pub use overlap::{may_take_overlap, overlapped_profile, take_overlaps};
 pub use plain::{plain, plain_segment};

@@ -191,7 +191,7 @@ impl Derivations<'_> {
                 replaced_bytes += graph[operand].ty.bytes().min(graph[buffer].ty.bytes());
             }
         }
-        may_be_lazy(meaning, replaced_bytes)
+        may_be_lazy(meaning, replaced_bytes, self.reuse.is_repacked(value))
     }
 }
 

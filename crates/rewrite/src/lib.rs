@@ -24,7 +24,7 @@ pub use inplace::{
 };
 pub use rules::{NearMiss, Nearness, Rules, check_rule, near_misses};
 pub use simplify::{RewriteTask, RewrittenSegment, rewrite};
-use tuck_config::{Engine, Pass};
+use tuck_config::{Engine, Pass, Rule};
 use tuck_ir::Diagnostic;
 use tuck_ops::Library;
 
@@ -36,11 +36,19 @@ pub fn check_pass(library: &Library, pass: &Pass) -> Vec<Diagnostic> {
         for rule in pass.rules() {
             errors.extend(check_rule(library, rule).err());
         }
-        if let Engine::Inplace { priorities, .. } = &pass.engine {
+        if let Engine::Inplace { priorities, rules, .. } = &pass.engine {
+            errors.extend(rules.iter().filter(|rule| rule.place.is_some()).map(placed_too_late));
             for priority in priorities.iter() {
                 errors.extend(check_priorities(library, std::slice::from_ref(priority)).err());
             }
         }
     }
     errors
+}
+
+fn placed_too_late(rule: &Rule) -> Diagnostic {
+    let message = format!("`{}` places its results, but is a rule of an `inplace` pass", rule.name);
+    Diagnostic::error("bad-rule", message)
+        .at(rule.site.field("place"), "here")
+        .help("give the rule to a `rewrite` pass")
 }

@@ -69,8 +69,7 @@ impl Task for RewriteTask {
         }
         let selection = cheapest_selection(selection);
 
-        let mut forms = choices.classes.iter().flat_map(|class| &class.forms);
-        let merit = if forms.any(|form| form.meaning.target_kernel.is_some()) {
+        let merit = if choices.has_kernels() {
             "costs less, with the copies that kernels need"
         } else {
             "takes less arithmetic, or fewer ops"

@@ -6,7 +6,7 @@ use egg::Id;
 use smallvec::SmallVec;
 use tuck_ir::{Graph, Limit, OpKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Library, Meaning, Oracle};
-use tuck_plan::{WeightReuse, may_be_lazy};
+use tuck_plan::{WeightReuse, may_be_lazy, repacked_weights};
 use tuck_segment::Content;
 
 use super::analysis::{AddedBy, ClassFacts, EGraph, GraphAnalysis, TermFacts, add_with_facts};
@@ -74,6 +74,7 @@ pub(crate) fn load<'a>(
             &Variant::Fresh,
             AddedBy::Source(value),
             identity,
+            reuse.is_repacked(value),
         );
         egraph[class].data.is_reused |= reuse.is_reused(value);
         egraph[class].data.readers = readers[value].max(egraph[class].data.readers);
@@ -125,10 +126,15 @@ pub(crate) fn add_graph(
     variant: &Variant,
     added_by: AddedBy,
 ) -> Checked<Added> {
+    let oracle = egraph.analysis.oracle;
+    let meanings = graph.values().map(|value| oracle.meaning(graph, value));
+    let meanings = meanings.collect::<Checked<ValueMap<_>>>()?;
+    let is_repacked = repacked_weights(graph, &meanings);
+
     let mut nodes = Vec::new();
     let mut classes: ValueMap<Id> = operands.iter().copied().collect();
     for value in graph.values().skip(operands.len()) {
-        let mut meaning = egraph.analysis.oracle.meaning(graph, value)?;
+        let mut meaning = meanings[value].clone();
         let mut children = children_of(graph, &classes, value);
         let variant = if value == graph.outputs[0].value { variant } else { &Variant::Fresh };
         if *variant == Variant::Fresh
@@ -146,6 +152,7 @@ pub(crate) fn add_graph(
             variant,
             added_by,
             Identity::Shared,
+            is_repacked[value],
         );
         if !meaning.op.is_source() {
             nodes.push(ENode { class, term });
@@ -188,8 +195,9 @@ fn add_term(
     variant: &Variant,
     added_by: AddedBy,
     identity: Identity,
+    is_repacked: bool,
 ) -> Id {
-    let class_facts = facts_of_new_class(egraph, &meaning, &children);
+    let class_facts = facts_of_new_class(egraph, &meaning, &children, is_repacked);
     let is_never_shared = is_never_shared(egraph.analysis.oracle.library(), &meaning);
     let is_static = class_facts.is_static;
     let mut term = egraph.analysis.new_term(TermFacts { added_by, meaning, children, is_static });
@@ -208,13 +216,18 @@ fn add_term(
 }
 
 /// The facts of a class that holds just the next term to be added.
-fn facts_of_new_class(egraph: &EGraph<'_>, meaning: &Meaning, children: &[Id]) -> ClassFacts {
+fn facts_of_new_class(
+    egraph: &EGraph<'_>,
+    meaning: &Meaning,
+    children: &[Id],
+    is_repacked: bool,
+) -> ClassFacts {
     let operands = || children.iter().map(|&child| &egraph[child].data);
     let is_view = meaning.is_view();
     let replaced_bytes = operands().filter(|it| !it.is_reused).map(|it| it.ty.bytes()).sum();
     let is_static = *meaning.op.kind() != OpKind::Input
         && operands().all(|operand| operand.is_static)
-        && (is_view || meaning.op.is_source() || may_be_lazy(meaning, replaced_bytes));
+        && (is_view || meaning.op.is_source() || may_be_lazy(meaning, replaced_bytes, is_repacked));
     ClassFacts {
         ty: meaning.result.clone(),
         constant: meaning.op.constant().map(|_| meaning.op.clone()),

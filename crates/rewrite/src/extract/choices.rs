@@ -24,6 +24,8 @@ pub(crate) struct FormCost {
     displaced: i64,
     /// The arithmetic, or what kernels declare in its place, in parts of an [`OpCost`].
     pub(super) work: i128,
+    /// Views that change the order of the axes, where there are kernels to choose layouts for.
+    conversions: i64,
     ops: i64,
     /// Ops on weights alone, which no run pays for.
     static_ops: i64,
@@ -46,6 +48,10 @@ impl FormCost {
         Self { work, ops: 1, ..Self::default() }
     }
 
+    pub(super) fn of_conversion() -> Self {
+        Self { conversions: 1, ..Self::default() }
+    }
+
     pub(super) fn is_paid_by_runs(self) -> bool {
         self.ops > 0
     }
@@ -55,6 +61,7 @@ impl AddAssign for FormCost {
     fn add_assign(&mut self, other: Self) {
         self.displaced += other.displaced;
         self.work += other.work;
+        self.conversions += other.conversions;
         self.ops += other.ops;
         self.static_ops += other.static_ops;
     }
@@ -64,6 +71,7 @@ impl SubAssign for FormCost {
     fn sub_assign(&mut self, other: Self) {
         self.displaced -= other.displaced;
         self.work -= other.work;
+        self.conversions -= other.conversions;
         self.ops -= other.ops;
         self.static_ops -= other.static_ops;
     }
@@ -120,6 +128,12 @@ impl<'a> Choices<'a> {
     /// The choices in the e-graph of `graph`, even those that read later classes.
     pub(crate) fn with_cycles(loaded: Loaded<'a>, graph: &'a Graph, rules: &'a RuleSet) -> Self {
         Self::gather(loaded, graph, rules, |_| true, true)
+    }
+
+    /// Whether some form is a kernel of the target's.
+    pub(crate) fn has_kernels(&self) -> bool {
+        let mut forms = self.classes.iter().flat_map(|class| &class.forms);
+        forms.any(|form| form.meaning.target_kernel.is_some())
     }
 
     fn gather(

@@ -258,3 +258,29 @@ fn explain_says_why_a_rule_missed() {
     let folder = project("  y = sin(x)", &back_end(CONV_RULE, "1"));
     folder.refuses("explain a.tuck --pipeline npu.yaml --rule conw", &["`conv`"]);
 }
+
+#[test]
+fn a_weight_that_is_repacked_for_a_kernel_is_lazy_even_if_it_grows() {
+    let folder = Folder::with(
+        "graph main(x: f32[2, 200], w: weight f32[200, 200]) {\n  y = matmul(x, w)\n  return y\n}\n",
+    );
+    let pipeline = "extends: default
+ops:
+  - op: npu_matmul
+    inputs: [x, w]
+    body: matmul(x, slice(w, starts=[0], ends=[-8], axes=[1]))
+    kernel: { cost: 1 }
+edits:
+  - before: simplify
+    insert:
+      - choose:
+          engine: rewrite
+          rules: [{ name: wide, match: 'matmul(x, w)', to: 'npu_matmul(x, pad(w, pads=[0, 0, 0, 8]))' }]
+";
+    folder.write("npu.yaml", format!("{pipeline}{LEGALIZE}"));
+    let plan = folder.succeeds(&format!("{COMPILE} --emit json"));
+    let plan: Value = serde_json::from_str(&plan).unwrap();
+    let steps = plan["steps"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(steps.iter().map(|step| &step["op"])), ["npu_matmul"]);
+    folder.succeeds("verify a.tuck --pipeline npu.yaml");
+}

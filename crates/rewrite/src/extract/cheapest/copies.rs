@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use tuck_ir::{OpKind, View};
 
-use crate::extract::choices::{Choices, Form};
+use crate::extract::choices::{Choices, Form, FormCost};
 use crate::ids::ClassId;
 
 /// That a class must be computed.
@@ -32,27 +32,41 @@ pub(super) enum Supply {
 
 pub(super) struct Copies<'s, 'a> {
     choices: &'s Choices<'a>,
+    /// Without kernels, strides are all left to `inplace`.
+    has_kernels: bool,
     wanted: IndexSet<View, FxBuildHasher>,
 }
 
 impl<'s, 'a> Copies<'s, 'a> {
     pub(super) fn new(choices: &'s Choices<'a>) -> Self {
-        Self { choices, wanted: IndexSet::default() }
+        Self { choices, has_kernels: choices.has_kernels(), wanted: IndexSet::default() }
     }
 
     /// What the outputs and the side effects need.
     pub(super) fn needs_of_roots(&mut self) -> Vec<Need> {
         let Choices { classes, roots, .. } = self.choices;
         let mut needs: Vec<_> = roots.iter().map(|&class| Need { class, strides: None }).collect();
-        // An output is row-major. Without kernels, `inplace` arranges for that as best it can.
-        let mut forms = classes.iter().flat_map(|class| &class.forms);
-        if forms.any(|form| form.meaning.target_kernel.is_some()) {
+        // An output is row-major.
+        if self.has_kernels {
             for &class in roots {
                 let shape = &classes[class].forms.raw[0].meaning.result.shape;
                 needs.push(self.need(class, View::dense(shape)));
             }
         }
         needs
+    }
+
+    /// What a form costs. A conversion that forces no copy still slows its readers down, so of two
+    /// selections with equal work, the one with fewer is cheaper.
+    pub(super) fn cost_of(&self, form: &Form) -> FormCost {
+        let mut cost = form.cost;
+        if self.has_kernels && form.meaning.is_view() {
+            let view = form.meaning.view(&View::dense(&form.meaning.operands[0].shape));
+            if view.is_some_and(|view| !view.repeats() && !is_in_row_order(&view)) {
+                cost += FormCost::of_conversion();
+            }
+        }
+        cost
     }
 
     /// Adds what a form needs of its operands.
@@ -114,5 +128,5 @@ impl<'s, 'a> Copies<'s, 'a> {
 /// Whether each axis lies within the one before it.
 fn is_in_row_order(view: &View) -> bool {
     let long_axes = view.axes().iter().filter(|&&(extent, _)| extent > 1);
-    long_axes.rev().is_sorted_by_key(|&(_, stride)| stride)
+    long_axes.rev().is_sorted_by_key(|&(_, stride)| stride.abs())
 }

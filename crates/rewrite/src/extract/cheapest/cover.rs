@@ -114,7 +114,7 @@ impl Draft {
         let mut pending = needs.to_vec();
         for &pick in &self.picks {
             let form = &start.choices.classes[pick.class].forms[pick.form];
-            cover.cost += form.cost;
+            cover.cost += copies.cost_of(form);
             copies.add_needs_of(form, &mut pending);
             if pick.form != start.chosen(pick.class) {
                 cover.changes.push(pick);

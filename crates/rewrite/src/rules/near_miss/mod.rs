@@ -23,7 +23,7 @@ use super::matcher::{Matcher, PatternMatch, Stop};
 use super::rule::CompiledRule;
 use super::rule_set::RuleSet;
 use super::saturate::saturate;
-use crate::egraph::{AddedBy, Duplicates, EGraph, ENode, add_variants, load};
+use crate::egraph::{AddedBy, Duplicates, EGraph, ENode, TermFacts, add_variants, load};
 use crate::ids::RuleId;
 
 /// A place where a rule came close to applying.
@@ -174,8 +174,11 @@ impl Inquiry<'_, '_> {
         let mut places = Vec::new();
         for class in self.egraph.classes() {
             for term in class.iter().filter(|term| term.op_name == Some(op_name)) {
-                let added_by = analysis.terms[term.id].added_by;
-                if added_by != AddedBy::Rule(self.id) && added_by != AddedBy::Layout {
+                // A conversion that some rule made is no place in the model.
+                let TermFacts { added_by, meaning, .. } = &analysis.terms[term.id];
+                let is_conversion = added_by.value().is_none() && meaning.is_view();
+                let is_derived = [AddedBy::Rule(self.id), AddedBy::Layout].contains(added_by);
+                if !is_conversion && !is_derived {
                     places.extend(analysis.value_behind(term.id).map(|value| (class.id, value)));
                 }
             }
