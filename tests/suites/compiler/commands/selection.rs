@@ -87,7 +87,7 @@ fn residual_blocks(blocks: usize) -> String {
         );
         _ = writeln!(lines, "  h{next} = tanh(add(b{block}, h{block}))");
     }
-    lines + &format!("  y = tanh(conv(h{blocks}, w))")
+    lines + &format!("  y = softmax(conv(h{blocks}, w))")
 }
 
 // A conv of the model takes 1,152 operations, and a conversion 144. So a kernel that costs 1,120
