@@ -73,10 +73,11 @@ impl BytesInGroup {
 /// The overlaps of a program that the packer can use, in the order of their steps. Lowering may
 /// have taken one away, by merging two buffers or by putting them in different memories.
 pub(super) fn permissions(program: &Program) -> Vec<Permission> {
-    if program.tiles > 1 {
+    let plan = &program.plan;
+    let has_overlaps = plan.storage.iter().any(|it| matches!(it.variant, Variant::Overlaps { .. }));
+    if !has_overlaps || program.tiles > 1 {
         return Vec::new();
     }
-    let plan = &program.plan;
     let mut owners = vec![Vec::new(); program.arena_count()];
     for buffer in &program.buffers {
         for block in &buffer.blocks {

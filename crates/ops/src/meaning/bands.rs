@@ -18,7 +18,7 @@ const MAX_OFFERED_BANDS: usize = 64;
 const MAX_BANDS: usize = 4096;
 /// The arithmetic that a band must do for each element of an operand that every band reads, such as
 /// a matmul's weights. With less, it would spend its time on reading them.
-const MIN_FLOPS_PER_REREAD: u64 = 16;
+const MIN_FLOPS_PER_REREAD: u64 = 32;
 
 /// One band of a step.
 pub struct Band {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
-use tuck_ir::{Attr, Graph, Op, OpKind, Region, Scalar, Value};
+use tuck_ir::{Attr, Graph, Op, OpKind, Region, Scalar, SweepDirection, Value, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 use tuck_program::Step;
 
@@ -33,6 +33,9 @@ pub(super) struct StepEntry<'a> {
     buffer: &'a str,
     /// Whether it writes over an operand.
     in_place: bool,
+    /// The order that it must work in, if its result lies over a part of an operand.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    overlap: Option<OverlapEntry>,
     /// The part of its op's result that it computes, as a start and an end for each axis. One more
     /// pair is the part of a sum that it adds.
     region: Vec<[usize; 2]>,
@@ -41,6 +44,32 @@ pub(super) struct StepEntry<'a> {
     /// On several tiles, the bytes that it fetches from other tiles.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) exchanged_bytes: Option<usize>,
+}
+
+/// How a step keeps behind what it has yet to read. It computes its result in bands, one after
+/// another, and may work in any order within a band.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Overlap")]
+struct OverlapEntry {
+    /// The entry of `reads` that the result overlaps.
+    operand: usize,
+    /// The result starts at least this many bytes before that operand, or ends as far after it.
+    lead: usize,
+    /// The axis of the result that is cut into bands.
+    axis: usize,
+    /// How many indices of that axis a band has. The last may have fewer.
+    band: usize,
+    /// Whether the bands run from the last to the first.
+    backward: bool,
+}
+
+impl OverlapEntry {
+    fn of(variant: &Variant) -> Option<Self> {
+        let &Variant::Overlaps { operand, lead, sweep } = variant else { return None };
+        let backward = sweep.direction == SweepDirection::Backward;
+        let entry = Self { operand, lead, axis: sweep.axis, band: sweep.band, backward };
+        sweep.is_ordered().then_some(entry)
+    }
 }
 
 /// One op within a step.
@@ -99,6 +128,7 @@ pub(super) fn step_entry<'a>(
         writes: places.tensor(step.value, access(meaning.spills())),
         buffer: &plan.graph[plan[step.value].buffer].name,
         in_place: is_in_place(program, step.value),
+        overlap: OverlapEntry::of(&plan[step.value].variant),
         region: ranges.iter().map(|range| [range.start, range.end]).collect(),
         live_bytes,
         exchanged_bytes: (program.tiles > 1).then_some(exchanged_bytes),

@@ -70,7 +70,8 @@ pub(super) fn of_tiles(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>
         for block in &buffer.blocks {
             let key = BlockKey { owner: buffer.owner, tile: block.tile };
             let BlockAccesses { writes, returned } = accesses.remove(&key).unwrap_or_default();
-            for strip in replay(steps, buffer.owner, block, writes) {
+            let strips = replay(steps, buffer.owner, block, writes).into_iter();
+            for strip in strips.flat_map(|strip| yield_to_overlap(program, steps, block, strip)) {
                 tiles[block.tile].push(Rectangle {
                     tensor: strip.tensor.index(),
                     bytes: block.offset + strip.bytes.start..block.offset + strip.bytes.end,
@@ -172,6 +173,29 @@ fn replay(steps: &[Value], owner: Value, block: &Block, writes: Vec<BlockWrite>)
     // A member's first write ends a strip that never began.
     strips.retain(|strip| !strip.columns.is_empty());
     strips
+}
+
+/// The parts of a strip, if the result of its last step overlaps it. In that step's column, the
+/// bytes that they share are drawn as the result's, just as for a write in place.
+fn yield_to_overlap(program: &Program, steps: &[Value], block: &Block, strip: Strip) -> Vec<Strip> {
+    let last_column = strip.columns.end - 1;
+    let last_step = last_column.checked_sub(1).and_then(|position| steps.get(position));
+    let Some(&step) = last_step.filter(|&&step| step != strip.tensor) else { return vec![strip] };
+    let is_in_arena = program.arena_of(step) == Some(block.tile);
+    let Some(shared) = program.overlapped_bytes(step).filter(|_| is_in_arena) else {
+        return vec![strip];
+    };
+
+    let Range { start, end } = strip.bytes;
+    let within = |byte: usize| byte.saturating_sub(block.offset).clamp(start, end);
+    let shared = within(shared.start)..within(shared.end);
+    let mut parts = vec![
+        Strip { bytes: start..shared.start, ..strip.clone() },
+        Strip { bytes: shared.end..end, ..strip.clone() },
+        Strip { bytes: shared, columns: strip.columns.start..last_column, ..strip },
+    ];
+    parts.retain(|part| !part.bytes.is_empty() && !part.columns.is_empty());
+    parts
 }
 
 /// Cuts in two the strip that lies across an address, if one does.
