@@ -7,6 +7,7 @@ use tuck_ir::{Node, Tensor};
 use tuck_program::Program;
 use tuck_run::{Executor, Options, Weight};
 
+use crate::commands::folder::Folder;
 use crate::database;
 use crate::support::{value, with_program_under};
 
@@ -66,6 +67,67 @@ fn a_chain_of_convs_needs_little_more_than_its_largest_tensor() {
     assert!(program.arena_bytes() <= WIDE_BYTES * 117 / 100, "{program}");
     assert!(overlaps(&program, "b") && overlaps(&program, "c"));
     assert!(!overlaps(&program, "y"), "a step far below the peak runs whole");
+}
+
+#[test]
+fn a_priority_of_zero_or_several_tiles_turn_it_off() {
+    let program_without_b = program(
+        BLOCK,
+        "extends: default\nedits: [{ override: inplace, with: { values: { b: 0 } } }]",
+    );
+    assert!(!overlaps(&program_without_b, "b"));
+    let tiled = program(BLOCK, "extends: default\ntarget: { tiles: 2 }");
+    assert!(!tiled.to_string().contains("overlaps"));
+}
+
+#[test]
+fn a_stored_program_does_not_grow_when_it_is_packed_again() {
+    let stored = program(BLOCK, DEFAULT);
+    let again = program(&stored.to_string(), "passes: [pack: { effort: 0 }]");
+    assert!(again.arena_bytes() <= stored.arena_bytes());
+}
+
+#[test]
+fn a_piece_overlaps_its_operand_too() {
+    let text = "graph main(top: f32[256, 96], bottom: f32[16, 96], w: weight f32[96, 92]) {
+      whole h(x: f32[272, 96], w: f32[96, 92]) = matmul(x, w)
+      x = concat(top, bottom, axis=0)
+      first = cut(x, axis=0, start=0, end=256)
+      upper = piece h[0:256, 0:92](first, w)
+      second = cut(x, axis=0, start=256, end=272)
+      lower = piece h[256:272, 0:92](second, w)
+      y = join(upper, lower, axis=0)
+      return y
+    }";
+    let folder = Folder::with(text);
+    folder.write("p.yaml", "passes: [inplace, lower, pack]");
+    assert!(
+        folder
+            .succeeds("compile a.tuck --pipeline p.yaml --emit program")
+            .contains("overlaps first")
+    );
+    assert!(folder.succeeds("verify a.tuck --pipeline p.yaml").contains("verified"));
+}
+
+#[test]
+fn explain_and_json_give_the_order() {
+    let text = "plan main(x: f32[256, 64], w: weight f32[64, 48]) {
+      y = matmul(x, w) overlaps x lead 1536 axis 0 band 8 forward
+      return y
+    }";
+    let folder = Folder::with(text);
+    let explained = folder.succeeds("explain a.tuck y");
+    assert!(
+        explained.contains("over 46.50 KiB of `x`, at a lead of at least 1.50 KiB"),
+        "{explained}"
+    );
+
+    let plan: serde_json::Value =
+        serde_json::from_str(&folder.succeeds("compile a.tuck --emit json")).unwrap();
+    let expected =
+        serde_json::json!({ "operand": 0, "lead": 1536, "axis": 0, "band": 8, "backward": false });
+    assert_eq!(plan["steps"][0]["overlap"], expected);
+    assert_eq!(plan["live_bytes"], plan["arena_bytes"]);
 }
 
 #[test]

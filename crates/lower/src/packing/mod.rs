@@ -88,5 +88,10 @@ pub fn pack(
         block.offset = offsets_by_tile[block.tile].next().unwrap_or(block.offset);
     }
     overlaps::settle(&mut packed, &permissions);
+    if overlaps::was_packed_better(program, &packed, alignment)
+        && (!options.feedback || tuck_program::check_feedback(program).is_ok())
+    {
+        return (program.clone(), Proof::BestFound);
+    }
     (packed, proof)
 }

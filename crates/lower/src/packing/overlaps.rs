@@ -198,3 +198,15 @@ fn direction_needed(packed: &Program, permission: &Permission) -> Option<SweepDi
     };
     intersect(&result, &operand).then_some(direction)
 }
+
+/// Whether a program came with offsets that beat those of `repacked`.
+///
+/// Packing settles the overlaps, so a stored program sets a narrower problem than the one that it
+/// came from. The search may do worse on that, and the program should not grow for being stored.
+pub(super) fn was_packed_better(program: &Program, repacked: &Program, alignment: usize) -> bool {
+    let mut blocks = program.buffers.iter().flat_map(|buffer| &buffer.blocks);
+    program.arena_bytes() < repacked.arena_bytes()
+        && program.overfull_memory().is_none()
+        && program.plan.graph.values().any(|step| program.overlapped_bytes(step).is_some())
+        && blocks.all(|block| block.offset.is_multiple_of(alignment))
+}

@@ -122,6 +122,7 @@ pub fn inplace(
     // Only the whole plan shows which steps are at the peak, and no cut hides an axis order there.
     if asked.options.overlap {
         tuck_plan::take_overlaps(oracle, &mut joined.plan, asked.kept)?;
+        priorities::drop_forbidden_overlaps(&mut joined.plan, asked);
     }
 
     let (refusals, mut notes) =

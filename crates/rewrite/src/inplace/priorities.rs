@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, Priority};
-use tuck_ir::{Diagnostic, Graph, Name, Node, Op, Value, Variant, counted, did_you_mean};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Op, Plan, Value, Variant, counted, did_you_mean};
 use tuck_ops::{Checked, Library};
 use tuck_plan::AliasModel;
 use tuck_segment::Segment;
@@ -63,6 +63,27 @@ impl<'a> PriorityTable<'a> {
     fn get(&self, name: &str, variant: &Variant) -> Option<i64> {
         let lookup = |operand| self.priorities.get(&PriorityKey { name, operand }).copied();
         lookup(Some(variant.operand())).or_else(|| lookup(None))
+    }
+}
+
+/// Takes the overlap from each step whose value or op has a priority that turns it off.
+pub(super) fn drop_forbidden_overlaps(plan: &mut Plan, asked: Inplacing<'_>) {
+    let named = |it: &Priority| NamedPriority { key: it.key.clone(), priority: it.priority };
+    let of_values: Vec<_> = asked.values.iter().map(named).collect();
+    let of_ops: Vec<_> = asked.priorities.iter().map(named).collect();
+    let by_value = PriorityTable::new(&of_values);
+    let by_op = PriorityTable::new(&of_ops);
+
+    for (node, storage) in plan.graph.nodes.iter().zip(plan.storage.iter_mut()) {
+        let variant = &storage.variant;
+        if !matches!(variant, Variant::Overlaps { .. }) {
+            continue;
+        }
+        let own = node.known_as().find_map(|name| by_value.get(name, variant));
+        let given = own.or_else(|| by_op.get(node.op.names().last()?, variant));
+        if given.is_some_and(|priority| priority <= 0) {
+            storage.variant = Variant::Fresh;
+        }
     }
 }
 
