@@ -19,7 +19,7 @@ pub enum Along {
 }
 
 /// A part of an op's work.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Cut {
     /// The axis.
     pub along: Along,

@@ -38,6 +38,7 @@ mod layout;
 mod library;
 mod meaning;
 mod oracle;
+mod piece;
 pub mod primitive;
 mod remote;
 mod restrict;
@@ -67,11 +68,12 @@ pub use layout::{Arrangement, Creator, DeclaredLayouts, Pattern, Staging, Unwind
 pub use library::{Declaration, Library, Lookup};
 pub use meaning::{Band, BandRead, Definition, Meaning, Proposal, ShardingIndices};
 pub use oracle::Oracle;
+pub use piece::{Derivation, Part, cut_again};
 pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Primitive};
 pub use remote::{
     RemoteBuffer, assign_remote_buffers, constant_row, declare_remote_rows, remote_buffers,
 };
-pub use restrict::{Read, Restriction};
+pub use restrict::{Addends, Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use signatures::Signatures;
 pub use target_kernel::{CArgument, Format, KernelCCall, OpCost, TargetKernel};

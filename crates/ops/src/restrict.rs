@@ -2,11 +2,11 @@
 //!
 //! This is how a value is tiled. A cut along an axis of the result gives the same op on smaller
 //! operands, with its attributes adjusted. A cut along the reduced axis gives a partial sum, which
-//! is combined with the parts before it. Only the last such part runs the kernel's epilogue.
+//! is combined with the parts before it. The last such part runs the kernel's epilogue. If that
+//! only adds to the sum, the first part may run it instead. The sum can then lie in the bytes of
+//! what is added, as a residual is.
 
-use std::sync::Arc;
-
-use tuck_ir::{Diagnostic, Graph, Piece, Region, Scalar, Tensor, Type, Value};
+use tuck_ir::{Diagnostic, Graph, Region, Scalar, Tensor, Type, Value};
 
 use crate::body::{body_of, with_parameters};
 use crate::primitive::{Binary, PieceBounds, Reduce, Reduction, product};
@@ -30,20 +30,13 @@ pub struct Restriction {
     pub body: Graph,
 }
 
-impl Restriction {
-    /// The meaning of a piece's whole, and the part of it that the piece is.
-    pub fn of_piece(oracle: &dyn Oracle, piece: &Piece) -> Checked<(Arc<Meaning>, Self)> {
-        let types: Vec<_> = piece.whole.operands.iter().map(|(_, ty)| ty.clone()).collect();
-        let whole = oracle.shape(&piece.whole.op, &types)?;
-        let Some(cut) = whole.cut_of(&piece.region) else {
-            let message = format!("`{}` has no piece {}", piece.whole.name, piece.region);
-            let help = "narrow just one axis, along which the op can be cut, \
-                        and take all of every other axis";
-            return Err(Diagnostic::error("type", message).help(help));
-        };
-        let restriction = whole.restrict(oracle, &cut)?;
-        Ok((whole, restriction))
-    }
+/// Which part of a sum runs the epilogue, and so reads the operands of that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Addends {
+    /// The part that starts the sum. The op must [have addends](Meaning::has_addends).
+    First,
+    /// The part that ends it.
+    Last,
 }
 
 impl Meaning {
@@ -77,8 +70,38 @@ impl Meaning {
 
     /// The part of the op that a cut takes. The index map must allow the cut.
     pub fn restrict(&self, oracle: &dyn Oracle, cut: &Cut) -> Checked<Restriction> {
+        self.restrict_with(oracle, cut, Addends::Last)
+    }
+
+    /// Whether the op is a matmul or a conv whose epilogue just adds to it, and reads some operand.
+    pub fn has_addends(&self) -> bool {
+        let Some(kernel) = &self.kernel else { return false };
+        let Some(head) = kernel.head() else { return false };
+        let mut sum = head;
+        for (index, step) in kernel.steps.iter().enumerate().skip(head + 1) {
+            let reads = step.operands.iter().filter(|&&read| read == sum).count();
+            let is_add = step.work == Work::Apply(Primitive::Binary(Binary::Add));
+            let readers = kernel.steps.iter().filter(|other| other.operands.contains(&sum));
+            if reads == 1 && is_add && readers.count() == 1 {
+                sum = index;
+            }
+        }
+        let is_addend = |operand: usize| {
+            let is_read = kernel.steps.iter().any(|step| step.operands.contains(&operand));
+            is_read && !kernel.head_reads(operand)
+        };
+        sum == kernel.steps.len() - 1 && (0..self.operands.len()).any(is_addend)
+    }
+
+    /// As [`Meaning::restrict`], with a choice of which part of a sum runs the epilogue.
+    pub fn restrict_with(
+        &self,
+        oracle: &dyn Oracle,
+        cut: &Cut,
+        addends: Addends,
+    ) -> Checked<Restriction> {
         match (&self.kernel, self.primitive()) {
-            (Some(kernel), _) => self.restrict_kernel(oracle, kernel, cut),
+            (Some(kernel), _) => self.restrict_kernel(oracle, kernel, cut, addends),
             (None, Some(primitive)) => self.restrict_primitive(oracle, primitive, cut),
             (None, None) => Err(Diagnostic::bug(format!("`{}` can't be cut", self.op.label()))),
         }
@@ -119,12 +142,15 @@ impl Meaning {
         oracle: &dyn Oracle,
         kernel: &Kernel,
         cut: &Cut,
+        addends: Addends,
     ) -> Checked<Restriction> {
         let summing = kernel.summing_step().filter(|_| cut.along == Along::Sum);
         let resumed = summing.filter(|_| cut.range.start > 0);
-        let ends_sum = Some(cut.range.end) == self.index_map.sum;
-        // Only the last part of a sum goes on to the steps after it.
-        let last = summing.filter(|_| !ends_sum).unwrap_or(kernel.steps.len() - 1);
+        let runs_epilogue = match addends {
+            Addends::First => cut.range.start == 0,
+            Addends::Last => Some(cut.range.end) == self.index_map.sum,
+        };
+        let last = summing.filter(|_| !runs_epilogue).unwrap_or(kernel.steps.len() - 1);
         let steps = PieceSteps { kernel, resumed, last };
         let is_needed = steps.needed_steps();
 

@@ -23,14 +23,14 @@ mod runs;
 mod schedule;
 mod updates;
 
-pub use alias::{AliasModel, Refusal};
+pub use alias::{AliasModel, Refusal, with_outermost};
 pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
 pub use join::{Arrivals, PlanJoiner, tie_sharing};
 pub use lazy::{WeightReuse, may_be_lazy, repacked_weights};
 pub use order::Reordering;
 pub use overlap::{may_take_overlap, overlapped_profile, take_overlaps};
 pub use plain::{plain, plain_segment};
-pub use runs::runs;
+pub use runs::{MAX_RUNS, runs};
 pub use schedule::{
     Orders, Reordered, Schedule, ScheduleTask, ScheduledSegment, Scheduling, fetches,
     orders_as_low, schedule, schedule_by_segments,

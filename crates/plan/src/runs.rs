@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use tuck_ir::View;
 
 /// The most runs that a view is divided into.
-const MAX_RUNS: usize = 8;
+pub const MAX_RUNS: usize = 8;
 
 /// Ranges of elements that cover a view, in rising order.
 ///

@@ -6,7 +6,7 @@ use tuck_ir::{Variant, View};
 
 use tuck_program::{Program, check};
 
-use crate::support::{value, with_program};
+use crate::support::{value, with_compilation, with_program};
 
 /// `a` is read after `b` is made, through the view `t`.
 const SHARED: &str = "graph main(x: f32[4, 4], w: weight f32[4, 4]) {
@@ -168,6 +168,52 @@ fn pieces_that_are_joined_out_of_order() {
         Arc::make_mut(&mut program.plan).graph.nodes[join].operands.reverse();
     });
     assert_eq!(fault, "`y` reads a value of which some piece is missing or out of place");
+}
+
+/// The lower piece of [`SPLIT`] is cut again, by columns.
+fn split_twice() -> String {
+    let lower = "narrow = cut(w, axis=1, start=0, end=1)
+      left = piece h[2:4, 0:1](bottom, narrow)
+      middle = cut(w, axis=1, start=1, end=2)
+      centre = piece h[2:4, 1:2](bottom, middle)
+      right = piece h[2:4, 2:3](bottom, cut(w, axis=1, start=2, end=3))
+      lower = join(left, centre, right, axis=1)";
+    SPLIT.replace("lower = piece h[2:4, 0:3](bottom, w)", lower)
+}
+
+#[test]
+fn a_piece_of_a_piece_that_is_wrong_along_either_axis() {
+    for (position, wrong) in [(0, "top"), (1, "narrow")] {
+        let fault = fault(&split_twice(), "lower", |program| {
+            let piece = value(program, "centre");
+            let read = value(program, wrong);
+            Arc::make_mut(&mut program.plan).graph.nodes[piece].operands[position] = read;
+        });
+        let expected = format!("`centre` reads `{wrong}`, which is not the region");
+        assert!(fault.starts_with(&expected), "{fault}");
+    }
+}
+
+#[test]
+fn a_sum_that_adds_its_residual_twice_or_never() {
+    let outcome = |first_reads: &str, last_reads: &str| {
+        let text = format!(
+            "graph main(x: f32[4, 6], w: weight f32[6, 3], r: f32[4, 3]) {{
+              whole h(x: f32[4, 6], w: f32[6, 3], r: f32[4, 3]) = fused {{ add(matmul(x, w), r) }}
+              a = piece h[0:4, 0:3, 0:2](cut(x, axis=1, start=0, end=2), cut(w, axis=0, start=0, end=2){first_reads})
+              y = piece h[0:4, 0:3, 2:6](cut(x, axis=1, start=2, end=6), cut(w, axis=0, start=2, end=6){last_reads}, a)
+              return y
+            }}"
+        );
+        with_compilation(&text, "passes: [lower]", |compilation| {
+            compilation.program().map(|_| ()).map_err(|errors| errors[0].message.to_string())
+        })
+    };
+    assert_eq!(outcome(", r", ""), Ok(()));
+    assert_eq!(outcome("", ", r"), Ok(()));
+    for wrong in [outcome(", r", ", r"), outcome("", "")] {
+        assert!(wrong.unwrap_err().contains("whose epilogue doesn't run just once"));
+    }
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod gradients;
 mod in_place;
 mod layouts;
 mod numerics;
+mod obstacles;
 mod offload;
 mod onnx;
 mod overlap;

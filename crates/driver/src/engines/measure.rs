@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tuck_config::{Engine, Pass, options};
-use tuck_ir::{Diagnostic, Graph, Name, Plan, Value};
+use tuck_config::{Engine, Pass};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Plan, Value};
 use tuck_lower::Lowered;
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{LoweredCandidate, Measurement, Price, Room};
@@ -37,9 +37,7 @@ impl Capacity {
     }
 
     /// The best price that a plan's program could have. No arena is below the plan's peak.
-    fn price_plan(self, oracle: &dyn Oracle, plan: &Plan, kept: &[Value]) -> Checked<Price> {
-        let order: Vec<Value> = plan.graph.values().collect();
-        let peak = Footprint::of(plan, kept).profile(&order).into_iter().max().unwrap_or(0);
+    fn price_plan(self, oracle: &dyn Oracle, plan: &Plan, peak: usize) -> Checked<Price> {
         if let Some(limit) = self.remote_memory
             && RemoteUse::of(oracle, plan)?.bytes > limit
         {
@@ -97,8 +95,19 @@ impl<'a> Measurer<'a> {
         }
         let plan = ir.planned(oracle)?;
         let kept = self.settings.kept_inputs(&plan.graph)?;
-        let price = self.capacity.price_plan(oracle, &plan, &kept)?;
-        Ok(CandidateRun { measurer: self, outputs, plan, lowered: None, price, is_packed: false })
+        let order: Vec<Value> = plan.graph.values().collect();
+        let live = Footprint::of(&plan, &kept).profile(&order);
+        let peak = live.iter().copied().max().unwrap_or(0);
+        let price = self.capacity.price_plan(oracle, &plan, peak)?;
+        Ok(CandidateRun {
+            measurer: self,
+            outputs,
+            plan,
+            live,
+            lowered: None,
+            price,
+            is_packed: false,
+        })
     }
 
     /// Runs one pass, and leaves no trace of it in the database.
@@ -119,6 +128,8 @@ pub(super) struct CandidateRun<'a> {
     /// For each of the passes that have run.
     outputs: Vec<PassOutput>,
     plan: Arc<Plan>,
+    /// The bytes that are alive at each node of the plan.
+    live: Vec<usize>,
     lowered: Option<LoweredCandidate>,
     /// It is the program's once that is packed, and until then the plan's.
     price: Price,
@@ -146,6 +157,10 @@ impl Measurement for CandidateRun<'_> {
         self.price
     }
 
+    fn live_bytes(&self) -> impl Iterator<Item = (&Node, usize)> {
+        self.plan.graph.nodes.iter().zip(self.live.iter().copied())
+    }
+
     fn lower(&mut self, oracle: &dyn Oracle) -> Checked<LoweredCandidate> {
         if let Some(lowered) = &self.lowered {
             return Ok(lowered.clone());
@@ -160,17 +175,6 @@ impl Measurement for CandidateRun<'_> {
         self.outputs.push(PassOutput::new(Ir::Program(program.clone()), notes));
         let lowered = LoweredCandidate { plan: self.plan.clone(), program, moved };
         Ok(self.lowered.insert(lowered).clone())
-    }
-
-    fn first_fit_arena(&mut self, oracle: &dyn Oracle) -> Checked<usize> {
-        let mut ir = Ir::Program(self.lower(oracle)?.program);
-        for pass in self.passes_left() {
-            if let Engine::Pack(given) = &pass.engine {
-                let engine = Engine::Pack(options::Pack { effort: 0, ..given.clone() });
-                ir = self.measurer.run(oracle, &Pass { name: pass.name.clone(), engine }, &ir)?.ir;
-            }
-        }
-        Ok(ir.lowered(oracle)?.arena_bytes())
     }
 
     fn pack(&mut self, oracle: &dyn Oracle) -> Checked<Price> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use tuck_eval::{Drawer, apply, compare, evaluate};
 use tuck_ir::{DType, Node, OpKind, Piece, Region, Scalar, Tensor, View, Whole};
-use tuck_ops::{Along, Cut, Meaning, Oracle, Read};
+use tuck_ops::{Addends, Along, Cut, Meaning, Oracle, Read, cut_again};
 use tuck_program::computes_region;
 
 use crate::instances::{ASSEMBLY, COMPUTATIONS, Family, OpGenerator, VIEWS};
@@ -198,6 +198,90 @@ fn pieces_reproduce_the_whole() {
     for (index, family) in COMPUTATIONS.into_iter().chain(VIEWS).chain([ASSEMBLY]).enumerate() {
         let cuts: usize = instances(family).map(|mut instance| instance.check_cuts()).sum();
         assert!(cuts as u64 > SEEDS / 2, "family {index} was cut only {cuts} times");
+    }
+}
+
+impl Instance {
+    /// Some rows of an axis of the work, but not all, if the map allows that.
+    fn random_cut(&mut self, meaning: &Meaning, along: Along) -> Option<Cut> {
+        let (extent, grain) = meaning.index_map.divisible(along, &meaning.result)?;
+        let length = self.rng.usize(1..extent / grain);
+        let start = self.rng.usize(..=extent / grain - length);
+        Some(Cut { along, range: start * grain..(start + length) * grain })
+    }
+
+    /// Cuts a piece again along each other axis that it allows, and says along how many.
+    fn check_second_cuts(&mut self, along: Along) -> usize {
+        let oracle = oracle();
+        let meaning = self.meaning.clone();
+        let Some(cut) = self.random_cut(&meaning, along) else { return 0 };
+        let operands = meaning.operands.iter().map(|ty| ("x".into(), ty.clone())).collect();
+        let whole = Arc::new(Whole { name: "y".into(), op: meaning.op.clone(), operands });
+        let piece = Piece { whole, region: meaning.region_of(&cut) };
+
+        let regions_of = |op: &Meaning, cut: &Cut, operands: &[Tensor]| -> Vec<Tensor> {
+            let reads = op.restrict(&oracle, cut).unwrap().reads;
+            let region = |read: Read| match read {
+                Read::Operand(position, region) => part(&operands[position], &region),
+                Read::Partial => unreachable!("no sum is cut"),
+            };
+            reads.into_iter().map(region).collect()
+        };
+        let reads = regions_of(&meaning, &cut, &self.operands);
+        let types: Vec<_> = reads.iter().map(|read| read.ty().clone()).collect();
+        let op = OpKind::Piece(piece.clone()).into();
+        let mut local = Meaning::clone(&oracle.shape(&op, &types).unwrap());
+        local.index_map = local.second_index_map(&oracle).unwrap();
+
+        let mut count = 0;
+        for axis in 0..meaning.result.rank() {
+            let Some(second) = self.random_cut(&local, Along::Axis(axis)) else { continue };
+            let actual =
+                apply(&oracle, &cut_again(&piece, &second), &regions_of(&local, &second, &reads))
+                    .unwrap_or_else(|error| {
+                        panic!("{cut:?}, {second:?} of {}: {error}", self.text)
+                    });
+            let region = piece.region.clone().with(axis, second.range.clone());
+            self.assert_close(&part(&self.result, &region), &actual, &second);
+            count += 1;
+        }
+        count
+    }
+}
+
+#[test]
+fn pieces_of_pieces_reproduce_the_whole() {
+    let mut count = 0;
+    for mut instance in COMPUTATIONS.into_iter().chain(VIEWS).chain([ASSEMBLY]).flat_map(instances)
+    {
+        for axis in 0..instance.result.ty().rank() {
+            count += instance.check_second_cuts(Along::Axis(axis));
+        }
+    }
+    assert!(count as u64 > 5 * SEEDS, "only {count} pieces were cut again");
+}
+
+#[test]
+fn only_an_epilogue_that_adds_can_start_a_sum() {
+    let parameters = "a: f32[3, 4], b: f32[4, 5], c: f32[3, 5], d: f32[5]";
+    for (body, has_addends) in [
+        ("add(c, add(matmul(a, b), d))", true),
+        ("add(matmul(a, b), mul(c, d))", true),
+        ("add(matmul(a, b), 1)", false),
+        ("add(mul(matmul(a, b), d), c)", false),
+        ("relu(add(matmul(a, b), c))", false),
+        ("t = matmul(a, b); add(add(t, c), t)", false),
+    ] {
+        let graph = try_graph(parameters, &format!("y = fused {{ {body} }}")).unwrap();
+        let meaning = oracle().meaning(&graph, graph.outputs[0].value).unwrap();
+        assert_eq!(meaning.has_addends(), has_addends, "{body}");
+        if has_addends {
+            let operand_count = |range| {
+                let cut = Cut { along: Along::Sum, range };
+                meaning.restrict_with(&oracle(), &cut, Addends::First).unwrap().reads.len()
+            };
+            assert_eq!([0..2, 2..4].map(operand_count), [4, 3], "{body}");
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use tuck_ir::{
 
 use crate::body::{body_of, parameter_types, result_of, with_parameters};
 use crate::calls::check_nesting;
-use crate::{Checked, Definition, IndexMap, Kernel, Meaning, Oracle, Restriction};
+use crate::{Checked, Definition, Derivation, IndexMap, Kernel, Meaning, Oracle};
 
 /// The meaning of an op that is defined by `body`.
 pub(super) fn of_body(
@@ -119,17 +119,14 @@ pub(super) fn of_piece(
     piece: &Piece,
     operands: &[Type],
 ) -> Checked<Meaning> {
-    let (_, Restriction { body, .. }) = Restriction::of_piece(oracle, piece)?;
-    let wanted = parameter_types(&body);
-    if wanted != operands {
+    let local = Derivation::of(oracle, piece, operands.len())?.inner.local;
+    if local.operands != operands {
         let message =
             format!("this piece of `{}` can't take ({})", piece.whole.name, listed(operands));
-        let help = format!("give it what its region reads: ({})", listed(wanted));
+        let help = format!("give it what its region reads: ({})", listed(&local.operands));
         return Err(Diagnostic::error("type", message).help(help));
     }
-
-    let local = of_part(oracle, op, body)?;
-    // A piece is not cut again.
+    // Only `fit` cuts a piece again, by its `second_index_map`.
     let index_map = IndexMap::opaque(operands, &local.result);
     Ok(Meaning { op: op.clone(), index_map, ..local })
 }

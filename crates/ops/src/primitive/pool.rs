@@ -38,8 +38,11 @@ macro_rules! pool {
 
             /// The type that pooling `x` gives.
             fn pooled(&self, x: &Type) -> Typed {
-                let overhang = if self.ceil_mode { Overhang::Kept } else { Overhang::Dropped };
-                Ok(x.with_shape(self.window().slid_over(x, &self.pads, overhang)?))
+                Ok(x.with_shape(self.window().slid_over(x, &self.pads, self.overhang())?))
+            }
+
+            fn overhang(&self) -> Overhang {
+                if self.ceil_mode { Overhang::Kept } else { Overhang::Dropped }
             }
         }
     };
@@ -64,12 +67,18 @@ pool! {
     }
 }
 
-fn pool_map(window: SlidingWindow<'_>, pads: &[usize], result: &Type) -> IndexMap {
+fn pool_map(
+    window: SlidingWindow<'_>,
+    pads: &[usize],
+    overhang: Overhang,
+    result: &Type,
+) -> IndexMap {
     let mut map = IndexMap::new(vec![window.reaches(pads)], result);
     let (before, after) = pads.split_at(window.extents.len());
     for spatial in 0..window.extents.len() {
         // A window may lie wholly on such padding, and a piece would drop it as an overhang.
-        if before[spatial].max(after[spatial]) >= window.span(spatial) {
+        if overhang == Overhang::Kept && before[spatial].max(after[spatial]) >= window.span(spatial)
+        {
             map.grains[FIRST_SPATIAL + spatial] = None;
         }
     }
@@ -88,7 +97,7 @@ impl Semantics for MaxPool {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        pool_map(self.window(), &self.pads, result)
+        pool_map(self.window(), &self.pads, self.overhang(), result)
     }
 
     fn restrict(&mut self, piece: &PieceBounds<'_>) {
@@ -107,7 +116,7 @@ impl Semantics for AveragePool {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        pool_map(self.window(), &self.pads, result)
+        pool_map(self.window(), &self.pads, self.overhang(), result)
     }
 
     fn restrict(&mut self, piece: &PieceBounds<'_>) {

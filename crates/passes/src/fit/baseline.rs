@@ -1,4 +1,4 @@
-//! The baseline: a measured plan without pieces, and the live ranges of its values.
+//! The baseline: a measured plan, and the live ranges of its values.
 //!
 //! Every estimate asks the baseline what is alive where, and every edit starts from its graph. That
 //! graph is in schedule order, so a value's position is also the time at which it is computed.
@@ -6,13 +6,17 @@
 //! A view has no bytes of its own. It keeps alive those of its **root**, which is the value at the
 //! start of its chain of views. Any other value is its own root.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tuck_config::Costs;
 use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, StorageKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 
+use super::axes::{AxisSet, contiguous_axes};
 use super::cost::memory_time;
+use super::early_readers::with_early_readers;
+use super::live_ranges::{LiveRanges, kept_inputs};
 use super::problem::LoweredCandidate;
 
 /// A measured plan, with what the estimates need to know of it.
@@ -26,6 +30,9 @@ pub(super) struct Baseline {
     /// What things cost on the target.
     pub(super) costs: Costs,
     meanings: ValueMap<Arc<Meaning>>,
+    /// For each time up to the end of the run, how many earlier nodes do work.
+    steps_before: Vec<usize>,
+    contiguous_axes: ValueMap<AxisSet>,
     ranges: LiveRanges,
     facts: ValueMap<NodeFacts>,
     /// For each time up to the end of the run, the bytes that earlier nodes leave alive. It counts
@@ -57,17 +64,6 @@ impl NodeFacts {
     }
 }
 
-/// How long each value is needed. A time equal to the number of nodes means the end of the run.
-struct LiveRanges {
-    roots: ValueMap<Value>,
-    /// The time of the last node that reads each value itself.
-    last_read: ValueMap<usize>,
-    /// For each root, the time of the last node that reads it or a view of it.
-    last_needed: ValueMap<usize>,
-    /// For each root, whether the caller sees its bytes, which must then be in row-major order.
-    is_row_major: ValueMap<bool>,
-}
-
 impl Baseline {
     /// The baseline of a candidate, which these decisions led to.
     pub(super) fn of(
@@ -76,16 +72,22 @@ impl Baseline {
         notes: Vec<Diagnostic>,
         costs: Costs,
     ) -> Checked<Self> {
-        let plan = &*lowered.plan;
+        let (shared_plan, live) = with_early_readers(oracle, &lowered.plan, live_bytes(lowered))?;
+        let plan = &*shared_plan;
         let users = plan.graph.users();
-        let ranges = LiveRanges::of(lowered, &users);
+        let ranges = LiveRanges::of(plan, &users, &kept_inputs(lowered));
+        let meanings = cuttable_meanings(oracle, plan)?;
+        let is_row_major = |value: Value| ranges.is_row_major[ranges.roots[value]];
+        let contiguous_axes = contiguous_axes(plan, |value| &*meanings[value], is_row_major);
         Ok(Self {
-            plan: lowered.plan.clone(),
+            plan: shared_plan.clone(),
             users,
-            live: live_bytes(lowered),
+            live,
             notes,
             costs,
-            meanings: oracle.meanings(&plan.graph)?,
+            meanings,
+            contiguous_axes,
+            steps_before: steps_before(plan),
             facts: plan.graph.values().map(|value| NodeFacts::of(plan, &ranges, value)).collect(),
             carried: ranges.carried_bytes(plan),
             ranges,
@@ -145,7 +147,49 @@ impl Baseline {
         self.facts[value].held_bytes
     }
 
-    /// The bytes of the inputs that are read, or of the largest output. No edit can go below them.
+    /// The bytes that a value adds to the arena. A view adds none.
+    pub(super) fn own_bytes(&self, value: Value) -> usize {
+        if self.is_view(value) { 0 } else { self.bytes(value) }
+    }
+
+    pub(super) fn is_piece(&self, value: Value) -> bool {
+        matches!(self.graph()[value].op.kind(), OpKind::Piece(_))
+    }
+
+    pub(super) fn is_cut_or_join(&self, value: Value) -> bool {
+        self.meaning(value).is_part() && !self.is_piece(value)
+    }
+
+    /// The positions, among the nodes that do work, of those from `first` to `last`.
+    pub(super) fn steps_of(&self, first: Value, last: Value) -> Range<usize> {
+        self.steps_before[first.index()]..self.steps_before[last.index() + 1]
+    }
+
+    /// The operand that a node adds to its sum and is the last to need, as with a residual. A sum in
+    /// parts can start from that, and lie in its bytes.
+    pub(super) fn addend_to_overwrite(&self, value: Value) -> Option<Value> {
+        let meaning = self.meaning(value);
+        if !self.is_in_arena(value) || !meaning.has_addends() {
+            return None;
+        }
+        let is_free = |&(position, &operand): &(usize, &Value)| {
+            self.is_in_arena(operand)
+                && !self.outlives(operand, value)
+                && meaning.overwrites(position)
+        };
+        let (_, &addend) = self.graph()[value].operands.iter().enumerate().find(is_free)?;
+        Some(addend)
+    }
+
+    /// The bytes of a node's partial sums, if they are wider than its result and so can't lie in its
+    /// place. Those of a quantized product are.
+    pub(super) fn wide_sum_bytes(&self, value: Value) -> usize {
+        let kernel = self.meaning(value).kernel.as_ref();
+        let bytes = kernel.and_then(|it| Some(it.steps[it.summing_step()?].ty.bytes()));
+        bytes.filter(|&bytes| bytes > self.bytes(value)).unwrap_or(0)
+    }
+
+    /// The bytes of the inputs that are read, or of the outputs. No edit can go below them.
     pub(super) fn port_bytes(&self) -> usize {
         let graph = self.graph();
         // A view may show only a part of an input, and the rest is then never alive.
@@ -155,8 +199,14 @@ impl Baseline {
         };
         let inputs = graph.inputs().filter(|&(input, _)| is_read_whole(input));
         let inputs: usize = inputs.map(|(input, _)| self.bytes(input)).sum();
-        let outputs = graph.outputs.iter().map(|output| self.bytes(output.value));
-        outputs.fold(inputs, usize::max)
+
+        // Outputs in one buffer may share their bytes.
+        let mut largest_in_buffer = graph.table(0);
+        for output in &graph.outputs {
+            let largest = &mut largest_in_buffer[self.plan[output.value].buffer];
+            *largest = self.bytes(output.value).max(*largest);
+        }
+        inputs.max(largest_in_buffer.iter().sum())
     }
 
     /// The most bytes that are alive at any node.
@@ -199,15 +249,16 @@ impl Baseline {
         self.ranges.last_needed[self.root(value)] == self.graph().nodes.len()
     }
 
-    /// Whether a range of this axis can be contiguous in memory. Only then can the value's bytes be
+    /// Whether a range of this axis can be a few runs of memory. Only then can the value's bytes be
     /// taken or freed a piece at a time.
     pub(super) fn has_contiguous_pieces(&self, value: Value, axis: usize) -> bool {
-        let shape = &self.graph()[value].ty.shape;
-        let is_outermost = shape[..axis].iter().all(|&extent| extent == 1);
-        // The planner can move another axis to the outside, unless the caller fixes the order. It
-        // won't move the innermost one, which kernels need contiguous.
-        let is_innermost = shape[axis + 1..].iter().all(|&extent| extent == 1);
-        is_outermost || (!is_innermost && !self.ranges.is_row_major[self.root(value)])
+        self.contiguous_axes[value].contains(axis)
+    }
+
+    /// Whether such a range is several runs, as some rows of an input image are: one for each colour.
+    pub(super) fn is_striped(&self, value: Value, axis: usize) -> bool {
+        self.ranges.is_row_major[self.root(value)]
+            && self.graph()[value].ty.shape[..axis].iter().any(|&extent| extent > 1)
     }
 
     /// Whether a concat after `node` holds the value in place, which settles the order of its axes.
@@ -239,63 +290,29 @@ impl Baseline {
     }
 }
 
-impl LiveRanges {
-    fn of(lowered: &LoweredCandidate, users: &ValueMap<Operands>) -> Self {
-        let plan = &*lowered.plan;
-        let graph = &plan.graph;
-        let end_of_run = graph.nodes.len();
-        let returned = graph.returned();
-
-        let mut ranges = Self {
-            roots: graph.values().collect(),
-            last_read: graph.table(0),
-            last_needed: graph.table(0),
-            is_row_major: graph.table(false),
-        };
-        for (value, node) in graph.iter() {
-            if plan[value].variant == Variant::View {
-                ranges.roots[value] = ranges.roots[node.operands[0]];
-            }
-            let last_user = users[value].last().copied().unwrap_or(value);
-            let last_read = if returned[value] { end_of_run } else { last_user.index() };
-            ranges.last_read[value] = last_read;
-
-            let is_input = *node.op.kind() == OpKind::Input;
-            let last_needed =
-                if is_input && is_never_freed(lowered, value) { end_of_run } else { last_read };
-            let root = ranges.roots[value];
-            ranges.last_needed[root] = ranges.last_needed[root].max(last_needed);
-            ranges.is_row_major[root] |= is_input || returned[value];
-        }
-        ranges
+/// The meanings of a plan's nodes. Pieces, and the nodes between them, get the index maps by which
+/// they can be cut again.
+fn cuttable_meanings(oracle: &dyn Oracle, plan: &Plan) -> Checked<ValueMap<Arc<Meaning>>> {
+    let mut meanings = oracle.meanings(&plan.graph)?;
+    if !plan.graph.has_pieces() {
+        return Ok(meanings);
     }
-
-    /// For each time, the bytes of the values that were computed before it and are still needed.
-    fn carried_bytes(&self, plan: &Plan) -> Vec<usize> {
-        let mut changes = vec![0i64; plan.graph.nodes.len() + 2];
-        for (value, node) in plan.graph.iter() {
-            if self.roots[value] == value && plan.kind(value) == StorageKind::Arena {
-                let bytes = node.ty.bytes() as i64;
-                changes[value.index() + 1] += bytes;
-                changes[self.last_needed[value] + 1] -= bytes;
-            }
+    for (value, meaning) in meanings.iter_mut_enumerated() {
+        // What goes to a weight or to remote memory is joined where it lies, along one axis.
+        if meaning.is_part() && plan.kind(value) == StorageKind::Arena && !plan.is_update(value) {
+            let index_map = meaning.second_index_map(oracle)?;
+            Arc::make_mut(meaning).index_map = index_map;
         }
-
-        let mut carried = Vec::with_capacity(changes.len());
-        let mut total = 0;
-        for change in changes {
-            total += change;
-            carried.push(total as usize);
-        }
-        carried
     }
+    Ok(meanings)
 }
 
-/// Whether the program keeps all of a value's buffer, as it does for an input that the pipeline
-/// lists under `keep`.
-fn is_never_freed(lowered: &LoweredCandidate, value: Value) -> bool {
-    let buffer = lowered.program.buffer_of(lowered.moved[value]);
-    buffer.is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()))
+fn steps_before(plan: &Plan) -> Vec<usize> {
+    let mut counts = vec![0];
+    for value in plan.graph.values() {
+        counts.push(counts[value.index()] + usize::from(plan.does_work(value)));
+    }
+    counts
 }
 
 /// The bytes that the program has alive at each node of the plan. A step that lowering has added

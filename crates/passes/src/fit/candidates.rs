@@ -1,7 +1,8 @@
 //! Candidates, as the edits that make them.
 //!
-//! A candidate is at most one eviction, followed by one set of splits. So there are a few
-//! **starts**: the graph as it was given, and what each promising eviction makes of it. To choose
+//! A candidate is at most one eviction, followed by a set of splits, and perhaps by a second set that
+//! cuts their pieces again. So there are a few **starts**: the graph as it was given, what each
+//! promising eviction makes of it, and what a first set of splits makes of one of those. To choose
 //! splits for a start, the search names a **target**, which is a number of live bytes that no node
 //! should exceed, and the menu of splits answers with the cheapest set that is estimated to meet it.
 //! (A target here is never the machine.)
@@ -17,12 +18,12 @@ use super::evict::Eviction;
 use super::problem::{Fitted, Fitting};
 use super::split::{self, Buffers, SplitSelection};
 
-/// A graph without pieces, from which candidates are made.
+/// A graph from which candidates are made.
 pub(super) struct Start {
     /// What made it from the given graph, unless it is that graph.
-    pub(super) eviction: Option<Rc<Eviction>>,
-    pub(super) baseline: Baseline,
-    /// What the eviction has added to a run.
+    pub(super) made_by: Option<Candidate>,
+    pub(super) baseline: Rc<Baseline>,
+    /// What those edits have added to a run.
     pub(super) spent: Cost,
 }
 
@@ -39,7 +40,7 @@ impl Candidate {
     /// A start with these splits. There is none if that is just the given graph.
     pub(super) fn of(start: &Rc<Start>, selection: SplitSelection) -> Option<Self> {
         if selection.splits.is_empty() {
-            return start.eviction.clone().map(Self::Evicted);
+            return start.made_by.clone();
         }
         Some(Self::Split { start: start.clone(), selection })
     }
@@ -49,8 +50,7 @@ impl Candidate {
         match self {
             Self::Evicted(eviction) => eviction.cost().penalty(),
             Self::Split { start, selection } => {
-                let evicting = start.eviction.as_ref().map_or(0.0, |it| it.cost().penalty());
-                evicting + selection.penalty
+                selection.cost.penalty_after(start.made_by.as_ref().map_or(0.0, Self::penalty))
             }
         }
     }
@@ -62,7 +62,13 @@ impl Candidate {
             (
                 Self::Split { start, selection },
                 Self::Split { start: its_start, selection: its },
-            ) => start.eviction == its_start.eviction && selection == its,
+            ) => {
+                let starts_alike = match (&start.made_by, &its_start.made_by) {
+                    (Some(own), Some(others)) => own.is_same(others),
+                    (own, others) => own.is_none() && others.is_none(),
+                };
+                starts_alike && selection == its
+            }
             _ => false,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! The unit of time is one arithmetic operation. The target gives the figures, as its [`Costs`].
 
-use std::ops::Sub;
+use std::ops::{Add, Sub};
 
 use tuck_config::Costs;
 use tuck_ops::{Checked, Meaning, Oracle};
@@ -36,7 +36,7 @@ pub(super) fn memory_time(step: &Meaning, costs: &Costs) -> f64 {
 }
 
 /// Arithmetic and time: what an edit adds to a run, or an **allowance** of what edits may add.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Cost {
     pub(super) flops: f64,
     /// It includes the time of the arithmetic.
@@ -62,6 +62,14 @@ impl Cost {
     /// Whether no more has been taken from this allowance than it had.
     pub(super) fn is_in_credit(self) -> bool {
         self.flops >= 0.0 && self.time >= 0.0
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { flops: self.flops + other.flops, time: self.time + other.time }
     }
 }
 

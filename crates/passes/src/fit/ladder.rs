@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::candidates::{Candidate, Start};
 use super::evict::Checkpointing;
-use super::split::{Sliding, SplitMenu};
+use super::split::{Outlook, SplitMenu};
 
 /// The ratio of a rung to the one above it.
 const RUNG_RATIO: f64 = 0.96;
@@ -41,10 +41,14 @@ impl Ladder {
         Self { rungs }
     }
 
+    pub(super) fn has_rungs(&self) -> bool {
+        !self.rungs.is_empty()
+    }
+
     /// Offers each rung a start's cheapest splits. `menu` is that start's.
     pub(super) fn offer_splits(&mut self, start: &Rc<Start>, menu: &SplitMenu<'_>) {
-        for rung in self.rungs_down_to(menu.lowest_target(Sliding::Assumed)) {
-            if let Some(mut selection) = menu.select(rung.target, Sliding::Assumed) {
+        for rung in self.rungs_down_to(menu.lowest_target(Outlook::Sliding)) {
+            if let Some(mut selection) = menu.select(rung.target, Outlook::Sliding) {
                 // Neighbouring rungs with the same splits then have the very same candidate.
                 selection.target = selection.peak;
                 rung.offer(Candidate::of(start, selection));

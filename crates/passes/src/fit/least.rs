@@ -1,133 +1,120 @@
 //! Finding the candidate with the least arena, while packing as few as possible.
 //!
 //! What is known of a candidate comes in three steps, each dearer and surer than the last: its
-//! estimate, the peak of its plan, and its packed arena. This search plans each candidate whose
-//! estimate could beat the lowest peak so far. Then it packs the one with the lowest peak. If that
-//! packs well, no other is left with a chance. If not, the search goes round again.
+//! estimate, the peak of its plan, and its packed arena. This search always takes the most promising
+//! candidate of the shortlist one step further. If the first packs well, no other is left with a
+//! chance. If not, the others are expected to pack nearly as badly, unless they leave more room.
 
 use tuck_ops::Checked;
 
 use super::baseline::Baseline;
 use super::candidates::Candidate;
-use super::problem::{Measurement, Price};
+use super::problem::{Measurement, Price, Room};
 use super::referee::{Planned, Referee};
+use super::shortlist::{Shortlist, SpareCandidate, TriedCandidate};
 use super::split::Buffers;
-use super::survey::{LowCandidate, OVERESTIMATE};
 
-/// Shared buffers pack badly if first fit needs this many times their peak.
-const BADLY_PACKED: f64 = 1.25;
-/// They are given up if first fit needs at most this fraction of that for separate ones.
-const FAR_CLOSER: f64 = 0.92;
-/// Separate buffers are expected to have this fraction more bytes alive, for their copies.
-const COPIES: f64 = 0.02;
+/// Any candidate is expected to pack to at least this many times its peak.
+const LEAST_SLACK: f64 = 1.02;
+/// The fraction of one candidate's slack that the next is expected to have.
+const SLACK_KEPT: f64 = 0.6;
+/// A plan's peak is expected to be this many times its estimate.
+const ESTIMATE_SLACK: f64 = 1.02;
+/// Shared buffers are tried too if separate ones pack to over this many times their peak.
+const BADLY_PACKED: f64 = 1.08;
+/// That is only for plans of at most this many nodes. Larger ones seldom gain, and take long.
+const SMALL_PLAN: usize = 1000;
 
 /// A candidate that may be worth packing.
-struct Finalist<'a, 'c, M> {
-    candidate: &'c Candidate,
+struct Finalist<'a, M> {
+    candidate: Candidate,
     buffers: Buffers,
-    /// The best price that it could have.
+    /// The best price that it could have, or is estimated to have if it was never planned.
     price: Price,
-    /// Plans are large, so only the next finalist to be packed keeps its own.
+    is_estimate: bool,
+    /// Whether it has a reason to pack better than the others have.
+    is_cautious: bool,
+    /// Plans are large, so most are dropped and made again.
     planned: Option<Planned<'a, M>>,
 }
 
-struct LeastSearch<'a, 'c, M> {
-    referee: &'c mut Referee<'a, M>,
-    given: &'c Baseline,
-    /// From the lowest price.
-    finalists: Vec<Finalist<'a, 'c, M>>,
+impl<M> Finalist<'_, M> {
+    /// Its likely price, if others have packed to `slack` times their peaks.
+    fn likely_price(&self, slack: f64) -> Price {
+        let packing = if self.is_cautious { LEAST_SLACK } else { slack };
+        let planning = if self.is_estimate { ESTIMATE_SLACK } else { 1.0 };
+        Price { arena: (self.price.arena as f64 * packing * planning) as usize, ..self.price }
+    }
 }
 
-/// Leaves the referee with the best of these candidates, or with the best that it had.
-pub(super) fn find_least_arena<M: Measurement>(
-    referee: &mut Referee<'_, M>,
+/// Leaves the referee with the best of a shortlist, or with the best that it had.
+pub(super) fn find_least_arena<'a, M: Measurement>(
+    referee: &mut Referee<'a, M>,
     given: &Baseline,
-    candidates: &[LowCandidate],
+    shortlist: Shortlist<'a, M>,
 ) -> Checked<()> {
-    let mut search = LeastSearch { referee, given, finalists: Vec::new() };
-    let mut unplanned: Vec<&LowCandidate> = candidates.iter().collect();
-    loop {
-        if let Some(position) = unplanned.iter().position(|low| search.is_promising(low)) {
-            search.add_finalist(&unplanned.remove(position).candidate)?;
-        } else if search.finalists.is_empty() {
-            return Ok(());
-        } else {
-            search.pack_lowest()?;
+    let mut finalists = finalists_of(shortlist);
+    let mut slack = LEAST_SLACK;
+    while !finalists.is_empty() {
+        finalists.sort_by_key(|finalist| finalist.likely_price(slack).arena);
+        let mut finalist = finalists.remove(0);
+        // An estimate says nothing of tiles, so it is taken to have as much room as the best.
+        if finalist.is_estimate {
+            finalist.price.room = referee.best_price().room;
+        }
+        if !referee.would_win(finalist.likely_price(slack))? {
+            continue;
+        }
+
+        let Some(planned) = finalist.planned.take() else {
+            let oracle = referee.new_oracle();
+            let planned = referee.plan(given, &finalist.candidate, finalist.buffers, oracle)?;
+            let price = planned.price();
+            finalists.push(Finalist {
+                price,
+                is_estimate: false,
+                planned: Some(planned),
+                ..finalist
+            });
+            continue;
+        };
+        let is_small = planned.live_bytes().count() <= SMALL_PLAN;
+        let own_slack =
+            referee.keep_if_better(planned)? as f64 / finalist.price.arena.max(1) as f64;
+        slack = slack.max(1.0 + SLACK_KEPT * (own_slack - 1.0));
+
+        let could_share =
+            finalist.buffers == Buffers::Separate && finalist.candidate.storages().len() > 1;
+        if could_share && is_small && own_slack > BADLY_PACKED {
+            finalists.push(Finalist { buffers: Buffers::Shared, is_cautious: true, ..finalist });
         }
     }
+    Ok(())
 }
 
-impl<'a, 'c, M: Measurement> LeastSearch<'a, 'c, M> {
-    fn is_promising(&self, low: &LowCandidate) -> bool {
-        let peaks = self.finalists.iter().map(|finalist| finalist.price.arena);
-        let to_beat = peaks.fold(self.referee.best_price().arena, usize::min);
-        // Estimates err on the high side too, so one that is a little over the best may yet win.
-        (low.estimate as f64) < to_beat as f64 * OVERESTIMATE
-    }
-
-    fn plan(&mut self, candidate: &Candidate, buffers: Buffers) -> Checked<Planned<'a, M>> {
-        let oracle = self.referee.new_oracle();
-        self.referee.plan(self.given, candidate, buffers, oracle)
-    }
-
-    fn add_finalist(&mut self, candidate: &'c Candidate) -> Checked<()> {
-        let planned = self.plan(candidate, Buffers::Shared)?;
-        let price = planned.price();
-        self.insert(Finalist {
+fn finalists_of<M>(shortlist: Shortlist<'_, M>) -> Vec<Finalist<'_, M>> {
+    let buffers = Buffers::Separate;
+    let mut finalists = Vec::new();
+    for TriedCandidate { candidate, price, planned } in shortlist.tried {
+        finalists.push(Finalist {
             candidate,
-            buffers: Buffers::Shared,
+            buffers,
             price,
-            planned: Some(planned),
+            is_estimate: false,
+            is_cautious: false,
+            planned,
         });
-        Ok(())
     }
-
-    fn insert(&mut self, finalist: Finalist<'a, 'c, M>) {
-        let position = self.finalists.partition_point(|other| other.price <= finalist.price);
-        self.finalists.insert(position, finalist);
-        for later in &mut self.finalists[1..] {
-            later.planned = None;
-        }
+    for SpareCandidate { candidate, estimate, is_cautious } in shortlist.spare {
+        let price = Price { room: Room::Fits, arena: estimate };
+        finalists.push(Finalist {
+            candidate,
+            buffers,
+            price,
+            is_estimate: true,
+            is_cautious,
+            planned: None,
+        });
     }
-
-    /// Packs the finalist with the lowest price, if it could still win.
-    fn pack_lowest(&mut self) -> Checked<()> {
-        let Finalist { candidate, buffers, price, planned } = self.finalists.remove(0);
-        if !self.referee.would_win(price)? {
-            return Ok(());
-        }
-        let mut planned = match planned {
-            Some(planned) => planned,
-            None => self.plan(candidate, buffers)?,
-        };
-
-        if buffers == Buffers::Shared && candidate.storages().contains(&Buffers::Separate) {
-            if let Some(separate) = self.far_closer_when_separate(candidate, &mut planned)? {
-                drop(planned);
-                return self.referee.keep_if_better(separate);
-            }
-            // Separate buffers get their turn if the shared ones leave them room to win.
-            let price = Price { arena: (price.arena as f64 * (1.0 + COPIES)) as usize, ..price };
-            self.insert(Finalist { candidate, buffers: Buffers::Separate, price, planned: None });
-        }
-        self.referee.keep_if_better(planned)
-    }
-
-    /// A candidate's plan with separate buffers, if first fit packs that far closer than its plan
-    /// with `shared` ones. The packer would spend all its effort on those, and still fall short.
-    fn far_closer_when_separate(
-        &mut self,
-        candidate: &Candidate,
-        shared: &mut Planned<'a, M>,
-    ) -> Checked<Option<Planned<'a, M>>> {
-        let shared_arena = shared.first_fit_arena()? as f64;
-        if shared_arena <= shared.price().arena as f64 * BADLY_PACKED {
-            return Ok(None);
-        }
-        let oracle = shared.oracle.clone();
-        let mut separate = self.referee.plan(self.given, candidate, Buffers::Separate, oracle)?;
-        let is_far_closer = separate.price().room <= shared.price().room
-            && separate.first_fit_arena()? as f64 <= shared_arena * FAR_CLOSER;
-        Ok(is_far_closer.then_some(separate))
-    }
+    finalists
 }

@@ -11,8 +11,8 @@
 //!
 //! What an edit saves depends on how the result is scheduled and packed, which is slow to find out.
 //! So cheap estimates propose a few candidates, and each of those is **measured**: the caller's
-//! passes plan it, and pack it too if its plan shows that it could win. Only the packed arena
-//! decides between candidates.
+//! passes plan it, and pack it too if its plan shows that it could win. The peaks of each plan
+//! correct the estimates, but only the packed arena decides between candidates.
 //!
 //! ```text
 //!           plan                  evict, and plan
@@ -21,25 +21,29 @@
 //!                         └──── estimate, select, stream ────┴──► candidates, each measured
 //! ```
 //!
-//! Start reading at [`search`], which chooses among the [`candidates`] that the [`survey`] and the
-//! [`ladder`] list. The [`referee`] measures them, and keeps the best. A [`baseline`] holds the live
+//! Start reading at [`search`], which chooses among the [`candidates`] that the [`survey`], the
+//! [`shortlist`] and the [`ladder`] list. The [`referee`] measures them, and keeps the best. A [`baseline`] holds the live
 //! ranges that all the estimates start from, and [`cost`] is what an edit may spend.
 //!
 //! Before the search, [`remote_weights`] moves the weights to remote memory if the options ask for
 //! that. It is no choice of the search, but the loads that it adds can be split like any other op.
 
+mod axes;
 mod baseline;
 mod candidates;
 mod context;
 mod cost;
+mod early_readers;
 mod evict;
 mod ladder;
 mod least;
+mod live_ranges;
 mod problem;
 mod referee;
 mod remote_weights;
 mod scratch;
 mod search;
+mod shortlist;
 mod split;
 mod survey;
 mod transfer;

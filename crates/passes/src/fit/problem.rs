@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tuck_config::Costs;
 use tuck_config::options::{Fit, Move};
-use tuck_ir::{Diagnostic, Graph, Plan, Renumbering};
+use tuck_ir::{Diagnostic, Graph, Node, Plan, Renumbering};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
@@ -41,12 +41,11 @@ pub trait Measurement {
     /// Its price. Until it is packed, this is the best that its plan leaves possible.
     fn price(&self) -> Price;
 
+    /// Each node of its plan, in the order that they run, with the bytes that are alive there.
+    fn live_bytes(&self) -> impl Iterator<Item = (&Node, usize)>;
+
     /// Lowers the plan.
     fn lower(&mut self, oracle: &dyn Oracle) -> Checked<LoweredCandidate>;
-
-    /// The arena that the packer starts from, before any search. This is quick to find, and shows
-    /// how hard the program is to pack.
-    fn first_fit_arena(&mut self, oracle: &dyn Oracle) -> Checked<usize>;
 
     /// Lowers and packs the plan, and gives its real price.
     fn pack(&mut self, oracle: &dyn Oracle) -> Checked<Price>;

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use tuck_ir::Size;
+use tuck_ir::{Node, Size};
 use tuck_ops::{Checked, Oracle};
 
 use super::baseline::Baseline;
@@ -30,7 +30,7 @@ pub(super) struct Measured<M> {
 pub(super) struct Planned<'a, M> {
     measured: Measured<M>,
     /// It knows the candidate's pieces, which are the same however they are stored.
-    pub(super) oracle: Rc<ScratchOracle<'a>>,
+    oracle: Rc<ScratchOracle<'a>>,
 }
 
 impl<M: Measurement> Planned<'_, M> {
@@ -38,8 +38,8 @@ impl<M: Measurement> Planned<'_, M> {
         self.measured.measurement.price()
     }
 
-    pub(super) fn first_fit_arena(&mut self) -> Checked<usize> {
-        self.measured.measurement.first_fit_arena(&*self.oracle)
+    pub(super) fn live_bytes(&self) -> impl Iterator<Item = (&Node, usize)> {
+        self.measured.measurement.live_bytes()
     }
 
     fn pack(&mut self) -> Checked<Price> {
@@ -82,7 +82,7 @@ impl<'a, M: Measurement> Referee<'a, M> {
         Ok(self.best_price().fits() && self.best.measurement.pack(&self.context.oracle)?.fits())
     }
 
-    /// The best's baseline. There is none if it has pieces, since those are never cut again.
+    /// The best's baseline. There is none if it has pieces, since only `fit`'s own are cut again.
     pub(super) fn baseline_of_best(&mut self) -> Checked<Option<Baseline>> {
         let oracle: &dyn Oracle = &self.context.oracle;
         let lowered = self.best.measurement.lower(oracle)?;
@@ -127,12 +127,13 @@ impl<'a, M: Measurement> Referee<'a, M> {
         Ok(fits)
     }
 
-    /// Makes a candidate the best if it is clearly better.
-    pub(super) fn keep_if_better(&mut self, mut planned: Planned<'a, M>) -> Checked<()> {
-        if self.would_win(planned.price())? && self.would_win(planned.pack()?)? {
+    /// Packs a candidate, and makes it the best if it is clearly better. It gives its arena.
+    pub(super) fn keep_if_better(&mut self, mut planned: Planned<'a, M>) -> Checked<usize> {
+        let price = planned.pack()?;
+        if self.would_win(price)? {
             self.keep(planned);
         }
-        Ok(())
+        Ok(price.arena)
     }
 
     fn keep(&mut self, planned: Planned<'a, M>) {

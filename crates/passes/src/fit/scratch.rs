@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tuck_ir::{Graph, Op, OpKind, Type};
+use tuck_ir::{Graph, Op, OpKind, Piece, Type};
 use tuck_ops::{Checked, Library, Meaning, Oracle, infer};
 
 /// Answers for the same ops as another oracle, and adds nothing to that one's memory.
@@ -18,6 +18,9 @@ pub(super) struct ScratchOracle<'a> {
     is_for_pieces: bool,
     /// By the hash of the op and its operands' types, so that a lookup copies neither.
     answers: RefCell<FxHashMap<u64, Answer>>,
+    /// The meanings of pieces, by a hash that leaves out every name. Equal layers have pieces that
+    /// differ only in names, and each segment names them anew.
+    unnamed: RefCell<FxHashMap<u64, Arc<Meaning>>>,
 }
 
 struct Answer {
@@ -29,7 +32,7 @@ struct Answer {
 impl<'a> ScratchOracle<'a> {
     /// The oracle of a search. It starts with the meanings of this graph, which the `lasting` oracle has already.
     pub(super) fn for_search(lasting: &'a dyn Oracle, graph: &Graph) -> Checked<Self> {
-        let scratch = Self { lasting, is_for_pieces: false, answers: RefCell::default() };
+        let scratch = Self { is_for_pieces: false, ..Self::for_candidate(lasting) };
         for (value, node) in graph.iter().filter(|(_, node)| !node.op.is_source()) {
             scratch.remember(&node.op, lasting.meaning(graph, value)?);
         }
@@ -39,7 +42,28 @@ impl<'a> ScratchOracle<'a> {
     /// The oracle of one candidate. The ops that its pieces are made of go to the `search`'s, since
     /// other candidates share those.
     pub(super) fn for_candidate(search: &'a dyn Oracle) -> Self {
-        Self { lasting: search, is_for_pieces: true, answers: RefCell::default() }
+        Self {
+            lasting: search,
+            is_for_pieces: true,
+            answers: RefCell::default(),
+            unnamed: RefCell::default(),
+        }
+    }
+
+    fn infer_piece(&self, op: &Op, piece: &Piece, operands: &[Type]) -> Checked<Arc<Meaning>> {
+        let key = FxBuildHasher.hash_one((&piece.whole.op, &piece.region, operands));
+        if let Some(known) = self.unnamed.borrow().get(&key)
+            && let OpKind::Piece(other) = known.op.kind()
+            && known.operands == operands
+            && differ_only_in_names(piece, other)
+        {
+            let mut renamed = Meaning::clone(known);
+            renamed.op = op.clone();
+            return Ok(Arc::new(renamed));
+        }
+        let meaning = Arc::new(infer(self, op, operands)?);
+        self.unnamed.borrow_mut().insert(key, meaning.clone());
+        Ok(meaning)
     }
 
     fn remember(&self, op: &Op, meaning: Arc<Meaning>) {
@@ -70,8 +94,17 @@ impl Oracle for ScratchOracle<'_> {
             return Ok(answer.meaning.clone());
         }
         self.poll();
-        let meaning = Arc::new(infer(self, op, operands)?);
+        let meaning = match op.kind() {
+            OpKind::Piece(piece) => self.infer_piece(op, piece, operands)?,
+            _ => Arc::new(infer(self, op, operands)?),
+        };
         self.remember(op, meaning.clone());
         Ok(meaning)
     }
+}
+
+fn differ_only_in_names(piece: &Piece, other: &Piece) -> bool {
+    let own_types = piece.whole.operands.iter().map(|(_, ty)| ty);
+    let other_types = other.whole.operands.iter().map(|(_, ty)| ty);
+    piece.region == other.region && piece.whole.op == other.whole.op && own_types.eq(other_types)
 }

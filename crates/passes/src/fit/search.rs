@@ -19,9 +19,10 @@ use super::cost::Cost;
 use super::evict;
 use super::ladder::Ladder;
 use super::least::find_least_arena;
-use super::problem::Measurement;
+use super::problem::{Measurement, Price, Room};
 use super::referee::Referee;
-use super::survey::survey;
+use super::shortlist::{fewest_pieces_by_trial, shortlist};
+use super::survey::{SurveyedStart, survey};
 
 /// Leaves the answer with the referee, which starts with the given graph.
 pub(super) fn run<M: Measurement>(referee: &mut Referee<'_, M>) -> Checked<()> {
@@ -31,8 +32,15 @@ pub(super) fn run<M: Measurement>(referee: &mut Referee<'_, M>) -> Checked<()> {
         return Ok(());
     }
     let Some(baseline) = referee.baseline_of_best()? else { return Ok(()) };
-    let given = Rc::new(Start { eviction: None, baseline, spent: Cost::default() });
+    let given =
+        Rc::new(Start { made_by: None, baseline: Rc::new(baseline), spent: Cost::default() });
     let baseline = &given.baseline;
+
+    // There is nothing to gain where the inputs or the outputs take nearly all of the arena.
+    let floor = Price { room: Room::Fits, arena: baseline.port_bytes() };
+    if !referee.would_win(floor)? {
+        return Ok(());
+    }
 
     let options = context.asked.options;
     let allowance = Cost {
@@ -44,56 +52,78 @@ pub(super) fn run<M: Measurement>(referee: &mut Referee<'_, M>) -> Checked<()> {
 
     let budget = context.asked.budget.filter(|&budget| budget >= baseline.port_bytes());
     let mut ladder = budget.map(|it| Ladder::new(baseline.peak(), it)).unwrap_or_default();
-    let low = survey(context, measure, &given, allowance, &mut ladder)?;
-    let mut slow = None;
+    let quick = survey(context, measure, &given, allowance, &mut ladder)?;
 
-    if budget.is_some() {
-        let slow = slow.insert(survey(context, measure, &given, slow_allowance, &mut ladder)?);
-        if let Some(checkpointing) =
-            evict::checkpointing(context, baseline, baseline.peak(), allowance)
-        {
-            ladder.offer_checkpoints(&checkpointing);
-        }
-        let lowest = low.iter().chain(slow.iter()).map(|low| low.candidate.clone());
-        if find_fewest_pieces(referee, baseline, ladder.into_candidates().chain(lowest).collect())?
-        {
+    if budget.is_none() {
+        let quick = shortlist(referee, baseline, quick)?;
+        find_least_arena(referee, baseline, quick)?;
+        if referee.best_fits()? {
             return Ok(());
         }
+        let slow = survey(context, measure, &given, slow_allowance, &mut ladder)?;
+        let slow = shortlist(referee, baseline, slow)?;
+        return find_least_arena(referee, baseline, slow);
     }
 
-    find_least_arena(referee, baseline, &low)?;
-    if referee.best_fits()? {
-        return Ok(());
+    let slow = survey(context, measure, &given, slow_allowance, &mut ladder)?;
+    if let Some(checkpointing) = evict::checkpointing(context, baseline, baseline.peak(), allowance)
+    {
+        ladder.offer_checkpoints(&checkpointing);
     }
-    let slow = match slow {
-        Some(slow) => slow,
-        None => survey(context, measure, &given, slow_allowance, &mut Ladder::default())?,
-    };
-    find_least_arena(referee, baseline, &slow)
-}
+    let first = quick.iter().chain(&slow).flat_map(SurveyedStart::first_candidates);
+    let mut contest = FewestPieces { given: baseline, count: usize::MAX, judged: Vec::new() };
+    contest.judge(referee, ladder.into_candidates().chain(first).collect())?;
 
-/// Keeps the contender with the fewest pieces that fits, and of equals the cheapest. It says whether
-/// there is one.
-fn find_fewest_pieces<M: Measurement>(
-    referee: &mut Referee<'_, M>,
-    given: &Baseline,
-    mut contenders: Vec<Candidate>,
-) -> Checked<bool> {
-    // The cheapest tend to have few pieces, so once one of them fits, few others need a plan.
-    contenders.sort_by(|a, b| a.penalty().total_cmp(&b.penalty()));
-    contenders.dedup_by(|a, b| a.is_same(b));
-
-    let mut fewest = usize::MAX;
-    for candidate in contenders {
-        let Some(count) = candidate.piece_count_below(referee.context, fewest) else { continue };
-        let oracle = referee.new_oracle();
-        for &buffers in candidate.storages() {
-            let planned = referee.plan(given, &candidate, buffers, oracle.clone())?;
-            if referee.keep_if_it_fits(planned)? {
-                fewest = count;
-                break;
-            }
+    let mut shortlists = Vec::new();
+    for starts in [quick, slow] {
+        if contest.count == usize::MAX || fewest_pieces_by_trial(context, &starts) < contest.count {
+            let shortlist = shortlist(referee, baseline, starts)?;
+            contest.judge(referee, shortlist.candidates().collect())?;
+            shortlists.push(shortlist);
         }
     }
-    Ok(fewest < usize::MAX)
+    if contest.count == usize::MAX {
+        for shortlist in shortlists {
+            find_least_arena(referee, baseline, shortlist)?;
+        }
+    }
+    Ok(())
+}
+
+/// The search for the contender with the fewest pieces that fits, and of equals the cheapest.
+struct FewestPieces<'a> {
+    given: &'a Baseline,
+    /// The pieces of the best so far. It is the greatest number while none fits.
+    count: usize,
+    judged: Vec<Candidate>,
+}
+
+impl FewestPieces<'_> {
+    /// Leaves the referee with the best of these contenders and the earlier ones.
+    fn judge<M: Measurement>(
+        &mut self,
+        referee: &mut Referee<'_, M>,
+        mut contenders: Vec<Candidate>,
+    ) -> Checked<()> {
+        // The cheapest tend to have few pieces, so once one of them fits, few others need a plan.
+        contenders.sort_by(|a, b| a.penalty().total_cmp(&b.penalty()));
+        for candidate in contenders {
+            if self.judged.iter().any(|earlier| earlier.is_same(&candidate)) {
+                continue;
+            }
+            self.judged.push(candidate.clone());
+            let Some(count) = candidate.piece_count_below(referee.context, self.count) else {
+                continue;
+            };
+            let oracle = referee.new_oracle();
+            for &buffers in candidate.storages() {
+                let planned = referee.plan(self.given, &candidate, buffers, oracle.clone())?;
+                if referee.keep_if_it_fits(planned)? {
+                    self.count = count;
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
 }

@@ -98,7 +98,7 @@ fn dense_views(shape: &[usize]) -> impl Iterator<Item = View> + '_ {
 }
 
 /// The dense view in which one axis is outermost, and the others keep their order.
-pub(crate) fn with_outermost(shape: &[usize], outermost: usize) -> View {
+pub fn with_outermost(shape: &[usize], outermost: usize) -> View {
     let mut stored_shape = shape.to_vec();
     stored_shape[..=outermost].rotate_right(1);
     // For each axis of `shape`, where it is in `stored_shape`.

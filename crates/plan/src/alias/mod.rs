@@ -33,7 +33,8 @@ mod versions;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use arrange::{is_strided, with_outermost};
+pub(crate) use arrange::is_strided;
+pub use arrange::with_outermost;
 pub use refusal::Refusal;
 pub(crate) use remap::Remap;
 use tuck_ir::{EditedPlan, Operands, Placement, Plan, StorageKind, Value, ValueMap, Variant};

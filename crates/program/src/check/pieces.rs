@@ -3,13 +3,17 @@
 //! Each value is some region of some whole. A piece must read exactly the regions that it needs,
 //! a `join` must put adjacent regions of one whole together, and every other reader needs all of
 //! it. A copy is the same region as its operand, so lowering may put one anywhere.
+//!
+//! A piece that narrows two axes is proved as two cuts: one of the whole, and one of that cut's op.
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Graph, Name, OpKind, Piece, Region, Type, Value, ValueMap, Whole};
-use tuck_ops::{Checked, Oracle, Primitive, Read, Restriction};
+use tuck_ops::{Checked, Derivation, Meaning, Oracle, Primitive, Read};
 
 use super::fault::{fault, require};
-use super::regions::{computes_region, sum_length};
+use super::regions::{
+    computes_region, has_epilogue_operands, only_adds_to_head, reads_epilogue, sum_length,
+};
 
 /// A tensor of the unsplit graph.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,8 +31,15 @@ struct TracedRegion<'a> {
     /// The shape of all of that tensor.
     shape: Vec<usize>,
     region: Region,
-    /// How many terms of the tensor's sum it holds, while that is not all of them.
-    summed: Option<usize>,
+    /// How far the tensor's sum has got, while it is not finished.
+    summed: Option<PartialSum>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct PartialSum {
+    terms: usize,
+    /// Whether its first part has added the operands of the epilogue.
+    has_addends: bool,
 }
 
 impl<'a> TracedRegion<'a> {
@@ -111,6 +122,8 @@ fn declared_wholes(graph: &Graph) -> Checked<FxHashMap<&Name, &Whole>> {
             let first = *wholes.entry(&piece.whole.name).or_insert(&piece.whole);
             let otherwise = "disagrees with another piece on what their whole is";
             require(*first == *piece.whole, &node.name, otherwise)?;
+            let is_nested = matches!(first.op.kind(), OpKind::Piece(_));
+            require(!is_nested, &node.name, "has a whole that is itself a piece")?;
         }
     }
     Ok(wholes)
@@ -176,13 +189,13 @@ impl<'a> RegionTracer<'a> {
 
     fn trace_piece(&mut self, value: Value, piece: &'a Piece) -> Checked<TracedRegion<'a>> {
         let node = &self.graph[value];
-        // The planner's answer is only a claim, which `computes_region` checks.
-        let (whole, restriction) = Restriction::of_piece(self.oracle, piece)?;
-        let local = self.oracle.meaning(self.graph, value)?;
-        if !computes_region(&whole, &local, &piece.region, &restriction.reads) {
+        // The planner's answer is only a claim, which `proves_cuts` checks.
+        let derivation = Derivation::of(self.oracle, piece, node.operands.len())?;
+        if !proves_cuts(&derivation, &*self.oracle.meaning(self.graph, value)?, &piece.region) {
             let what = format!("doesn't compute the region {} of its whole", piece.region);
             return Err(fault(&node.name, what));
         }
+        let Derivation { whole, outer, inner } = &derivation;
 
         // A range past the result's axes gives the terms of a sum that the piece adds.
         let Region(ranges) = &piece.region;
@@ -190,16 +203,29 @@ impl<'a> RegionTracer<'a> {
         let terms = sum_ranges.first();
         let all =
             TracedRegion::all_of(UnsplitTensor::Whole(&piece.whole.name), &whole.result.shape);
+        let own = TracedRegion { region: Region(result_ranges.into()), ..all };
 
-        for (read, &operand) in restriction.reads.iter().zip(&node.operands) {
+        let mut had_addends = false;
+        for (read, &operand) in inner.reads.iter().zip(&node.operands) {
             let found = &self.traced[operand];
             let wanted = match read {
-                Read::Partial => TracedRegion { summed: terms.map(|it| it.start), ..all.clone() },
+                Read::Partial => {
+                    had_addends = found.summed.is_some_and(|sum| sum.has_addends);
+                    let so_far = |terms| PartialSum { terms, has_addends: had_addends };
+                    TracedRegion { summed: terms.map(|it| so_far(it.start)), ..own.clone() }
+                }
                 Read::Operand(_, region) if region.is_empty() => continue,
                 Read::Operand(position, region) => {
-                    let (name, ty) = &piece.whole.operands[*position];
+                    // The operands of an outer cut's op are themselves regions of the whole's.
+                    let (position, outer_region) =
+                        match outer.as_ref().map(|it| &it.reads[*position]) {
+                            Some(Read::Operand(position, region)) => (*position, Some(region)),
+                            _ => (*position, None),
+                        };
+                    let (name, ty) = &piece.whole.operands[position];
                     let tensor = *self.named.entry(name).or_insert(found.tensor);
-                    self.trace_operand(tensor, ty).part(region)
+                    let regions = outer_region.into_iter().chain([region]);
+                    regions.fold(self.trace_operand(tensor, ty), TracedRegion::part)
                 }
             };
             if *found != wanted {
@@ -211,7 +237,35 @@ impl<'a> RegionTracer<'a> {
             }
         }
 
-        let summed = terms.map(|it| it.end).filter(|&end| Some(end) != sum_length(&whole));
-        Ok(TracedRegion { region: Region(result_ranges.into()), summed, ..all })
+        let Some(terms) = terms else { return Ok(own) };
+        let summing = outer.as_ref().map_or(&**whole, |outer| &outer.local);
+        let reads_addends = reads_epilogue(summing, &inner.reads);
+        let has_addends = had_addends || reads_addends;
+        let is_last = Some(terms.end) == sum_length(summing);
+        let may_read_addends =
+            is_last || (terms.start == 0 && summing.kernel.as_ref().is_some_and(only_adds_to_head));
+        let is_right = (!reads_addends || (may_read_addends && !had_addends))
+            && (!is_last || has_addends == has_epilogue_operands(summing));
+        require(is_right, &node.name, "is part of a sum whose epilogue doesn't run just once")?;
+
+        let summed = (!is_last).then_some(PartialSum { terms: terms.end, has_addends });
+        Ok(TracedRegion { summed, ..own })
     }
+}
+
+/// Whether the op `local` computes this region of the whole, by the cuts that are claimed.
+fn proves_cuts(derivation: &Derivation, local: &Meaning, region: &Region) -> bool {
+    let Derivation { whole, outer, inner } = derivation;
+    let Some(outer) = outer else { return computes_region(whole, local, region, &inner.reads) };
+
+    // The inner region counts from the start of the outer one, which takes all of any sum.
+    let mut within_whole = inner.region.clone();
+    let Region(outer_ranges) = &outer.region;
+    for (range, outer_range) in within_whole.ranges_mut().iter_mut().zip(outer_ranges) {
+        *range = outer_range.start + range.start..outer_range.start + range.end;
+    }
+    within_whole == *region
+        && outer_ranges.len() == whole.result.rank()
+        && computes_region(whole, &outer.local, &outer.region, &outer.reads)
+        && computes_region(&outer.local, local, &inner.region, &inner.reads)
 }

@@ -12,6 +12,7 @@ mod broadcasts;
 mod calls;
 mod draft;
 mod layers;
+mod obstacles;
 mod overlaps;
 mod pipelines;
 mod rows;
@@ -233,6 +234,18 @@ fn split_graphs_compute_what_the_evaluator_does() {
         split += usize::from(is_split(&smallest)) + usize::from(is_split(&fitted));
     });
     assert!(tried < 20 || 2 * split > tried, "only {split} of {tried} programs were split");
+}
+
+#[test]
+fn deeply_split_graphs_compute_what_the_evaluator_does() {
+    let mut tried = 0;
+    let mut split = 0;
+    for_each_graph(28, obstacles::graph, well_scaled, |trial, _| {
+        let smallest = trial.pipeline("smallest", None);
+        tried += 1;
+        split += usize::from(smallest.plan.graph.has_pieces());
+    });
+    assert!(4 * split >= 3 * tried, "only {split} of {tried} programs were split");
 }
 
 /// A graph of layers after some passes, or as it was if they refuse it.

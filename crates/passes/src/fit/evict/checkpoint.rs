@@ -91,9 +91,11 @@ impl<'a> Checkpointing<'a> {
         Self { waiting, ..problem }
     }
 
-    /// Whether several values wait, and take at least half of an `arena` of this size.
+    /// Whether several values wait, and take at least half of an `arena` of this size. If they take
+    /// far more than all of it, they don't wait whole in that arena.
     pub(super) fn could_lower(&self, arena: usize) -> bool {
-        self.waiting.len() >= MIN_WAITING && self.total_bytes(&self.waiting) >= arena / 2
+        let bytes = self.total_bytes(&self.waiting);
+        self.waiting.len() >= MIN_WAITING && (arena / 2..=arena + arena / 2).contains(&bytes)
     }
 
     /// The checkpoints that come nearest to a `target` of live bytes. There are none if they would
@@ -279,7 +281,13 @@ impl<'a> Checkpointing<'a> {
         let ops = reruns.iter().flat_map(|rerun| &rerun.ops);
         let flops = ops.clone().map(|&op| self.baseline.meaning(op).flops as f64).sum();
         let time = ops.map(|&op| self.baseline.meaning(op).cost().as_f64()).sum();
-        Some(Recomputation { reruns, flops, time, notes: vec![self.describe(kept)] })
+        Some(Recomputation {
+            reruns,
+            norms: Vec::new(),
+            flops,
+            time,
+            notes: vec![self.describe(kept)],
+        })
     }
 
     fn describe(&self, kept: &Kept) -> Diagnostic {

@@ -8,12 +8,14 @@
 //!   activations of a training step are.
 //! - [`spill`] stores a few large values in remote memory.
 //!
-//! The first two only choose what runs again. [`rerun`] edits the graph for both.
+//! The first two only choose what runs again. [`rerun`] edits the graph for both. It also computes
+//! the [`statistics`] of a long norm apart, so that the norm's data needn't wait for them.
 
 mod checkpoint;
 mod recompute;
 mod rerun;
 mod spill;
+mod statistics;
 
 use tuck_config::options::Move;
 use tuck_ops::{Checked, Oracle};
@@ -62,37 +64,46 @@ impl Eviction {
     /// The baseline's graph with this edit.
     pub(super) fn apply(&self, oracle: &dyn Oracle, baseline: &Baseline) -> Checked<Fitted> {
         match self {
-            Self::Recompute(recomputation) => Ok(recomputation.apply(oracle, baseline)),
+            Self::Recompute(recomputation) => recomputation.apply(oracle, baseline),
             Self::Spill(spills) => spill::apply(oracle, baseline, spills),
         }
     }
 }
 
-/// The evictions of values that are large beside an `arena` of this size.
+/// The evictions of values that are large beside an `arena` of this size. They come in series, each
+/// of which goes from evicting the most to the least.
 pub(super) fn of_large_values(
     context: &Context<'_>,
     baseline: &Baseline,
     arena: usize,
     allowance: Cost,
-) -> Checked<Vec<Eviction>> {
+) -> Checked<Vec<Vec<Eviction>>> {
     let Context { oracle, asked, .. } = context;
-    let mut evictions = Vec::new();
+    let mut series = Vec::new();
+    // With less than nothing to spare, not even an op without arithmetic runs again.
+    let spare_flops = if asked.allows(Move::Recompute) { allowance.flops } else { -1.0 };
     if asked.allows(Move::Recompute) {
-        let recomputations = recompute::candidates(baseline, arena, allowance.flops);
-        for batch in batches(&recomputations) {
-            evictions.push(Eviction::Recompute(Recomputation::combined(batch)));
-        }
+        let recomputations = recompute::candidates(baseline, arena, spare_flops);
+        let combined = batches(&recomputations).map(Recomputation::combined);
+        series.push(combined.map(Eviction::Recompute).collect());
+    }
+    if asked.allows(Move::Split)
+        && let Some(norms) = recompute::of_long_norms(baseline, arena, spare_flops)
+    {
+        let mut edits = recompute::candidates(baseline, arena, spare_flops - norms.flops);
+        edits.push(norms.clone());
+        let mut edits = vec![Recomputation::combined(&edits), norms];
+        edits.dedup();
+        series.push(edits.into_iter().map(Eviction::Recompute).collect());
     }
     if asked.allows(Move::Offload) {
         let used = RemoteUse::of(oracle, &baseline.plan)?.bytes;
         let room = asked.remote_memory.map_or(usize::MAX, |limit| limit.saturating_sub(used));
         // Steps that are a little below the arena count too, since they would be the next peak.
         let spills = spill::candidates(baseline, arena * 3 / 4, allowance.time, room);
-        for batch in batches(&spills) {
-            evictions.push(Eviction::Spill(batch.to_vec()));
-        }
+        series.push(batches(&spills).map(|batch| Eviction::Spill(batch.to_vec())).collect());
     }
-    Ok(evictions)
+    Ok(series)
 }
 
 /// The search for checkpoints, if they could matter beside an `arena` of this size.
@@ -109,12 +120,10 @@ pub(super) fn checkpointing<'a>(
     checkpointing.could_lower(arena).then_some(checkpointing)
 }
 
-/// The first candidate alone, then the first half, then all. Measuring is too slow to try more.
-fn batches<T>(candidates: &[T]) -> Vec<&[T]> {
-    if candidates.is_empty() {
-        return Vec::new();
-    }
-    let mut lengths = vec![1, candidates.len().div_ceil(2), candidates.len()];
+/// All the candidates, then the first half, then the first alone. Measuring is too slow to try more.
+fn batches<T>(candidates: &[T]) -> impl Iterator<Item = &[T]> {
+    let count = candidates.len();
+    let mut lengths = vec![count, count.div_ceil(2), count.min(1)];
     lengths.dedup();
-    lengths.into_iter().map(|length| &candidates[..length]).collect()
+    lengths.into_iter().filter(|&length| length > 0).map(|length| &candidates[..length])
 }

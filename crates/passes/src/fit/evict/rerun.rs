@@ -10,8 +10,9 @@
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Diagnostic, Graph, Node, Operands, Provenance, Value};
-use tuck_ops::{Editor, Oracle};
+use tuck_ops::{Checked, Editor, Oracle};
 
+use super::statistics::LongNorm;
 use crate::fit::baseline::Baseline;
 use crate::fit::problem::Fitted;
 
@@ -27,9 +28,11 @@ pub(super) struct Rerun {
 }
 
 /// Some reruns, with their arithmetic and the decisions that they carry out.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub(in crate::fit) struct Recomputation {
     pub(super) reruns: Vec<Rerun>,
+    /// Norms that are taken apart. A rerun for one of them comes after its statistics.
+    pub(super) norms: Vec<LongNorm>,
     pub(super) flops: f64,
     /// It differs from the arithmetic where a target kernel declares its cost.
     pub(super) time: f64,
@@ -42,6 +45,7 @@ impl Recomputation {
         let mut all = Self::default();
         for one in recomputations {
             all.reruns.extend_from_slice(&one.reruns);
+            all.norms.extend_from_slice(&one.norms);
             all.flops += one.flops;
             all.time += one.time;
             all.notes.extend_from_slice(&one.notes);
@@ -50,7 +54,7 @@ impl Recomputation {
     }
 
     /// The baseline's graph with these reruns.
-    pub(super) fn apply(&self, oracle: &dyn Oracle, baseline: &Baseline) -> Fitted {
+    pub(super) fn apply(&self, oracle: &dyn Oracle, baseline: &Baseline) -> Checked<Fitted> {
         let mut by_reader: FxHashMap<Value, Vec<&Rerun>> = FxHashMap::default();
         for rerun in &self.reruns {
             by_reader.entry(rerun.reader).or_default().push(rerun);
@@ -59,12 +63,20 @@ impl Recomputation {
         let graph = baseline.graph();
         let mut editor = Editor::new(oracle, graph);
         for value in graph.values() {
+            let norm = self.norms.iter().find(|norm| norm.node == value);
+            let opened = norm.map(|norm| norm.open(&mut editor, baseline)).transpose()?;
             for rerun in by_reader.remove(&value).unwrap_or_default() {
                 rerun.write(&mut editor, graph);
             }
-            editor.keep(value);
+            if let Some((norm, opened)) = norm.zip(opened) {
+                norm.close(&mut editor, baseline, opened)?;
+            }
+            // A norm writes itself, and the reshapes of its result.
+            if editor.moved().get(value).is_none() {
+                editor.keep(value);
+            }
         }
-        Fitted { graph: editor.finish_pruned().graph, notes: self.notes.clone() }
+        Ok(Fitted { graph: editor.finish_pruned().graph, notes: self.notes.clone() })
     }
 }
 

@@ -2,48 +2,35 @@
 //!
 //! In each turn, the last node of a stretch computes one piece, and each earlier node computes what
 //! the later ones then need. So the [`Estimator`] walks backwards from the last node, and carries
-//! that **demand** along: which rows of which earlier values are read in a typical turn. When it
-//! reaches a value, the demand on it says how that value is cut, and the value's index map turns
-//! this into a demand on its operands.
+//! that [demand](super::demand) along. When it reaches a value, the demand on it says how that value
+//! is cut, and the value's index map turns this into a demand on its operands.
 //!
 //! How a node is cut depends only on the nodes after it. So one walk estimates the stretches of
 //! every length that end at the same node.
-//!
-//! Rows are counted in real numbers here, since the typical turn is an average.
 
-use std::ops::Range;
+use tuck_ir::{Value, ValueMap, Variant};
+use tuck_ops::{Along, Reach};
 
-use rustc_hash::FxHashMap;
-use tuck_ir::{Value, Variant};
-use tuck_ops::{Along, Reach, Window};
-
-use super::recipe::{Halo, NodeTiling, Sliding, SplitRecipe};
+use super::demand::{DemandedRows, OperandDemand};
+use super::overhead::cost_of_pieces;
+use super::profile::Profile;
+use super::recipe::{Halo, NodeTiling, SplitEstimate, SplitRecipe};
+use super::tiling::{PieceWish, choose_tiling};
 use crate::fit::baseline::Baseline;
 use crate::fit::cost::Cost;
 use crate::fit::problem::Fitting;
 
-/// The share of a step's time that a piece with no work is charged. It is still a node to plan.
-const IDLE_PIECE: f64 = 1.0 / 16.0;
 /// How much larger than its tiling says a piece may be, rather than leave a sliver.
 const OVERSIZE: f64 = 1.25;
-
-/// What a split is expected to take.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct SplitEstimate {
-    peak_if_sliding: usize,
-    peak_if_not_sliding: usize,
-    pub(super) cost: Cost,
-}
-
-impl SplitEstimate {
-    /// The most bytes that are alive while the stretch runs.
-    pub(super) fn peak(&self, sliding: Sliding) -> usize {
-        match sliding {
-            Sliding::Assumed => self.peak_if_sliding,
-            Sliding::Doubted => self.peak_if_not_sliding,
-        }
-    }
-}
+/// A part of a concat is read only briefly if it has at most this fraction of the rows.
+const THIN_PART: f64 = 0.25;
+/// No value runs further ahead of the last node than this fraction of its rows. Such a stretch has
+/// done most of its work before the first turn ends, and is little better than two shorter ones.
+const MAX_LEAD: f64 = 0.75;
+/// The fraction of the room in an operand's stripes that one long buffer can't use.
+const STRIPE_WASTE: f64 = 0.8;
+/// The fraction of a piece that a cut along a second axis is expected to save.
+const SECOND_CUT_SAVING: f64 = 0.9;
 
 /// What becomes of the node that a stretch is extended by.
 #[derive(Clone, Copy)]
@@ -56,35 +43,17 @@ pub(super) enum AddedNode {
     Impossible,
 }
 
-/// What the nodes of the stretch so far need of an earlier value.
-struct OperandDemand {
-    /// `None` if they need all of it at once.
-    rows: Option<DemandedRows>,
-    /// The last node of a turn that needs those rows.
-    last_reader: Value,
+/// The demand on each value of a baseline. One table serves all its walks, in turn.
+pub(super) struct DemandTable {
+    demands: ValueMap<Option<OperandDemand>>,
+    /// The values whose entries may be set.
+    used: Vec<Value>,
 }
 
-/// The rows of a value that its readers need in one turn.
-struct DemandedRows {
-    axis: usize,
-    needed: Range<f64>,
-    /// How many rows further on the next turn is.
-    advance: f64,
-}
-
-/// The rows that one typical piece of a node computes.
-struct TypicalPiece {
-    computed: Range<f64>,
-    /// How many rows further on the next piece is.
-    advance: f64,
-}
-
-/// How many rows of a tiled value are alive.
-struct LiveRows {
-    /// Those that are alive all the time.
-    resident: f64,
-    /// Those that are alive only from their node to its last reader, in each turn.
-    transient: f64,
+impl DemandTable {
+    pub(super) fn for_baseline(baseline: &Baseline) -> Self {
+        Self { demands: baseline.graph().table(None), used: Vec::new() }
+    }
 }
 
 /// The walk backwards from a recipe's last node.
@@ -93,21 +62,21 @@ pub(super) struct Estimator<'a> {
     asked: &'a Fitting<'a>,
     recipe: SplitRecipe,
     /// The demands on the values before the stretch so far, which are its operands.
-    demands: FxHashMap<Value, OperandDemand>,
+    table: &'a mut DemandTable,
     /// The fraction of its axis that the last node does in a turn.
     pace: f64,
 
+    /// The bytes that outlast a turn.
+    profile: Profile,
     /// The bytes of pieces that are alive at each node of a turn, counted back from the last.
     transient_bytes: Vec<f64>,
     most_transient_bytes: f64,
-    /// The bytes that are alive through all the turns: halos, and values that are computed whole.
-    resident_bytes: f64,
-    /// The bytes of the results that can't slide, and so take all their room from the first turn.
-    rigid_result_bytes: f64,
-    /// The bytes of the operands that nothing needs after the stretch.
-    dying_bytes: f64,
-    /// The bytes of those dying operands that can't be freed before the last turn.
-    rigid_dying_bytes: f64,
+    /// The largest piece that is as thin as it can be.
+    largest_thinnest_bytes: f64,
+    /// The bytes of the dying operands that are freed in several stripes at once.
+    striped_bytes: f64,
+    /// The root of the operand in whose bytes the last node adds up its sum.
+    accumulator: Option<Value>,
 
     has_halo: bool,
     next_distinct_size: usize,
@@ -116,19 +85,27 @@ pub(super) struct Estimator<'a> {
 
 impl<'a> Estimator<'a> {
     /// An empty stretch. The first node to extend it by is the recipe's last.
-    pub(super) fn new(baseline: &'a Baseline, asked: &'a Fitting<'a>, recipe: SplitRecipe) -> Self {
+    pub(super) fn new(
+        baseline: &'a Baseline,
+        asked: &'a Fitting<'a>,
+        recipe: SplitRecipe,
+        table: &'a mut DemandTable,
+    ) -> Self {
+        for value in table.used.drain(..) {
+            table.demands[value] = None;
+        }
         Self {
             baseline,
             asked,
             recipe,
-            demands: FxHashMap::default(),
+            table,
             pace: 1.0,
+            profile: Profile::default(),
             transient_bytes: Vec::new(),
             most_transient_bytes: 0.0,
-            resident_bytes: 0.0,
-            rigid_result_bytes: 0.0,
-            dying_bytes: 0.0,
-            rigid_dying_bytes: 0.0,
+            largest_thinnest_bytes: 0.0,
+            striped_bytes: 0.0,
+            accumulator: None,
             has_halo: false,
             next_distinct_size: 0,
             cost: Cost::default(),
@@ -137,23 +114,31 @@ impl<'a> Estimator<'a> {
 
     /// The estimate for the stretch so far, which has been extended back to `first`.
     pub(super) fn estimate(&self, first: Value) -> SplitEstimate {
+        let last = self.recipe.last;
         let before = self.baseline.carried_before(first) as f64;
-        let after = self.baseline.carried_after(self.recipe.last) as f64;
-        // If results slide, the bytes outside the stretch change evenly, and so peak at one end.
-        let in_first_turn = before + self.rigid_result_bytes;
-        let in_last_turn = after + self.rigid_dying_bytes;
-        // If they don't, all the operands and all the results lie side by side.
-        let side_by_side = after + self.dying_bytes;
+        let after = self.baseline.carried_after(last) as f64;
+        let reused = if self.accumulator.is_some() { self.baseline.bytes(last) } else { 0 };
+        let with_pieces = |bytes: f64| (bytes + self.most_transient_bytes) as usize - reused;
+        // Loose pieces can be copied together once the stripes are gone.
+        let room_to_join = (STRIPE_WASTE * self.striped_bytes).min(self.profile.result_bytes());
         SplitEstimate {
-            peak_if_sliding: (in_first_turn.max(in_last_turn) + self.inner_bytes()) as usize,
-            peak_if_not_sliding: (side_by_side + self.inner_bytes()) as usize,
+            peak_if_sliding: with_pieces(self.profile.peak_if_sliding(before, after)),
+            arena_if_joined: (after + room_to_join) as usize,
+            peak_if_rigid: with_pieces(self.profile.peak_if_rigid(before)),
+            second_cut_saving: (SECOND_CUT_SAVING * self.largest_thinnest_bytes) as usize,
             cost: self.cost,
         }
     }
 
-    /// The bytes that the inside of the stretch takes. Extending it never lowers them.
-    pub(super) fn inner_bytes(&self) -> f64 {
-        self.resident_bytes + self.most_transient_bytes
+    /// The least bytes that the inside of the stretch takes. Extending it hardly ever lowers them.
+    pub(super) fn least_inner_bytes(&self) -> usize {
+        let saving = SECOND_CUT_SAVING * self.largest_thinnest_bytes;
+        (self.profile.most_inner_bytes() + self.most_transient_bytes - saving) as usize
+    }
+
+    /// What the stretch so far adds to a run.
+    pub(super) fn cost(&self) -> Cost {
+        self.cost
     }
 
     /// Whether neighbouring pieces of some node read some of the same rows.
@@ -190,7 +175,7 @@ impl<'a> Estimator<'a> {
         }
 
         let demand = self.take_demand(value);
-        let Some(tiling) = self.choose_tiling(value, demand.as_ref()) else {
+        let Some(tiling) = self.tiling_of(value, demand.as_ref()) else {
             self.count_whole(value);
             return AddedNode::Whole;
         };
@@ -201,19 +186,33 @@ impl<'a> Estimator<'a> {
         {
             return AddedNode::Impossible;
         }
+        if let Some(OperandDemand { rows: Some(rows), .. }) = &demand
+            && !rows.is_brief
+            && rows.needed.end - rows.travel * self.pace > MAX_LEAD * tiling.extent as f64
+        {
+            return AddedNode::Impossible;
+        }
         if value == last {
-            self.pace = 1.0 / tiling.piece_count() as f64;
+            self.start_turns(tiling);
         }
         self.count_tiled(value, tiling, demand);
         AddedNode::Tiled(tiling)
     }
 
+    /// Takes note of how the last node is cut.
+    fn start_turns(&mut self, tiling: NodeTiling) {
+        let baseline = self.baseline;
+        let last = self.recipe.last;
+        self.pace = tiling.piece_rows as f64 / tiling.extent as f64;
+        self.profile = Profile::new(self.pace);
+        if tiling.along == Along::Sum && baseline.outlives(last, last) {
+            let addend = baseline.addend_to_overwrite(last);
+            self.accumulator = addend.map(|addend| baseline.root(addend));
+        }
+    }
+
     /// How a node is cut, given what its readers need of it. `None` means that it runs whole.
-    fn choose_tiling(
-        &mut self,
-        value: Value,
-        demand: Option<&OperandDemand>,
-    ) -> Option<NodeTiling> {
+    fn tiling_of(&mut self, value: Value, demand: Option<&OperandDemand>) -> Option<NodeTiling> {
         let along = match demand {
             Some(demand) => Along::Axis(demand.rows.as_ref()?.axis),
             None => self.axis_of_sink(value)?,
@@ -222,20 +221,16 @@ impl<'a> Estimator<'a> {
         if along == Along::Sum && (!self.asked.rounding || self.baseline.is_update(value)) {
             return None;
         }
-        let meaning = self.baseline.meaning(value);
-        let (extent, grain) = meaning.index_map.divisible(along, &meaning.result)?;
-
-        let largest = self.largest_cut_bytes(value, along).max(1);
-        let wanted = (self.recipe.piece_bytes as f64 / largest as f64 * extent as f64) as usize;
-        // There are at most `max_pieces` pieces, and at least two.
-        let fewest_rows = extent.div_ceil(self.asked.options.max_pieces.max(2));
-        let rows = wanted.max(fewest_rows).min(extent.div_ceil(2));
-        let piece_rows = (rows / grain).max(1) * grain;
-        if piece_rows > grain && piece_rows > fewest_rows {
-            let bytes_of_piece = piece_rows as f64 / extent as f64 * largest as f64;
-            self.next_distinct_size = self.next_distinct_size.max(bytes_of_piece as usize + 1);
-        }
-        Some(NodeTiling { along, extent, grain, piece_rows, is_sink: demand.is_none() })
+        let wish = PieceWish {
+            along,
+            bytes: self.recipe.piece_bytes,
+            max_count: self.asked.options.max_pieces,
+            is_sink: demand.is_none(),
+            is_last: value == self.recipe.last,
+        };
+        let chosen = choose_tiling(self.baseline, value, wish)?;
+        self.next_distinct_size = self.next_distinct_size.max(chosen.least_bytes);
+        Some(chosen.tiling)
     }
 
     /// The axis for a node that nothing in the stretch reads.
@@ -247,8 +242,8 @@ impl<'a> Estimator<'a> {
         // If one of its operands is cut already, it follows that, and so can read the same pieces.
         let graph = self.baseline.graph();
         let meaning = self.baseline.meaning(value);
-        for (position, operand) in graph[value].operands.iter().enumerate() {
-            if let Some(OperandDemand { rows: Some(rows), .. }) = self.demands.get(operand)
+        for (position, &operand) in graph[value].operands.iter().enumerate() {
+            if let Some(OperandDemand { rows: Some(rows), .. }) = &self.table.demands[operand]
                 && let Reach::Window(window) = meaning.index_map.operands[position][rows.axis]
             {
                 return Some(window.along);
@@ -259,31 +254,14 @@ impl<'a> Estimator<'a> {
         is_like_last.then_some(along)
     }
 
-    /// The size of the largest tensor that cutting a node divides: its result, or an operand.
-    fn largest_cut_bytes(&self, value: Value, along: Along) -> usize {
-        let baseline = self.baseline;
-        let index_map = &baseline.meaning(value).index_map;
-        let mut largest = if along == Along::Sum { 0 } else { baseline.bytes(value) };
-        for (position, &operand) in baseline.graph()[value].operands.iter().enumerate() {
-            if index_map.follower(position, along).is_some() {
-                largest = largest.max(baseline.bytes(operand));
-            }
-        }
-        largest
-    }
-
-    /// The bytes that a value adds to the arena. A view adds none.
-    fn own_bytes(&self, value: Value) -> f64 {
-        if self.baseline.is_view(value) { 0.0 } else { self.baseline.bytes(value) as f64 }
-    }
-
     /// Counts a node that runs whole, and so needs all of its operands.
     fn count_whole(&mut self, value: Value) {
         let baseline = self.baseline;
+        let bytes = baseline.own_bytes(value) as f64;
         if baseline.outlives(value, self.recipe.last) {
-            self.rigid_result_bytes += self.own_bytes(value);
+            self.profile.add_result(bytes, None);
         } else {
-            self.resident_bytes += self.own_bytes(value);
+            self.profile.add_resident(bytes);
         }
         for &operand in &baseline.graph()[value].operands {
             self.add_demand(operand, OperandDemand { rows: None, last_reader: value });
@@ -293,40 +271,75 @@ impl<'a> Estimator<'a> {
     /// Counts a node that runs in pieces, and passes the demand on to its operands.
     fn count_tiled(&mut self, value: Value, tiling: NodeTiling, demand: Option<OperandDemand>) {
         let baseline = self.baseline;
-        let last_reader = demand.as_ref().map_or(value, |demand| demand.last_reader);
-        let rows = demand.and_then(|demand| demand.rows).unwrap_or_else(|| {
+        let last = self.recipe.last;
+        let mut last_reader = demand.as_ref().map_or(value, |demand| demand.last_reader);
+        let rows = match demand.and_then(|demand| demand.rows) {
+            Some(rows) => rows.in_grains(tiling.grain),
             // A sink keeps pace with the last node. Its axis is already in its tiling.
-            let advance = self.pace * tiling.extent as f64;
-            DemandedRows { axis: 0, needed: 0.0..advance, advance }
-        });
-        let has_halo = rows.needed.end - rows.needed.start > rows.advance + 0.5;
+            None => DemandedRows::evenly(0, tiling.extent as f64, self.pace),
+        };
+        let has_halo = rows.has_halo(tiling.grain);
         self.has_halo |= has_halo;
 
         // A piece that is written over its operand's takes no more bytes, unless it must outlast
         // the turn.
-        let is_result = baseline.outlives(value, self.recipe.last);
+        let is_result = baseline.outlives(value, last);
         let overwritten =
             if has_halo || is_result { None } else { self.overwritten_operand(value) };
-        let own_bytes = self.own_bytes(value);
-        let new_bytes = if overwritten.is_some() { 0.0 } else { own_bytes };
-        let piece = self.count_pieces(value, last_reader, tiling, &rows, new_bytes);
-        if is_result && !self.can_slide(value, tiling.along) {
-            self.rigid_result_bytes += own_bytes;
+        let own_bytes = baseline.own_bytes(value) as f64;
+        let mut new_bytes = if overwritten.is_some() { 0.0 } else { own_bytes };
+        if is_result && own_bytes > 0.0 {
+            let front = self.can_slide(value, tiling.along).then(|| rows.front(tiling.extent));
+            self.profile.add_result(own_bytes, front);
+            last_reader = last;
+            if front.is_none() {
+                new_bytes = 0.0;
+            }
         }
         if tiling.along == Along::Sum {
-            self.count_partial_sums(value);
+            new_bytes = 0.0;
+            self.profile.add_resident(baseline.wide_sum_bytes(value) as f64);
         }
-        self.count_cost(value, tiling, &piece);
+        let piece = self.count_pieces(value, last_reader, tiling, rows, new_bytes);
+        self.cost = self.cost + cost_of_pieces(baseline, value, tiling, &piece);
 
-        let index_map = &baseline.meaning(value).index_map;
         for (position, &operand) in baseline.graph()[value].operands.iter().enumerate() {
+            // A later turn would find the partial sum where it looks for this operand.
+            if value != last && self.accumulator == Some(baseline.root(operand)) {
+                self.accumulator = None;
+            }
             // A result that lies in its operand's bytes keeps those alive for its own readers.
             let shares_bytes = own_bytes == 0.0 || overwritten == Some(position);
             let last_reader = if shares_bytes { last_reader } else { value };
-            let follower = index_map.follower(position, tiling.along);
-            let rows = follower.map(|(axis, window)| piece.reads(axis, window));
-            self.add_demand(operand, OperandDemand { rows, last_reader });
+            if self.is_demanded(operand) {
+                let rows = self.rows_read(value, position, tiling, &piece);
+                self.add_demand(operand, OperandDemand { rows, last_reader });
+            }
         }
+    }
+
+    /// The rows that a typical piece reads of an operand, unless it reads all of it.
+    fn rows_read(
+        &self,
+        value: Value,
+        position: usize,
+        tiling: NodeTiling,
+        piece: &DemandedRows,
+    ) -> Option<DemandedRows> {
+        let meaning = self.baseline.meaning(value);
+        let (axis, window) = meaning.index_map.follower(position, tiling.along)?;
+        let extent = meaning.operands[position].shape[axis] as f64;
+        let is_thin_part = extent <= THIN_PART * tiling.extent as f64
+            && self.recipe.halo == Halo::Keep
+            && meaning.held(position).is_some();
+        if is_thin_part {
+            let pace = (piece.advance / extent).min(1.0);
+            return Some(DemandedRows {
+                is_brief: true,
+                ..DemandedRows::evenly(axis, extent, pace)
+            });
+        }
+        Some(piece.reads(axis, window))
     }
 
     /// The position of the operand that a node writes over, unless a later node of the stretch
@@ -334,7 +347,7 @@ impl<'a> Estimator<'a> {
     fn overwritten_operand(&self, value: Value) -> Option<usize> {
         let Variant::Over(position) = self.baseline.plan[value].variant else { return None };
         let operand = self.baseline.graph()[value].operands[position];
-        (!self.demands.contains_key(&operand)).then_some(position)
+        self.table.demands[operand].is_none().then_some(position)
     }
 
     /// Whether a result of the stretch can take its bytes a piece at a time.
@@ -345,14 +358,15 @@ impl<'a> Estimator<'a> {
     }
 
     /// Counts the room that a node's pieces and halo take, where all its rows would take `bytes`.
+    /// It gives the rows that a typical piece computes.
     fn count_pieces(
         &mut self,
         value: Value,
         last_reader: Value,
         tiling: NodeTiling,
-        rows: &DemandedRows,
+        rows: DemandedRows,
         bytes: f64,
-    ) -> TypicalPiece {
+    ) -> DemandedRows {
         let extent = tiling.extent as f64;
         let grain = tiling.grain as f64;
         let row_bytes = bytes / extent;
@@ -368,31 +382,37 @@ impl<'a> Estimator<'a> {
         let advance = (rows.advance / pieces_per_turn).max(grain);
         let halo = (span - rows.advance.max(advance)).max(0.0);
 
-        let live = if tiling.along == Along::Sum {
-            // Partial sums are added up in the result, which is counted elsewhere.
-            LiveRows { resident: 0.0, transient: 0.0 }
-        } else if !keeps_halo {
-            LiveRows { resident: 0.0, transient: span }
+        // Resident rows are alive all the time, and transient ones only from here to their reader.
+        let (resident, transient) = if !keeps_halo {
+            (0.0, span)
         } else if pieces_per_turn > 1.0 {
             // The span stays alive while the earlier nodes run again for each of its pieces.
-            LiveRows { resident: span, transient: 0.0 }
-        } else if halo > advance / 2.0 {
-            // A thin piece is copied into the span, where a thick one is written there.
-            LiveRows { resident: halo, transient: advance + span }
+            (span, 0.0)
         } else {
-            LiveRows { resident: halo, transient: span }
+            (halo, span - halo)
         };
-        self.resident_bytes += live.resident * row_bytes;
-        self.add_transient(value, last_reader, live.transient * row_bytes);
+        if resident * row_bytes > 0.0 {
+            self.profile.add_halo(bytes, rows.front(tiling.extent), resident / extent);
+        }
+        // A reader that needs a halo gets a copy of all that it reads.
+        let window = rows.window.min(span);
+        let overlap = if keeps_halo { (window - rows.advance.max(advance)).max(0.0) } else { 0.0 };
+        let copied = if overlap > 0.0 { window } else { 0.0 };
+        self.add_transient(value, last_reader, transient * row_bytes);
+        self.add_transient(last_reader, last_reader, copied * row_bytes);
+        if advance <= grain && halo == 0.0 {
+            let piece_bytes = transient.min(grain) * row_bytes;
+            self.largest_thinnest_bytes = self.largest_thinnest_bytes.max(piece_bytes);
+        }
 
         // Each piece takes one more step, which copies its halo.
-        if keeps_halo && halo > 0.0 {
+        if overlap > 0.0 {
             let costs = self.baseline.costs;
-            let copy_time = costs.step.get() + halo * row_bytes * costs.byte.get();
+            let copy_time = costs.step.get() + overlap * row_bytes * costs.byte.get();
             self.cost.time += extent / advance * copy_time;
         }
         let computed = if keeps_halo || tiling.along == Along::Sum { advance } else { span };
-        TypicalPiece { computed: rows.needed.end - computed..rows.needed.end, advance }
+        DemandedRows { needed: rows.needed.end - computed..rows.needed.end, advance, ..rows }
     }
 
     /// Counts bytes that are alive from the node `first` to the node `last` in each turn.
@@ -409,92 +429,14 @@ impl<'a> Estimator<'a> {
         self.most_transient_bytes = most;
     }
 
-    /// Partial sums that are wider than the result, as those of a quantized product are, can't lie
-    /// in its place.
-    fn count_partial_sums(&mut self, value: Value) {
-        if let Some(kernel) = &self.baseline.meaning(value).kernel
-            && let Some(step) = kernel.summing_step()
-        {
-            let bytes = kernel.steps[step].ty.bytes();
-            if bytes > self.baseline.bytes(value) {
-                self.resident_bytes += bytes as f64;
-            }
-        }
-    }
-
-    /// Counts what cutting a node adds to the arithmetic and to the time.
-    fn count_cost(&mut self, value: Value, tiling: NodeTiling, piece: &TypicalPiece) {
-        let meaning = self.baseline.meaning(value);
-        let result = &meaning.result;
-        let costs = self.baseline.costs;
-        let flops = meaning.flops as f64;
-        let extent = tiling.extent as f64;
-        let pieces = (extent / piece.advance).ceil();
-
-        let does_work = self.baseline.does_work(value);
-        self.cost.time += pieces * costs.step.get() * if does_work { 1.0 } else { IDLE_PIECE };
-        // In remote memory, a piece is one run of bytes for each index of the axes outside the cut.
-        if let Along::Axis(axis) = tiling.along
-            && meaning.exchange().is_some()
-        {
-            let runs: usize = result.shape[..axis].iter().product();
-            self.cost.time += pieces * costs.remote_run.get() * runs as f64;
-        }
-
-        // A halo that is computed again repeats arithmetic, and so does adding up partial sums.
-        let computed_rows = (piece.computed.end - piece.computed.start).min(extent);
-        let repeated_share = (computed_rows / piece.advance - 1.0).max(0.0);
-        let mut added_flops = flops * repeated_share;
-        if tiling.along == Along::Sum {
-            added_flops += (pieces - 1.0) * result.elements() as f64;
-        }
-
-        // A kernel's own cost covers its reads and its idle lanes.
-        if meaning.declares_cost() {
-            let overhead = (pieces - 1.0) * meaning.piece_overhead(tiling.along).as_f64();
-            self.cost.flops += added_flops;
-            self.cost.time += meaning.cost().as_f64() * repeated_share + overhead;
-            return;
-        }
-
-        // A piece that is thin in the innermost axis leaves some of the vector lanes idle.
-        let mut idle_time = 0.0;
-        if tiling.along == Along::Axis(result.rank().saturating_sub(1)) {
-            let whole_time = flops + self.baseline.dense_bytes(value) as f64 * costs.byte.get();
-            idle_time = whole_time * (costs.lanes.get() / piece.advance - 1.0).max(0.0);
-        }
-
-        let revisited = self.bytes_revisited(value, tiling.along);
-        let cache_discount = if revisited <= costs.cache.bytes() as f64 { 0.5 } else { 1.0 };
-        let revisit_time = (pieces - 1.0) * revisited * costs.byte.get() * cache_discount;
-
-        self.cost.flops += added_flops;
-        self.cost.time += added_flops + idle_time + revisit_time;
-    }
-
-    /// The bytes that every piece of a node goes through again.
-    fn bytes_revisited(&self, value: Value, along: Along) -> f64 {
-        let meaning = self.baseline.meaning(value);
-        if along == Along::Sum {
-            // The partial sums are read and written.
-            return 2.0 * self.baseline.dense_bytes(value) as f64;
-        }
-        let mut bytes = 0.0;
-        // An op without arithmetic, such as a gather, reads little of an operand that isn't cut.
-        if meaning.flops > 0 {
-            for (position, &operand) in self.baseline.graph()[value].operands.iter().enumerate() {
-                if meaning.index_map.follower(position, along).is_none() {
-                    bytes += self.baseline.dense_bytes(operand) as f64;
-                }
-            }
-        }
-        bytes
+    /// Any part of a weight, or of a spilled value, can be read at any time.
+    fn is_demanded(&self, operand: Value) -> bool {
+        self.baseline.is_in_arena(operand) || self.baseline.is_update(operand)
     }
 
     /// Adds to the demand on an operand of the stretch.
     fn add_demand(&mut self, operand: Value, demand: OperandDemand) {
-        // Any part of a weight, or of a spilled value, can be read at any time.
-        if !self.baseline.is_in_arena(operand) && !self.baseline.is_update(operand) {
+        if !self.is_demanded(operand) {
             return;
         }
         let demand = match self.take_demand(operand) {
@@ -502,12 +444,13 @@ impl<'a> Estimator<'a> {
             None => demand,
         };
         self.count_dying(operand, &demand, 1.0);
-        self.demands.insert(operand, demand);
+        self.table.demands[operand] = Some(demand);
+        self.table.used.push(operand);
     }
 
     /// Removes the demand on a value, which then no longer counts as an operand of the stretch.
     fn take_demand(&mut self, value: Value) -> Option<OperandDemand> {
-        let demand = self.demands.remove(&value)?;
+        let demand = self.table.demands[value].take()?;
         self.count_dying(value, &demand, -1.0);
         Some(demand)
     }
@@ -518,40 +461,14 @@ impl<'a> Estimator<'a> {
         if baseline.outlives(operand, self.recipe.last) {
             return;
         }
+        let rows = demand.rows.as_ref();
+        let freed_rows = rows.filter(|rows| baseline.has_contiguous_pieces(operand, rows.axis));
+        let front =
+            freed_rows.map(|rows| rows.front(baseline.graph()[operand].ty.shape[rows.axis]));
         let bytes = sign * baseline.bytes(operand) as f64;
-        self.dying_bytes += bytes;
-        let is_freed_in_pieces = demand
-            .rows
-            .as_ref()
-            .is_some_and(|rows| baseline.has_contiguous_pieces(operand, rows.axis));
-        if !is_freed_in_pieces {
-            self.rigid_dying_bytes += bytes;
+        self.profile.add_dying(bytes, front);
+        if freed_rows.is_some_and(|rows| baseline.is_striped(operand, rows.axis)) {
+            self.striped_bytes += bytes;
         }
-    }
-}
-
-impl OperandDemand {
-    /// What two readers need together. If they cut the value along different axes, that is all.
-    fn union(self, other: Self) -> Self {
-        let rows = match (self.rows, other.rows) {
-            (Some(a), Some(b)) if a.axis == b.axis => Some(DemandedRows {
-                axis: a.axis,
-                needed: a.needed.start.min(b.needed.start)..a.needed.end.max(b.needed.end),
-                advance: a.advance.min(b.advance),
-            }),
-            _ => None,
-        };
-        Self { rows, last_reader: self.last_reader.max(other.last_reader) }
-    }
-}
-
-impl TypicalPiece {
-    /// The rows that this piece reads of an operand's axis. It is [`Window::read`] in real numbers.
-    fn reads(&self, axis: usize, window: Window) -> DemandedRows {
-        let mul = window.mul as f64;
-        let div = window.div as f64;
-        let start = (self.computed.start * mul + window.low as f64) / div;
-        let end = ((self.computed.end - 1.0) * mul + window.high as f64 + 1.0) / div;
-        DemandedRows { axis, needed: start..end, advance: self.advance * mul / div }
     }
 }

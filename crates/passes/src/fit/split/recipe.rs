@@ -3,11 +3,33 @@
 use tuck_ir::{Op, Value};
 use tuck_ops::Along;
 
+use crate::fit::cost::Cost;
+
 /// A stretch of consecutive nodes, and how it is cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::fit) struct Split {
     pub(super) first: Value,
     pub(super) recipe: SplitRecipe,
+}
+
+impl Split {
+    pub(super) fn nodes(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        (self.first.index()..=self.recipe.last.index()).map(Value::at)
+    }
+}
+
+/// What a split is expected to take.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SplitEstimate {
+    /// The most bytes that are alive while the stretch runs, for two of the [`Outlook`]s.
+    pub(super) peak_if_sliding: usize,
+    pub(super) peak_if_rigid: usize,
+    /// The least arena in which its results can be one buffer each, and not loose pieces. An operand
+    /// that is freed in stripes leaves holes that only pieces fit.
+    pub(super) arena_if_joined: usize,
+    /// What cutting its largest piece along a second axis might save.
+    pub(super) second_cut_saving: usize,
+    pub(super) cost: Cost,
 }
 
 /// How to cut a stretch that ends at `last`, wherever it starts.
@@ -59,15 +81,18 @@ impl NodeTiling {
     }
 }
 
-/// A guess at how well a split will pack.
+/// A guess at how well a split will turn out.
 ///
 /// As the turns go by, the stretch finishes with the rows of its operands, and fills those of its
 /// results. A result **slides** if the packer lays its new rows over the finished ones, so that the
 /// two together take little more than the larger.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::fit) enum Sliding {
-    Assumed,
-    Doubted,
+pub(in crate::fit) enum Outlook {
+    Sliding,
+    /// No result slides.
+    Rigid,
+    /// Results slide, and the largest pieces are cut again.
+    CutAgain,
 }
 
 /// How a split's pieces are stored.

@@ -10,8 +10,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, OpKind, Piece, Region, Size, Value, Whole, counted};
-use tuck_ops::{Along, Checked, Cut, Oracle, Read};
+use rustc_hash::FxHashMap;
+use tuck_ir::{Diagnostic, Op, OpKind, Piece, Region, Size, Type, Value, Whole, counted};
+use tuck_ops::{Addends, Along, Checked, Cut, Meaning, Oracle, Read, cut_again};
 
 use super::nodes::{HeldRange, SplitEditor};
 use super::recipe::{Buffers, Halo, NodeTiling, Split};
@@ -37,6 +38,7 @@ pub(in crate::fit) fn apply(
         editor: SplitEditor::new(oracle, graph, buffers),
         streams: BTreeMap::new(),
         unjoined: BTreeMap::new(),
+        known_reads: FxHashMap::default(),
         notes: baseline.notes.clone(),
     };
 
@@ -102,6 +104,7 @@ struct Streamer<'a> {
     streams: BTreeMap<Value, Stream>,
     /// The results of earlier splits that were left in pieces.
     unjoined: BTreeMap<Value, Stream>,
+    known_reads: FxHashMap<(*const Meaning, Cut, Addends), Vec<Read>>,
     notes: Vec<Diagnostic>,
 }
 
@@ -156,12 +159,12 @@ impl Streamer<'_> {
         let meaning = baseline.meaning(value);
         let stream = &self.streams[&value];
         let cut = Cut { along: stream.tiling.along, range };
-        let piece = Piece { whole: stream.whole.clone(), region: meaning.region_of(&cut) };
+        let op = piece_op(baseline, value, stream, &cut);
         let sum_so_far = stream.pieces.last().map(|previous| previous.value);
 
         let mut operands = Vec::new();
         let mut regions_read: Vec<RegionRead> = Vec::new();
-        for read in meaning.restrict(self.oracle, &cut)?.reads {
+        for read in self.reads_of(value, &cut)? {
             let Read::Operand(position, region) = read else {
                 operands.extend(sum_so_far);
                 continue;
@@ -187,9 +190,31 @@ impl Streamer<'_> {
             regions_read.push(RegionRead { operand, region, value: read });
         }
 
-        let piece = self.editor.add_piece(value, &OpKind::Piece(piece).into(), &operands)?;
+        let piece = self.editor.add_piece(value, &op, &operands)?;
         self.stream_mut(value).pieces.push(HeldRange { range: cut.range, value: piece });
         Ok(())
+    }
+
+    /// What a cut of a node reads.
+    fn reads_of(&mut self, value: Value, cut: &Cut) -> Checked<Vec<Read>> {
+        let meaning = self.baseline.meaning(value);
+        if self.baseline.is_cut_or_join(value) {
+            let read = |(position, ty): (usize, &Type)| {
+                Read::Operand(position, meaning.index_map.read(cut, position, &ty.shape))
+            };
+            return Ok(meaning.operands.iter().enumerate().map(read).collect());
+        }
+        let has_room = self.baseline.addend_to_overwrite(value).is_some();
+        let addends = if has_room { Addends::First } else { Addends::Last };
+
+        // Equal layers share their meanings, and are mostly cut alike.
+        let key = (std::ptr::from_ref(meaning), cut.clone(), addends);
+        if let Some(reads) = self.known_reads.get(&key) {
+            return Ok(reads.clone());
+        }
+        let reads = meaning.restrict_with(self.oracle, cut, addends)?.reads;
+        self.known_reads.insert(key, reads.clone());
+        Ok(reads)
     }
 
     /// A new value that holds just this range of one axis of an old one.
@@ -244,7 +269,7 @@ impl Streamer<'_> {
         let bytes = self.baseline.bytes(result);
         let beside_operands = self.baseline.carried_before(split.first) + bytes;
         let while_copying = self.baseline.carried_after(split.recipe.last) + bytes;
-        beside_operands > self.target / 2 && while_copying <= self.target + self.target / 16
+        beside_operands > self.target / 2 && while_copying <= self.target
     }
 
     fn describe_split(&self, split: &Split, turns: usize) -> Diagnostic {
@@ -271,6 +296,20 @@ impl Streamer<'_> {
             note = note.at_value(&graph[value].name, "computed in pieces");
         }
         note
+    }
+}
+
+/// The op that computes a cut of a node.
+fn piece_op(baseline: &Baseline, value: Value, stream: &Stream, cut: &Cut) -> Op {
+    let op = &baseline.graph()[value].op;
+    match op.kind() {
+        OpKind::Piece(piece) => cut_again(piece, cut),
+        // It works along another axis, and does the same on fewer rows.
+        _ if baseline.is_cut_or_join(value) => op.clone(),
+        _ => {
+            let region = baseline.meaning(value).region_of(cut);
+            OpKind::Piece(Piece { whole: stream.whole.clone(), region }).into()
+        }
     }
 }
 

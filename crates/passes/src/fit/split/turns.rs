@@ -17,7 +17,8 @@ use rustc_hash::FxHashMap;
 use tuck_ir::{Value, ValueMap};
 use tuck_ops::{Along, Oracle};
 
-use super::estimate::{AddedNode, Estimator};
+use super::estimate::{AddedNode, DemandTable, Estimator};
+use super::progress::Progress;
 use super::recipe::{Halo, NodeTiling, Split};
 use crate::fit::baseline::Baseline;
 use crate::fit::context::Context;
@@ -31,15 +32,18 @@ pub(in crate::fit) fn piece_count_below(
     limit: usize,
 ) -> Option<usize> {
     let mut planner = TurnPlanner::new(&context.asked, baseline, splits);
-    let mut count = 0;
+    // A piece of the baseline stays one unless it is cut again.
+    let stays = |&value: &Value| baseline.is_piece(value) && planner.tilings.get(value).is_none();
+    let mut count = baseline.graph().values().filter(stays).count();
     for split in splits {
         context.oracle.poll();
-        count += planner.turns_of(split).iter().map(Vec::len).sum::<usize>();
+        let turns = planner.turns_of(split);
+        count += turns.iter().flatten().filter(|it| !baseline.is_cut_or_join(it.value)).count();
         if count >= limit {
             return None;
         }
     }
-    Some(count)
+    (count < limit).then_some(count)
 }
 
 /// The pieces of one turn, in the order that they run.
@@ -68,37 +72,10 @@ impl TurnOrder {
     }
 }
 
-/// How far a stream has got.
-#[derive(Clone, Default)]
-struct Progress {
-    /// How many rows have been computed.
-    done: usize,
-    /// How many rows must have been computed by the end of this turn.
-    goal: usize,
-    /// The rows that its readers need in this turn, while the goals are being set.
-    demand: Option<Range<usize>>,
-}
-
-impl Progress {
-    /// How many rows the next piece has, if the stream must get to `wanted` rows.
-    fn next_piece_rows(&self, tiling: NodeTiling, wanted: usize, halo: Halo) -> usize {
-        let NodeTiling { extent, grain, piece_rows, .. } = tiling;
-        // What is left of the turn is divided evenly. A piece may be a quarter over its size,
-        // rather than leave a sliver.
-        let left = self.goal.max(wanted) - self.done;
-        let piece_count = match halo {
-            Halo::Keep => (4 * left).div_ceil(5 * piece_rows),
-            Halo::Recompute => 1,
-        };
-        let rows = left.div_ceil(piece_count).next_multiple_of(grain);
-        // A piece is never the whole.
-        rows.min(extent - self.done).min(extent - grain)
-    }
-}
-
 /// The rows of a stream that a piece of another one reads.
 struct NeededRows {
     stream: Value,
+    tiling: NodeTiling,
     rows: Range<usize>,
 }
 
@@ -118,8 +95,7 @@ impl Tilings<'_> {
         &self,
         split: &Split,
     ) -> impl DoubleEndedIterator<Item = (Value, NodeTiling)> {
-        let nodes = (split.first.index()..=split.recipe.last.index()).map(Value::at);
-        nodes.filter_map(|value| Some((value, self.get(value)?)))
+        split.nodes().filter_map(|value| Some((value, self.get(value)?)))
     }
 
     /// Those of them that are read after the split.
@@ -162,12 +138,12 @@ impl Tilings<'_> {
         let operands = self.baseline.graph()[value].operands.iter().enumerate();
         let inside = operands.filter(|&(_, &operand)| operand >= split.first);
         inside.filter_map(move |(position, &operand)| {
-            let tiling = self.get(value)?;
-            let extent = self.get(operand)?.extent;
-            let (_, window) = index_map.follower(position, tiling.along)?;
-            let read = window.read(&direction.orient(rows.clone(), tiling.extent), extent);
-            let is_read = !read.is_empty();
-            is_read.then(|| NeededRows { stream: operand, rows: direction.orient(read, extent) })
+            let reader = self.get(value)?;
+            let tiling = self.get(operand)?;
+            let (_, window) = index_map.follower(position, reader.along)?;
+            let read = window.read(&direction.orient(rows.clone(), reader.extent), tiling.extent);
+            let rows = direction.orient(read, tiling.extent);
+            (!rows.is_empty()).then_some(NeededRows { stream: operand, tiling, rows })
         })
     }
 }
@@ -187,9 +163,10 @@ impl<'a> TurnPlanner<'a> {
     pub(super) fn new(asked: &Fitting<'_>, baseline: &'a Baseline, splits: &[Split]) -> Self {
         // These are the very tilings that the estimates were made for.
         let mut of_nodes = baseline.graph().table(None);
+        let mut table = DemandTable::for_baseline(baseline);
         for split in splits {
-            let mut estimator = Estimator::new(baseline, asked, split.recipe);
-            for value in split.recipe.nodes_backwards().take_while(|&value| value >= split.first) {
+            let mut estimator = Estimator::new(baseline, asked, split.recipe, &mut table);
+            for value in split.nodes().rev() {
                 if let AddedNode::Tiled(tiling) = estimator.extend(value) {
                     of_nodes[value] = Some(tiling);
                 }
@@ -273,13 +250,17 @@ impl<'a> TurnPlanner<'a> {
             };
             progress.goal = goal.max(progress.done);
 
-            let new_rows = progress.done..progress.goal;
+            let new_rows = progress.rows_left(tiling);
             if new_rows.is_empty() {
                 continue;
             }
             let needs = self.tilings.needs(split, self.direction, value, new_rows);
-            for NeededRows { stream, rows } in needs {
-                let demand = self.progress[stream].demand.get_or_insert(rows.clone());
+            for NeededRows { stream, tiling, rows } in needs {
+                let progress = &mut self.progress[stream];
+                if progress.is_far_ahead(&rows, tiling, split.recipe.halo) {
+                    continue;
+                }
+                let demand = progress.demand.get_or_insert(rows.clone());
                 *demand = demand.start.min(rows.start)..demand.end.max(rows.end);
             }
         }
@@ -288,24 +269,23 @@ impl<'a> TurnPlanner<'a> {
     /// Brings a stream to its goal, and the streams that it reads as far as that takes.
     fn pull(&mut self, split: &Split, result: Value, turn: &mut Turn) {
         // Each entry is a stream, and the rows that the entry below it is waiting for.
-        let mut stack = vec![(result, self.progress[result].goal)];
-        while let Some(&(value, wanted)) = stack.last() {
+        let mut stack = vec![(result, 0..self.progress[result].goal)];
+        while let Some((value, wanted)) = stack.last().cloned() {
             let progress = &self.progress[value];
-            if progress.done >= wanted {
+            let tiling = self.tilings.get(value).expect("only streams are pulled");
+            if progress.has(&wanted, tiling) {
                 stack.pop();
                 continue;
             }
-            let tiling = self.tilings.get(value).expect("only streams are pulled");
-            let row_count = progress.next_piece_rows(tiling, wanted, split.recipe.halo);
-            let rows = progress.done..progress.done + row_count;
+            let rows = progress.next_piece(&wanted, tiling, split.recipe.halo);
             let needs = self.tilings.needs(split, self.direction, value, rows.clone());
-            let missing = needs.filter(|need| self.progress[need.stream].done < need.rows.end);
+            let missing = needs.filter(|it| !self.progress[it.stream].has(&it.rows, it.tiling));
             // The latest operand goes first, since pulling it may pull the earlier ones too.
             if let Some(need) = missing.max_by_key(|need| need.stream) {
-                stack.push((need.stream, need.rows.end));
+                stack.push((need.stream, need.rows));
                 continue;
             }
-            self.progress[value].done = rows.end;
+            self.progress[value].add_piece(&rows, tiling);
             turn.push(PlannedPiece { value, range: self.direction.orient(rows, tiling.extent) });
         }
     }

@@ -3,6 +3,7 @@
 //! The planner cuts an op by its index map, and edits its attributes to suit. Here neither is
 //! trusted: what a cut needs of each operand is worked out again from the whole op's attributes.
 
+mod addends;
 mod cut;
 mod kernels;
 mod primitives;
@@ -11,6 +12,7 @@ mod windows;
 use tuck_ir::Region;
 use tuck_ops::{Meaning, Read};
 
+pub(super) use self::addends::{has_epilogue_operands, only_adds_to_head, reads_epilogue};
 use self::cut::{NeededRegion, PieceCut};
 pub(super) use self::kernels::sum_length;
 
