@@ -59,6 +59,23 @@ rules:
       at = value(index) % shape(x)[a]
       reshape(slice(x, starts=[at], ends=[at + 1], axes=[a]), shape=shape(x)[:a] + shape(index) + shape(x)[a + 1:])
 
+  - name: scatter-to-slice
+    doc: Exporters write an assignment to a slice as a scatter, with a table that has the index of every element.
+    match: scatter_nd(x, indices, updates)
+    when:
+      - is_constant(indices)
+      - "all([-shape(x)[a] <= index_grid(indices)[0][a] for a in range(shape(indices)[-1])])"
+    # Indices that pass the end of an axis leave a slice that is too short, and so the scatter stays.
+    to: |
+      grid = index_grid(indices)
+      indexed = range(len(grid[0]))
+      first = [if grid[0][a] < 0 then grid[0][a] + shape(x)[a] else grid[0][a] for a in indexed]
+      axes = [a for a in indexed if first[a] != 0 or grid[1][a] != 1 or grid[2][a] != shape(x)[a]]
+      update_slice(x, reshape(updates, shape=grid[2] + shape(x)[len(indexed):]), axes=axes,
+        starts=[first[a] for a in axes], ends=[first[a] + grid[2][a] * grid[1][a] for a in axes],
+        steps=[grid[1][a] for a in axes])
+    always: true
+
   - name: unflattened-matmul
     doc: A matmul takes any leading axes. Reshaping its operand instead lets what follows fuse with it.
     match: reshape(matmul(x, w), shape=s)

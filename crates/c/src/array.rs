@@ -163,6 +163,12 @@ impl LoopPoint {
         merged
     }
 
+    /// Some axes, of which none is merged with another.
+    pub(crate) fn separate_axes(&self, axes: impl IntoIterator<Item = usize>) -> Vec<MergedAxis> {
+        let on_its_own = |axis: usize| MergedAxis { innermost: axis, extent: self.shape[axis] };
+        axes.into_iter().map(on_its_own).collect()
+    }
+
     /// As [`Self::merge_axes`], from the longest stride of the first array to its shortest.
     pub(crate) fn merge_axes_in_memory_order(
         &self,

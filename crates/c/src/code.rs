@@ -39,7 +39,13 @@ impl CCode {
         self.close_to(depth);
     }
 
-    fn close_to(&mut self, depth: usize) {
+    /// How many blocks are open.
+    pub(crate) fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// Closes blocks until only this many are open.
+    pub(crate) fn close_to(&mut self, depth: usize) {
         while self.depth > depth {
             self.depth -= 1;
             self.line("}");

@@ -18,13 +18,14 @@ struct SupportFile {
     accepts: fn(DType) -> bool,
 }
 
-const FILES: [SupportFile; 7] = [
+const FILES: [SupportFile; 8] = [
     SupportFile { text: include_str!("support/floats.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/signed.c"), accepts: is_signed },
     SupportFile { text: include_str!("support/unsigned.c"), accepts: is_unsigned },
     SupportFile { text: include_str!("support/integers.c"), accepts: DType::is_integer },
     SupportFile { text: include_str!("support/elements.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/product.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/chain.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/sort.c"), accepts: |_| true },
 ];
 

@@ -220,6 +220,9 @@ options! {
         /// cheaper. These may match and make variants.
         #[serde(skip_serializing)]
         rules: RuleEntries = Nested::default(),
+        /// Whether two or three steps may become one chain, which never stores what lies between
+        /// them, where that lowers the peak. They may round differently.
+        chains: bool = true,
         /// The most rounds of matching.
         rounds: usize = 4,
         /// How large the e-graph may grow, in nodes for each op of the graph.

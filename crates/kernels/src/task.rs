@@ -7,7 +7,7 @@ use tuck_step::{Computation, ProductKind, describe};
 use crate::job::{SerialJob, TiledJob};
 use crate::jobs::{
     CopyJob, FlatCopyJob, IndexedJob, MapJob, ProductJob, ResizeJob, RunningSumJob, SortJob,
-    StencilJob, UnpoolJob, border_jobs, convolution_jobs,
+    StencilJob, UnpoolJob, border_jobs, chain_job, convolution_jobs,
 };
 use crate::place::Place;
 
@@ -43,7 +43,7 @@ impl Task {
         let mut task = Self { is_heavy: is_heavy(meaning), ..Self::default() };
         let threads = if task.is_heavy { threads } else { 1 };
         for computation in describe(meaning, variant, operands, result)? {
-            task.add(computation, threads);
+            task.add(computation, threads)?;
         }
         Ok(task)
     }
@@ -55,7 +55,7 @@ impl Task {
         task
     }
 
-    fn add(&mut self, computation: Computation<'_, Place>, threads: usize) {
+    fn add(&mut self, computation: Computation<'_, Place>, threads: usize) -> Checked<()> {
         match computation {
             Computation::Map { kernel, operands, result } => {
                 self.add_tiled(MapJob::new(kernel, operands, result));
@@ -68,6 +68,7 @@ impl Task {
                     self.tiled.extend(convolution_jobs(&product, convolution, threads));
                 }
             },
+            Computation::Chain(chain) => self.tiled.push(chain_job(&chain, threads)?),
             Computation::Pool(pool) => self.add_tiled(StencilJob::pool(&pool)),
             Computation::Unpool(unpool) => self.add_serial(UnpoolJob::new(unpool)),
             Computation::Copy { from, to } => self.add_serial(CopyJob::new(&from, &to)),
@@ -87,6 +88,7 @@ impl Task {
                 self.add_tiled(ResizeJob::new(op, operand, result));
             }
         }
+        Ok(())
     }
 
     fn add_serial(&mut self, job: impl SerialJob + 'static) {

@@ -13,8 +13,8 @@ use tuck_ir::{Attr, DType, Diagnostic, Name, OpKind, Region, Site, Type, Value, 
 
 use crate::body::{body_of, with_parameters};
 use crate::language::{Datum, Scope};
-use crate::primitive::PRIMITIVES;
-use crate::{Builder, Checked, Declaration, Meaning, half};
+use crate::primitive::{PRIMITIVES, Slice, UpdateSlice, index_from_start};
+use crate::{Builder, Checked, Declaration, Meaning, Primitive, half};
 
 // The gradient of a variadic input is evaluated for each of its operands, and can read these names.
 /// The operand's position among those of the input.
@@ -83,6 +83,36 @@ impl Backward<'_> {
             return self.in_f32(builder, position);
         }
         self.as_written(builder, position)
+    }
+
+    /// If the op takes a slice of its first operand, adds its gradient to just that slice of `sum`,
+    /// which is the operand's gradient so far. So many slices cost no more than their own elements,
+    /// and can all go into one buffer.
+    pub fn added_to_slice(&self, builder: &mut Builder<'_>, sum: Value) -> Checked<Option<Value>> {
+        let Some(slice) = self.slice_taken(builder) else { return Ok(None) };
+        let before = builder.add(&Primitive::Slice(slice.clone()).op(), &[sum])?;
+        let mut term = self.gradient;
+        if builder[term].ty != builder[before].ty {
+            let shape = builder[before].ty.shape.to_vec();
+            term = builder.call("reshape", &[term], [("shape", shape.into())])?;
+        }
+        let after = builder.call("add", &[before, term], [])?;
+        builder.add(&Primitive::UpdateSlice(UpdateSlice::of(slice)).op(), &[sum, after]).map(Some)
+    }
+
+    /// The slice that the op takes. An unrolled loop takes each step's by a gather of one index.
+    fn slice_taken(&self, builder: &Builder<'_>) -> Option<Slice> {
+        match self.meaning.primitive().filter(|_| self.meaning.result.elements() > 0)? {
+            Primitive::Slice(slice) => Some(slice.clone()),
+            Primitive::Gather(gather) => {
+                let index = builder[self.operands[1]].op.constant()?.only()?.as_int();
+                let extent = self.meaning.operands[0].shape[gather.axis];
+                let start = index_from_start(index, extent).ok()? as i64;
+                let axes = vec![gather.axis];
+                Some(Slice { starts: vec![start], ends: vec![start + 1], axes, steps: vec![1] })
+            }
+            _ => None,
+        }
     }
 
     /// The gradient of an op that computes in f32 on f16 operands. It is computed in f32 too,

@@ -141,6 +141,7 @@ fn is_exact(primitive: &Primitive) -> bool {
         | Primitive::ArgSort(_)
         | Primitive::MaxPool(_)
         | Primitive::Concat(_)
+        | Primitive::UpdateSlice(_)
         | Primitive::Gather(_)
         | Primitive::GatherElements(_)
         | Primitive::GatherNd(_) => true,

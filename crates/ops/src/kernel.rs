@@ -50,6 +50,15 @@ impl KernelStep {
         }
     }
 
+    /// The op that it applies. An operand has none.
+    pub(crate) fn op(&self) -> Option<Op> {
+        match &self.work {
+            Work::Operand(_) => None,
+            Work::Literal(scalar) => Some(Tensor::from_fn(self.ty.clone(), |_| *scalar).into()),
+            Work::Apply(primitive) => Some(primitive.op()),
+        }
+    }
+
     fn reduction(&self) -> Option<&Reduce> {
         match &self.work {
             Work::Apply(Primitive::Reduce(reduce)) => Some(reduce),
@@ -107,6 +116,15 @@ impl Kernel {
         body: &Graph,
         operands: &[Type],
     ) -> Checked<Option<Self>> {
+        Ok(Self::steps_of(oracle, body, operands)?.and_then(Self::new))
+    }
+
+    /// The primitives of a body that is made of kernels and pools, unless they are too many.
+    pub(crate) fn steps_of(
+        oracle: &dyn Oracle,
+        body: &Graph,
+        operands: &[Type],
+    ) -> Checked<Option<Vec<KernelStep>>> {
         let mut steps = operand_steps(operands);
         let mut step_of: ValueMap<usize> = (0..operands.len()).collect();
         for (value, node) in body.iter().skip(operands.len()) {
@@ -114,16 +132,22 @@ impl Kernel {
                 steps.push(KernelStep::leaf(Work::Literal(scalar), &node.ty));
             } else {
                 let meaning = oracle.meaning(body, value)?;
-                let Some(inner) = &meaning.kernel else { return Ok(None) };
                 if meaning.is_pinned || steps.len() > Self::MAX_STEPS {
                     return Ok(None);
                 }
                 let arguments = node.operands.iter().map(|&operand| step_of[operand]).collect();
-                inner.append_to(&mut steps, arguments);
+                match (&meaning.kernel, meaning.primitive()) {
+                    (Some(inner), _) => inner.append_to(&mut steps, arguments),
+                    (None, Some(pool)) if meaning.is_pool() => {
+                        let work = Work::Apply(pool.clone());
+                        steps.push(KernelStep { work, operands: arguments, ty: node.ty.clone() });
+                    }
+                    (None, _) => return Ok(None),
+                }
             }
             step_of.push(steps.len() - 1);
         }
-        Ok(Self::new(steps).filter(|kernel| kernel.steps.len() <= Self::MAX_STEPS))
+        Ok((steps.len() <= Self::MAX_STEPS).then_some(steps))
     }
 
     /// Adds this kernel's work to `steps`, of which the `arguments` stand for its operands.
@@ -229,12 +253,7 @@ impl Kernel {
 
     /// The op that a step applies.
     pub(crate) fn op(&self, step: usize) -> Option<Op> {
-        let KernelStep { work, ty, .. } = &self.steps[step];
-        match work {
-            Work::Operand(_) => None,
-            Work::Literal(scalar) => Some(Tensor::from_fn(ty.clone(), |_| *scalar).into()),
-            Work::Apply(primitive) => Some(primitive.op()),
-        }
+        self.steps[step].op()
     }
 
     /// What each part of the kernel's work reads.

@@ -8,8 +8,8 @@
 //! The modules, from the bottom up:
 //!
 //! - `primitive` declares the ops that are written in Rust, and `library` holds every declaration.
-//! - `meaning` has the questions. Their answers are in the terms of `index_map`, `kernel`, `layout`
-//!   and `exchange`. `target_kernel` has those about ops that a target's own code runs.
+//! - `meaning` has the questions. Their answers are in the terms of `index_map`, `kernel`, `chain`,
+//!   `layout` and `exchange`. `target_kernel` has those about ops that a target's own code runs.
 //! - `language` evaluates expressions, which is how a YAML op's body becomes a graph.
 //! - `infer` works out a meaning, with `half` for ops on f16 and `restrict` for pieces.
 //! - `elaborate` types a `.tuck` file, and `verify` checks any graph.
@@ -19,6 +19,7 @@ mod body;
 mod branches;
 mod builder;
 mod calls;
+mod chain;
 mod code;
 
 mod editor;
@@ -50,6 +51,9 @@ mod verify;
 pub use branches::{Branch, Hazard, guard_branches};
 pub use builder::{Builder, taken_names};
 pub use calls::{MAIN, call_results, function, function_name, inline_calls, map_functions};
+pub use chain::{
+    Chain, ChainFinder, ChainKind, JoinedChain, SoftmaxGuard, Stage, StageSource, join_chain,
+};
 pub use code::{code_moves, link_code};
 pub use editor::{Editor, prune};
 pub use elaborate::{Elaborated, Elaboration, Typist, effect_number, elaborate};

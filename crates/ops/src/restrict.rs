@@ -100,6 +100,9 @@ impl Meaning {
         cut: &Cut,
         addends: Addends,
     ) -> Checked<Restriction> {
+        if let Some(chain) = &self.chain {
+            return chain.restrict(oracle, cut);
+        }
         match (&self.kernel, self.primitive()) {
             (Some(kernel), _) => self.restrict_kernel(oracle, kernel, cut, addends),
             (None, Some(primitive)) => self.restrict_primitive(oracle, primitive, cut),

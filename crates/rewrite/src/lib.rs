@@ -10,10 +10,12 @@
 //! They differ in what they choose. [`rewrite`] takes the forms that cost least.
 //! [`inplace`] takes the forms, and the in-place variants of those, with the lowest peak.
 
+mod chains;
 mod egraph;
 mod extract;
 mod ids;
 mod inplace;
+mod prefixes;
 mod rules;
 mod share;
 mod simplify;

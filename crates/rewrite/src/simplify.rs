@@ -24,6 +24,7 @@ use crate::extract::{
     Choices, FormCost, Selection, cheapest_selection, extract_graph, lost_matches,
 };
 use crate::ids::{ClassId, FormId};
+use crate::prefixes::with_shared_prefixes;
 use crate::rules::{RuleIndex, RuleSet, Rules, Saturation, SegmentRules, rule_warnings, saturate};
 use crate::share::without_repeats;
 
@@ -91,6 +92,7 @@ pub fn rewrite(
 ) -> Checked<(Arc<Graph>, Vec<Diagnostic>)> {
     let index = RuleIndex::new(oracle.library(), rules)?;
     let mut graph = without_repeats(oracle, graph)?.map_or_else(|| graph.clone(), Arc::new);
+    graph = with_shared_prefixes(oracle, &graph)?.map_or(graph, Arc::new);
     let mut cuttings = 1;
     let mut earlier_choices = Vec::new();
     'cutting: loop {

@@ -4,6 +4,7 @@ use tuck_ir::{Diagnostic, Variant};
 use tuck_ops::primitive::{ArgSort, Combine, CumSum, Resize};
 use tuck_ops::{Checked, Kernel, Meaning, Primitive};
 
+use crate::chain::PlacedChain;
 use crate::indexed::IndexedAccess;
 use crate::movement::{Border, needs_copy};
 use crate::placed::Placed;
@@ -23,6 +24,8 @@ pub enum Computation<'a, P> {
     },
     /// A matmul or a convolution, with its epilogue.
     Product(Product<'a, P>),
+    /// Stages that hand their results on a block at a time.
+    Chain(PlacedChain<'a, P>),
     /// A max pool or an average pool.
     Pool(Pool<'a, P>),
     /// The gradient of a max pool.
@@ -96,6 +99,9 @@ pub fn describe<'a, P: Placed>(
         return Ok(Vec::new());
     }
 
+    if let Some(chain) = &meaning.chain {
+        return Ok(vec![Computation::Chain(PlacedChain::new(chain, operands, result))]);
+    }
     if let Some(kernel) = &meaning.kernel {
         let computation = match kernel.head() {
             Some(head) => Computation::Product(Product::new(kernel, head, operands, result)?),
@@ -149,6 +155,13 @@ fn movements<'a, P: Placed>(
             let access = IndexedAccess::tuples(result, &operands[1], &operands[2], 0);
             computations.extend(copy(operand, result));
             computations.push(Computation::Scatter { access, combine: op.reduction });
+        }
+        Primitive::UpdateSlice(op) => {
+            let updates = &operands[1];
+            let target = op.target(result.view(), &updates.view().shape());
+            let target = target.ok_or_else(|| has_no_description(meaning))?;
+            computations.extend(copy(operand, result));
+            computations.extend(copy(updates, &result.with_view(target)));
         }
         Primitive::Concat(_) | Primitive::Join(_) => {
             computations = copy_parts(meaning, variant, operands, result);

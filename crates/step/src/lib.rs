@@ -10,6 +10,7 @@
 //! hundred bytes of stack, so each writes its own. The reference evaluator and the checker don't
 //! use this crate, which lets them catch its mistakes.
 
+mod chain;
 mod computation;
 mod indexed;
 mod map;
@@ -19,6 +20,7 @@ mod pool;
 mod product;
 mod window;
 
+pub use chain::{PlacedChain, PlacedStage};
 pub use computation::{Computation, describe};
 pub use indexed::IndexedAccess;
 pub use map::{is_per_row, row_length, steps_to_compute};

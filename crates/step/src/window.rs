@@ -145,6 +145,21 @@ impl WindowAxis {
         least..greatest + 1
     }
 
+    /// The window that gives, for each index of the image, the outputs that read it. Its own image
+    /// is those outputs, and has no strides. This window must have no divisor.
+    pub fn reversed(&self) -> Self {
+        Self {
+            extent: self.outputs,
+            image_stride: 0,
+            outputs: self.extent,
+            taps: self.taps,
+            start: -self.start,
+            stride: 1,
+            dilation: -self.dilation,
+            divisor: self.stride,
+        }
+    }
+
     /// How many phases the outputs form. An axis with no divisor is its own only phase.
     pub fn phases(&self) -> usize {
         self.outputs.min(self.divisor as usize)

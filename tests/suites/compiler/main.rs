@@ -4,6 +4,7 @@
 //! [`commands::folder`] runs the binary, and [`c::built`] builds and runs emitted C.
 
 mod arenas;
+mod arithmetic;
 mod c;
 mod changed_files;
 mod checker;

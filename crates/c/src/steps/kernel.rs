@@ -23,6 +23,13 @@ pub(super) fn map(kernel: &Kernel, operands: &[FixedPlace], result: &FixedPlace)
     draft
 }
 
+/// A step whose value is not computed here, but given as C.
+pub(super) struct KnownStep {
+    pub(super) step: usize,
+    pub(super) value: String,
+}
+
+#[derive(Clone)]
 pub(super) struct KernelPrinter<'a> {
     kernel: &'a Kernel,
     operands: Vec<Array>,
@@ -55,16 +62,54 @@ impl<'a> KernelPrinter<'a> {
         arrays
     }
 
-    /// Takes the head's value at a point, and writes the result there.
-    pub(super) fn write_epilogue(
+    /// Computes the result's element at a point, and gives it as one term. The head and the
+    /// reductions must be `known`.
+    pub(super) fn value_at(
         mut self,
         code: &mut CCode,
         point: &LoopPoint,
-        head: usize,
-        value: &str,
-    ) {
-        self.define(code, head, value);
-        self.store_result(code, point);
+        known: &[KnownStep],
+    ) -> String {
+        let last = self.kernel.steps.len() - 1;
+        // A constant that nothing reads would draw a warning.
+        let is_known = |step: usize| known.iter().any(|it| it.step == step);
+        let due = steps_to_compute(self.kernel, last, is_known);
+        for KnownStep { step, value } in known {
+            if *step == last || due.iter().any(|&it| self.kernel.steps[it].operands.contains(step))
+            {
+                self.define(code, *step, value);
+            }
+        }
+        for step in due {
+            self.compute(code, point, step);
+        }
+        self.term(last, point)
+    }
+
+    /// The array that the kernel writes.
+    pub(super) fn result(&self) -> &Array {
+        &self.result
+    }
+
+    /// The position of each reduction, with the type of its constant.
+    pub(super) fn reductions(&self) -> Vec<(usize, DType)> {
+        let reduces = |&step: &usize| {
+            matches!(self.kernel.steps[step].work, Work::Apply(Primitive::Reduce(_)))
+        };
+        let steps = (0..self.kernel.steps.len()).filter(reduces);
+        steps.map(|step| (step, compute_type(self.dtype(step)))).collect()
+    }
+
+    /// Defines the constant of each reduction, for the row that starts at these indices.
+    pub(super) fn reduce_row(&mut self, code: &mut CCode, indices: &[String]) {
+        let kernel = self.kernel;
+        let mut row = LoopPoint::origin(&kernel.domain);
+        row.indices = indices.to_vec();
+        for (position, step) in kernel.steps.iter().enumerate() {
+            if let Work::Apply(Primitive::Reduce(reduce)) = &step.work {
+                self.reduce(code, &row, position, reduce.by);
+            }
+        }
     }
 
     fn write_map(mut self, code: &mut CCode) {
@@ -72,12 +117,7 @@ impl<'a> KernelPrinter<'a> {
         let kept_axes = (0..kernel.domain.len()).filter(|axis| !kernel.axes.contains(axis));
         let mut row = LoopPoint::origin(&kernel.domain);
         row.loop_over(code, kept_axes, &self.domain_arrays());
-
-        for (position, step) in kernel.steps.iter().enumerate() {
-            if let Work::Apply(Primitive::Reduce(reduce)) = &step.work {
-                self.reduce(code, &row, position, reduce.by);
-            }
-        }
+        self.reduce_row(code, &row.indices);
 
         let last = kernel.steps.len() - 1;
         if is_per_row(kernel, last) {

@@ -4,6 +4,7 @@
 //! collectives. Those are told apart here. For every other step,
 //! [`describe`] says what to compute, and the modules below write the loops.
 
+mod chain;
 mod collective;
 mod indexed;
 mod kernel;
@@ -196,6 +197,7 @@ fn draft(computation: Computation<'_, FixedPlace>) -> Checked<FunctionDraft> {
     Ok(match computation {
         Computation::Map { kernel, operands, result } => kernel::map(kernel, operands, result),
         Computation::Product(product) => product::product(&product),
+        Computation::Chain(stages) => chain::chain(&stages)?,
         Computation::Pool(pool) => pool::pool(&pool),
         Computation::Unpool(unpool) => pool::unpool(&unpool),
         Computation::Copy { from, to } => movement::copy(&from, &to),

@@ -1,5 +1,6 @@
 //! Pools, and the gradient of a max pool.
 
+use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
 use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, Unpool, WindowAxis};
 
@@ -52,7 +53,23 @@ fn mean_of_taps(
 ) -> String {
     let sum = sum_type(image.dtype, window.iter().map(|axis| axis.taps).product());
     code.line(format_args!("{sum} sum = 0, count = 1;"));
+    count_taps(code, sum, window, output, counted_padding);
 
+    code.scope(|code| {
+        let tap = loop_over_taps(code, window, output);
+        code.line(format_args!("sum += {};", image.load(&tap.image_point)));
+    });
+    cast(sum, compute_type(image.dtype), "(count > 0 ? sum / count : 0)")
+}
+
+/// Multiplies `count`, which has the type `sum`, by the number of taps that an output's mean counts.
+pub(super) fn count_taps(
+    code: &mut CCode,
+    sum: DType,
+    window: &[WindowAxis],
+    output: &LoopPoint,
+    counted_padding: Option<&[usize]>,
+) {
     // The taps that count form a box, so their number is a product over the axes.
     for (position, axis) in window.iter().enumerate() {
         let WindowAxis { extent, taps, dilation, .. } = *axis;
@@ -65,12 +82,6 @@ fn mean_of_taps(
         };
         code.line(format_args!("count *= ({sum}){counted};"));
     }
-
-    code.scope(|code| {
-        let tap = loop_over_taps(code, window, output);
-        code.line(format_args!("sum += {};", image.load(&tap.image_point)));
-    });
-    cast(sum, compute_type(image.dtype), "(count > 0 ? sum / count : 0)")
 }
 
 pub(super) fn unpool(unpool: &Unpool<'_, FixedPlace>) -> FunctionDraft {

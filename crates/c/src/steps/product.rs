@@ -13,7 +13,7 @@ use tuck_step::{
     WindowAxis, ZeroPoints,
 };
 
-use super::kernel::KernelPrinter;
+use super::kernel::{KernelPrinter, KnownStep};
 use super::window::{loop_over_taps, sum_type};
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO, affine};
@@ -27,25 +27,20 @@ const BLOCK_ROWS: usize = 4;
 
 pub(super) fn product(product: &Product<'_, FixedPlace>) -> FunctionDraft {
     let mut draft = FunctionDraft::default();
-    let epilogue = KernelPrinter::new(&mut draft, product.kernel, product.operands, product.result);
-
-    // Every operand has its parameter by now, so each `reads` below only finds that again.
-    let printer = ProductPrinter {
-        epilogue,
-        head: product.head,
-        dtype: product.kernel.steps[product.head].ty.dtype,
-        domain: &product.kernel.domain,
-        bias: product.bias.as_ref().map(|bias| draft.reads(bias)),
-        zero_points: product.zero_points.as_ref(),
-    };
-    match &product.kind {
-        ProductKind::Matrices(matrices) => printer.matmul(&mut draft, matrices),
-        ProductKind::Convolution(convolution) => printer.convolution(&mut draft, convolution),
-    }
+    ProductPrinter::new(&mut draft, product, Destination::Result).write(&mut draft, &product.kind);
     draft
 }
 
-struct ProductPrinter<'a> {
+/// Where each element of a product goes after its epilogue.
+#[derive(Clone, Copy)]
+pub(super) enum Destination<'a> {
+    Result,
+    /// It is the link of a chain. This writes the code that takes its point and its value.
+    Link(&'a dyn Fn(&mut CCode, &LoopPoint, &str)),
+}
+
+pub(super) struct ProductPrinter<'a> {
+    destination: Destination<'a>,
     epilogue: KernelPrinter<'a>,
     /// The product's position among the kernel's steps.
     head: usize,
@@ -126,7 +121,33 @@ impl ConvolutionGroup<'_> {
     }
 }
 
-impl ProductPrinter<'_> {
+impl<'a> ProductPrinter<'a> {
+    pub(super) fn new(
+        draft: &mut FunctionDraft,
+        product: &'a Product<'_, FixedPlace>,
+        destination: Destination<'a>,
+    ) -> Self {
+        // This gives every operand its parameter, so each later `reads` only finds that again.
+        let epilogue = KernelPrinter::new(draft, product.kernel, product.operands, product.result);
+        Self {
+            destination,
+            epilogue,
+            head: product.head,
+            dtype: product.kernel.steps[product.head].ty.dtype,
+            domain: &product.kernel.domain,
+            bias: product.bias.as_ref().map(|bias| draft.reads(bias)),
+            zero_points: product.zero_points.as_ref(),
+        }
+    }
+
+    /// Writes the loops over the whole product, and leaves them open.
+    pub(super) fn write(self, draft: &mut FunctionDraft, kind: &ProductKind<'_, FixedPlace>) {
+        match kind {
+            ProductKind::Matrices(matrices) => self.matmul(draft, matrices),
+            ProductKind::Convolution(convolution) => self.convolution(draft, convolution),
+        }
+    }
+
     fn matmul(self, draft: &mut FunctionDraft, matrices: &MatrixProduct<FixedPlace>) {
         let left = draft.reads(&matrices.left);
         let right = draft.reads(&matrices.right);
@@ -268,7 +289,13 @@ impl ProductPrinter<'_> {
             point.indices[axis] =
                 if first_row == ZERO { row.clone() } else { format!("({first_row} + {row})") };
         }
-        let column_axes = point.merge_axes(tiled.column_axes, &self.epilogue.domain_arrays());
+        let column_axes = match self.destination {
+            Destination::Result => {
+                point.merge_axes(tiled.column_axes, &self.epilogue.domain_arrays())
+            }
+            // What takes a link needs the index along each axis.
+            Destination::Link(_) => point.separate_axes(tiled.column_axes),
+        };
         point.unravel(&column_axes, &column);
         self.finish(code, &point, sum, &format!("sums[{row} - top][{column} - first]"));
     }
@@ -298,13 +325,18 @@ impl ProductPrinter<'_> {
     }
 
     /// Adds the bias to `total`, which has the type `sum`, and writes the epilogue.
-    fn finish(self, code: &mut CCode, point: &LoopPoint, sum: DType, total: &str) {
+    pub(super) fn finish(self, code: &mut CCode, point: &LoopPoint, sum: DType, total: &str) {
         let biased = match &self.bias {
             Some(bias) => format!("({total} + {})", load_as(sum, bias, point)),
             None => total.into(),
         };
         let value = cast(sum, compute_type(self.dtype), &biased);
-        self.epilogue.write_epilogue(code, point, self.head, &value);
+        let result = self.epilogue.result().clone();
+        let value = self.epilogue.value_at(code, point, &[KnownStep { step: self.head, value }]);
+        match self.destination {
+            Destination::Result => code.line(result.store(point, &value)),
+            Destination::Link(take) => take(code, point, &value),
+        }
     }
 }
 

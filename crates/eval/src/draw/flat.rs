@@ -40,9 +40,9 @@ impl FlatNode {
                 | Pad(_) | Resize(_) | Gather(_) | GatherElements(_) | GatherNd(_)
                 | ScatterElements(_) | ScatterNd(_) | Fetch(_) | FetchRows(_) | Spill(_) | Move(_),
             ) => &self.operands[..1],
-            FlatSource::Primitive(AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_)) => {
-                &self.operands
-            }
+            FlatSource::Primitive(
+                UpdateSlice(_) | AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_),
+            ) => &self.operands,
             _ => &[],
         }
     }

@@ -60,6 +60,7 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::FetchRows(op) => gather::gather(&op.gather(), x, &operands[1], ty)?,
         Primitive::Transpose(op) => rearrange::transpose(op, x, ty),
         Primitive::Slice(op) => rearrange::slice(op, x, ty),
+        Primitive::UpdateSlice(op) => rearrange::update_slice(op, x, &operands[1], ty),
         Primitive::Expand(_) => tabulate(ty, |index| at(x, index)),
         Primitive::Cut(op) => rearrange::cut(op, x, ty),
         Primitive::Concat(Concat { axis }) | Primitive::Join(Join { axis, .. }) => {

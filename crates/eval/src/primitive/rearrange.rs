@@ -1,7 +1,7 @@
 //! Ops that only move elements.
 
 use tuck_ir::{Tensor, Type};
-use tuck_ops::primitive::{Cut, Pad, PadMode, Slice, Transpose};
+use tuck_ops::primitive::{Cut, Pad, PadMode, Slice, Transpose, UpdateSlice};
 
 use super::index::{at, tabulate};
 
@@ -30,6 +30,23 @@ pub(super) fn slice(op: &Slice, x: &Tensor, ty: Type) -> Tensor {
         for (i, &axis) in op.axes.iter().enumerate() {
             source[axis] = (op.starts[i] + index[axis] as i64 * op.steps[i]) as usize;
         }
+    })
+}
+
+pub(super) fn update_slice(op: &UpdateSlice, x: &Tensor, updates: &Tensor, ty: Type) -> Tensor {
+    let mut source = vec![0; ty.rank()];
+    tabulate(ty, |index| {
+        source.copy_from_slice(index);
+        for (i, &axis) in op.axes.iter().enumerate() {
+            let distance = index[axis] as i64 - op.starts[i];
+            let own = distance / op.steps[i];
+            let count = updates.ty().shape[axis] as i64;
+            if distance % op.steps[i] != 0 || !(0..count).contains(&own) {
+                return at(x, index);
+            }
+            source[axis] = own as usize;
+        }
+        at(updates, &source)
     })
 }
 

@@ -338,12 +338,60 @@ fn indexing(generator: &mut OpGenerator) -> String {
     }
 }
 
+fn update_slice(generator: &mut OpGenerator) -> String {
+    let shape = generator.sizes(3, 2, 6);
+    let axis = generator.rng.usize(..3);
+    let mut taken = shape.clone();
+    taken[axis] /= 2;
+    let x = generator.tensor(&shape);
+    let updates = generator.tensor(&taken);
+    format!("update_slice({x}, {updates}, starts=[1], ends=[9], axes=[{axis}], steps=[2])")
+}
+
+/// Each kind of chain. Few take any type but f32.
+fn chain(generator: &mut OpGenerator) -> String {
+    generator.dtype = "f32";
+    let image = [generator.sizes(1, 1, 2), vec![3], generator.sizes(2, 7, 13)].concat();
+    let x = generator.tensor(&image);
+    let shift = generator.broadcast(&image);
+    let mut window = || {
+        let strides = generator.sizes(2, 1, 2);
+        format!("strides={strides:?}, pads={:?}", generator.sizes(4, 0, 1))
+    };
+    let inner = window();
+    let outer = window();
+    let body = match generator.rng.u8(..6) {
+        0 => {
+            let w = generator.tensor(&[4, 3, 3, 2]);
+            let pool = generator.pick("max_pool average_pool");
+            format!("{pool}(relu(conv({x}, {w}, {inner})), kernel_shape=[2, 3], {outer})")
+        }
+        1 => {
+            let w = generator.tensor(&[4, 3, 2, 2]);
+            let taps = generator.tensor(&[4, 1, 3, 2]);
+            format!("neg(conv(conv({x}, {w}, {inner}), {taps}, group=4, {outer}))")
+        }
+        2 => format!("conv(exp(add({x}, {shift})), {})", generator.tensor(&[4, 3, 1, 1])),
+        3 => {
+            format!("matmul(log_softmax(add({x}, {shift})), {})", generator.tensor(&[image[3], 3]))
+        }
+        kind => {
+            let keys = generator.tensor(&[3, image[3], 5]);
+            let mask = generator.broadcast(&[image[0], 3, image[2], 5]);
+            let values = generator.tensor(&[5, 2]);
+            let between = if kind == 4 { "softmax" } else { "relu" };
+            format!("matmul({between}(add(matmul({x}, {keys}), {mask})), {values})")
+        }
+    };
+    format!("fused {{ {body} }}")
+}
+
 /// The families whose ops are views.
 pub(crate) const VIEWS: [Family; 2] = [view, reshape];
 /// The family whose ops hold their operands.
 pub(crate) const ASSEMBLY: Family = assembly;
 /// The families whose ops compute.
-pub(crate) const COMPUTATIONS: [Family; 10] = [
+pub(crate) const COMPUTATIONS: [Family; 12] = [
     elementwise,
     reduction,
     along,
@@ -354,4 +402,6 @@ pub(crate) const COMPUTATIONS: [Family; 10] = [
     indexing,
     |generator| generator.epilogue(matmul),
     |generator| generator.epilogue(conv),
+    update_slice,
+    chain,
 ];

@@ -189,6 +189,7 @@ fn gathers_and_scatters() {
         gather_nd(i8[2, 2, 2] {1, 2, 3, 4, 5, 6, 7, 8}, i64[2, 1] {1, 0}, batch_dims=1) => i8[2, 2] {3, 4, 5, 6}
         scatter_elements(i8[1, 3] {1, 2, 3}, i64[1, 2] {2, -1}, i8[1, 2] {8, 9}, axis=1) => i8[1, 3] {1, 2, 9}
         scatter_elements(i8[2] {1, 2}, i64[2] {1, 1}, i8[2] {8, 9}, reduction='add') => i8[2] {1, 19}
+        update_slice(i8[5] {1, 2, 3, 4, 5}, i8[2] {8, 9}, starts=[3], ends=[0], steps=[-2]) => i8[5] {1, 9, 3, 8, 5}
         scatter_nd(i8[2, 2] {1, 2, 3, 4}, i64[1, 1] {1}, i8[1, 2] {5, 6}, reduction='mul') => i8[2, 2] {1, 2, 15, 24}
         scatter_nd(i8[2] {1, 7}, i64[2, 1] {0, 1}, i8[2] {5, 6}, reduction='max') => i8[2] {5, 7}
         scatter_nd(i8[2] {1, 7}, i64[2, 1] {0, 1}, i8[2] {5, 6}, reduction='min') => i8[2] {1, 6}",

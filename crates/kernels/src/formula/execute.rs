@@ -21,9 +21,30 @@ impl Formula {
         head: Option<&Patch>,
         workspace: &mut ThreadWorkspace,
     ) {
+        self.run_to(block, head, None, workspace);
+    }
+
+    /// The same, but the block goes to `target` and not to the result. That may be the head.
+    pub(crate) unsafe fn run_into(
+        &self,
+        block: &GridBlock,
+        head: Option<&Patch>,
+        target: &Patch,
+        workspace: &mut ThreadWorkspace,
+    ) {
+        self.run_to(block, head, Some(target), workspace);
+    }
+
+    unsafe fn run_to(
+        &self,
+        block: &GridBlock,
+        head: Option<&Patch>,
+        target: Option<&Patch>,
+        workspace: &mut ThreadWorkspace,
+    ) {
         // A register holds several short rows, or else a part of one long row.
         let pitch = block.cols.len().clamp(1, self.capacity).next_multiple_of(MAX_LANES);
-        let mut run = FormulaRun { formula: self, whole: block, head, pitch, workspace };
+        let mut run = FormulaRun { formula: self, whole: block, head, target, pitch, workspace };
 
         let result_cols = match self.result_width {
             RowWidth::Full => block.cols.clone(),
@@ -47,6 +68,8 @@ struct FormulaRun<'a> {
     whole: &'a GridBlock,
     /// The head's elements for the whole block.
     head: Option<&'a Patch>,
+    /// Where the whole block goes, if not to the formula's result.
+    target: Option<&'a Patch>,
     /// How far apart the rows of a register are.
     pitch: usize,
     workspace: &'a mut ThreadWorkspace,
@@ -68,6 +91,7 @@ impl FormulaRun<'_> {
     /// Runs the last instructions, and writes a part of the result.
     unsafe fn finish(&mut self, part: &GridBlock) {
         let Formula { finish, answer, result, .. } = self.formula;
+        let target = self.target.map(|target| self.part_of(target, part));
 
         // The last instruction writes straight to the result if it can, which saves a copy.
         let mut direct = None;
@@ -76,15 +100,29 @@ impl FormulaRun<'_> {
                 self.execute(instruction, part, None);
             }
             if !matches!(last.opcode, Opcode::Head) {
-                direct = result.patch(part, last.dtype).filter(Patch::has_dense_rows);
+                let place = target.or_else(|| result.patch(part, last.dtype));
+                direct = place.filter(|it| it.dtype() == last.dtype && it.has_dense_rows());
             }
             self.execute(last, part, direct);
         }
 
         if direct.is_none() {
             let ThreadWorkspace { routines, registers, .. } = &*self.workspace;
-            result.store(part, &registers[usize::from(*answer)], routines);
+            let answer = &registers[usize::from(*answer)];
+            match target {
+                None => result.store(part, answer, routines),
+                Some(target) if target.origin == answer.origin => {}
+                Some(target) => routines.copy(answer, &target),
+            }
         }
+    }
+
+    /// A part of a patch that has the whole block.
+    #[inline(always)]
+    fn part_of(&self, patch: &Patch, part: &GridBlock) -> Patch {
+        let row = part.rows.start - self.whole.rows.start;
+        let col = part.cols.start - self.whole.cols.start;
+        patch.part(row..row + part.rows.len(), col..col + part.cols.len())
     }
 
     /// A register's own memory.

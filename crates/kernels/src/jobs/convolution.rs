@@ -77,23 +77,30 @@ fn forward_job(
     to_grid: ToGrid<'_>,
     threads: usize,
 ) -> Box<dyn TiledJob> {
+    let weight_axes = convolution.weights.axes();
+    let (results_per_group, _) = weight_axes[1];
+    let (channels_per_group, _) = weight_axes[2];
+
+    let factors = convolution_factors(convolution);
+    if results_per_group == 1
+        && channels_per_group == 1
+        && let Some(stencil) = depthwise_job(product, convolution, &factors.left, to_grid)
+    {
+        return Box::new(stencil);
+    }
+    Box::new(ProductJob::new(product, factors, to_grid, threads))
+}
+
+/// A convolution whose window has no divisor, as a product of its weights with its unfolded image.
+pub(super) fn convolution_factors(convolution: &Convolution<'_, Place>) -> ProductFactors {
     let Convolution { image, weights, window } = convolution;
     let (batches, _) = image.axes()[0];
     let (groups, _) = weights.axes()[0];
-    let (results_per_group, _) = weights.axes()[1];
-    let (channels_per_group, _) = weights.axes()[2];
 
     // The weights have a row for each plane of the result, and so repeat for each batch.
     let (filter_axes, term_axes) = weights.axes().split_at(2);
     let rows = std::iter::once((batches, 0)).chain(filter_axes.iter().copied());
     let left = Grid::new(weights.origin(), rows, term_axes.iter().copied());
-
-    if results_per_group == 1
-        && channels_per_group == 1
-        && let Some(stencil) = depthwise_job(product, convolution, &left, to_grid)
-    {
-        return Box::new(stencil);
-    }
 
     // A 1 × 1 convolution needs no unfolding.
     let right = if window.iter().all(WindowAxis::is_pointwise) {
@@ -101,9 +108,18 @@ fn forward_job(
     } else {
         RightFactor::Unfolded(WindowedImage::new(image, window))
     };
-    let cols = outputs_per_plane(window);
-    let factors = ProductFactors { left, right, batches: batches * groups, cols };
-    Box::new(ProductJob::new(product, factors, to_grid, threads))
+    ProductFactors { left, right, batches: batches * groups, cols: outputs_per_plane(window) }
+}
+
+/// A depthwise convolution of an image of f32, with at most [`MAX_VECTOR_TAPS`] taps.
+pub(super) fn depthwise_of_f32(
+    product: &Product<'_, Place>,
+    convolution: &Convolution<'_, Place>,
+    to_grid: ToGrid<'_>,
+) -> StencilJob {
+    let weights = convolution_factors(convolution).left;
+    let epilogue = Formula::epilogue(product, DType::F32, to_grid);
+    StencilJob::depthwise(convolution.image, &convolution.window, &weights, epilogue)
 }
 
 /// A depthwise convolution as a stencil, if there is one for its types and its window.
@@ -119,8 +135,7 @@ fn depthwise_job(
 
     let Convolution { image, window, .. } = convolution;
     if weights.dtype() == DType::F32 && image.dtype() == DType::F32 {
-        let epilogue = Formula::epilogue(product, DType::F32, to_grid);
-        return Some(StencilJob::depthwise(image, window, weights, epilogue));
+        return Some(depthwise_of_f32(product, convolution, to_grid));
     }
 
     let zero_points = product.zero_points.as_ref()?;

@@ -2,6 +2,7 @@
 //!
 //! A job's constructor makes every choice and every allocation. Running it then only loops.
 
+mod chain;
 mod convolution;
 mod indexed;
 mod lines;
@@ -13,6 +14,7 @@ mod stencil;
 mod unpool;
 mod widened;
 
+pub(crate) use chain::chain_job;
 pub(crate) use convolution::convolution_jobs;
 pub(crate) use indexed::IndexedJob;
 pub(crate) use lines::{RunningSumJob, SortJob};

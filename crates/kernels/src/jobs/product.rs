@@ -15,11 +15,14 @@
 //!
 //! With 8-bit factors, each strip and each panel is widened to pairs of i16 as it is copied.
 
+mod blocks;
+
 use std::ops::Range;
 
 use tuck_ir::DType;
 use tuck_step::{MatrixProduct, Product, ZeroPoints};
 
+use super::chain::Producer;
 use crate::formula::Formula;
 use crate::grid::{Grid, GridBlock, ToGrid};
 use crate::image::WindowedImage;
@@ -49,6 +52,8 @@ pub(super) struct ProductFactors {
 pub(super) enum RightFactor {
     Matrix(Grid),
     Unfolded(WindowedImage),
+    /// The link of a chain.
+    Computed(Box<Producer>),
 }
 
 impl RightFactor {
@@ -56,6 +61,7 @@ impl RightFactor {
         match self {
             Self::Matrix(grid) => grid.dtype(),
             Self::Unfolded(image) => image.dtype(),
+            Self::Computed(_) => DType::F32,
         }
     }
 }
@@ -284,6 +290,7 @@ impl ProductJob {
         match &self.right {
             RightFactor::Matrix(grid) => grid.load(block, &panel, routines),
             RightFactor::Unfolded(image) => image.unfold(block, padding, &panel, routines),
+            RightFactor::Computed(producer) => producer.compute(block, &panel, workspace),
         }
         panel
     }

@@ -16,6 +16,7 @@ use crate::image::WindowedImage;
 use crate::job::{JobTile, TiledJob, Tiling};
 use crate::patch::Patch;
 use crate::place::Place;
+use crate::ranges::{chunks, shifted};
 use crate::scalar;
 use crate::simd::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction, ZeroPointCycle};
 use crate::window::{KernelWindow, OutputRun, outputs_per_plane};
@@ -104,6 +105,54 @@ impl StencilJob {
         }
     }
 
+    /// Computes a block of any size from planes of f32 that a chain holds in the tile's area.
+    /// `starts` has the first element of each of the block's planes.
+    pub(super) unsafe fn run_on(
+        &self,
+        block: &GridBlock,
+        starts: &Patch,
+        workspace: &mut ThreadWorkspace,
+    ) {
+        for planes in chunks(0..block.rows.len(), self.tiling.tile_rows) {
+            let rows = shifted(&planes, block.rows.start);
+            let starts = starts.part(planes, 0..1);
+            for cols in chunks(block.cols.clone(), self.tiling.tile_cols) {
+                let part = GridBlock { rows: rows.clone(), cols };
+                let window = &self.image.window;
+                let totals = self.totals(&part, window, &starts, ScratchArea::Panel, workspace);
+                self.epilogue.run(&part, Some(&totals), workspace);
+            }
+        }
+    }
+
+    /// Reduces each window of a block, into an area of the workspace.
+    unsafe fn totals(
+        &self,
+        block: &GridBlock,
+        window: &KernelWindow,
+        starts: &Patch,
+        area: ScratchArea,
+        workspace: &mut ThreadWorkspace,
+    ) -> Patch {
+        let dtype = starts.dtype();
+        let totals = workspace.matrix(area, dtype, block.rows.len(), block.cols.len());
+
+        if dtype == DType::F32 && window.taps() <= MAX_VECTOR_TAPS {
+            let reduction = match &self.kind {
+                StencilKind::Depthwise(weights) => {
+                    TapReduction::Weighted(self.load_weights(weights, block, workspace))
+                }
+                StencilKind::MaxPool => TapReduction::Max,
+                StencilKind::AveragePool(counted) => TapReduction::Mean(counted),
+            };
+            let planes = StencilPlanes { window, starts: *starts, reduction };
+            (workspace.routines.stencil)(&planes, block.cols.clone(), &totals);
+        } else {
+            self.pool_scalars(starts, block, &totals);
+        }
+        totals
+    }
+
     /// The weights of some planes, as contiguous rows of f32 less their zero points.
     unsafe fn load_weights(
         &self,
@@ -187,23 +236,7 @@ impl TiledJob for StencilJob {
             Some(widened) => (&widened.window, widened.load(block, workspace)),
             None => (&self.image.window, self.image.plane_starts(block.rows.clone())),
         };
-        let dtype = starts.dtype();
-        let mut totals =
-            workspace.matrix(ScratchArea::Tile, dtype, block.rows.len(), block.cols.len());
-
-        if dtype == DType::F32 && window.taps() <= MAX_VECTOR_TAPS {
-            let reduction = match &self.kind {
-                StencilKind::Depthwise(weights) => {
-                    TapReduction::Weighted(self.load_weights(weights, block, workspace))
-                }
-                StencilKind::MaxPool => TapReduction::Max,
-                StencilKind::AveragePool(counted) => TapReduction::Mean(counted),
-            };
-            let planes = StencilPlanes { window, starts, reduction };
-            (workspace.routines.stencil)(&planes, block.cols.clone(), &totals);
-        } else {
-            self.pool_scalars(&starts, block, &totals);
-        }
+        let mut totals = self.totals(block, window, &starts, ScratchArea::Tile, workspace);
 
         // The epilogue of a quantized convolution takes i32. The panel's area is free again.
         if self.weight_zero_points.is_some() {

@@ -3,6 +3,7 @@
 
 mod accuracy;
 mod buffer;
+mod chains;
 mod formulas;
 mod geometry;
 mod harness;

@@ -62,6 +62,12 @@ fn scatters_apply_repeated_indices_in_order() {
 }
 
 #[test]
+fn a_slice_is_updated_in_any_direction() {
+    let call = "update_slice(x, u, starts=[3, 1], ends=[0, 9], axes=[2, 1], steps=[-2, 1])";
+    check_for(numbers(), "x: T[3, 4, 5], u: T[3, 3, 2]", call);
+}
+
+#[test]
 fn an_index_out_of_range_is_an_error() {
     for call in
         ["gather(x, i)", "gather_elements(x, i)", "gather_nd(x, i)", "scatter_elements(x, i, u)"]

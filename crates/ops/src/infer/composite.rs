@@ -9,10 +9,10 @@ use tuck_ir::{
 
 use crate::body::{body_of, parameter_types, result_of, with_parameters};
 use crate::calls::check_nesting;
-use crate::{Checked, Definition, Derivation, IndexMap, Kernel, Meaning, Oracle};
+use crate::{Chain, Checked, Definition, Derivation, IndexMap, Kernel, Meaning, Oracle};
 
 /// The meaning of an op that is defined by `body`.
-pub(super) fn of_body(
+pub(crate) fn of_body(
     oracle: &dyn Oracle,
     op: Op,
     operands: &[Type],
@@ -65,7 +65,17 @@ pub(super) fn of_fused(
         steps.push(builder.add(&step.op, &reads)?);
     }
     let result = steps[steps.len() - 1];
-    of_body(oracle, op.clone(), operands, body_of(builder, result))
+    of_fused_body(oracle, op, operands, body_of(builder, result))
+}
+
+/// The meaning of ops that were put together on purpose, and so may be a chain. The body of a
+/// declared op is written out instead, which leaves that choice to the passes.
+fn of_fused_body(oracle: &dyn Oracle, op: &Op, operands: &[Type], body: Graph) -> Checked<Meaning> {
+    let meaning = of_body(oracle, op.clone(), operands, body)?;
+    let Some(body) = meaning.inlined() else { return Ok(meaning) };
+    let Some(chain) = Chain::of_body(oracle, op, body, operands)? else { return Ok(meaning) };
+    let index_map = chain.index_map(operands, &meaning.result);
+    Ok(Meaning { chain: Some(Arc::new(chain)), index_map, ..meaning })
 }
 
 pub(super) fn of_call(
@@ -142,6 +152,6 @@ pub(crate) fn of_part(oracle: &dyn Oracle, op: &Op, body: Graph) -> Checked<Mean
     if is_one_op {
         Ok(Meaning::clone(&*oracle.meaning(&body, result)?))
     } else {
-        of_body(oracle, op.clone(), &operands, body)
+        of_fused_body(oracle, op, &operands, body)
     }
 }

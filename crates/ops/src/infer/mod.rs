@@ -11,6 +11,7 @@ mod yaml;
 
 use std::sync::Arc;
 
+pub(crate) use composite::of_body;
 use tuck_config::OpHeader;
 use tuck_ir::{Diagnostic, Op, OpKind, Type, listed};
 

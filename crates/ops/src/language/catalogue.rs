@@ -1,7 +1,7 @@
 //! The list of compile-time functions, which the reference and the editor show too.
 
 /// Each function's name, parameters and meaning. `x` is a tensor.
-pub const FUNCTIONS: [(&str, &str, &str); 34] = [
+pub const FUNCTIONS: [(&str, &str, &str); 35] = [
     ("shape", "x", "The extents, as a list."),
     ("whole_shape", "x", "The meta-shape of a shard, and otherwise the extents."),
     ("is_shard", "x", "Whether it is one replica's part of a tensor."),
@@ -27,6 +27,12 @@ pub const FUNCTIONS: [(&str, &str, &str); 34] = [
         "readers",
         "x",
         "How many ops read it, and 1 more if it is returned. Only a rule's `when` can ask.",
+    ),
+    (
+        "index_grid",
+        "x",
+        "For constant rows of indices that list a slice in order: the first index, the step and \
+         the count on each axis, as three lists.",
     ),
     ("given", "x", "Whether an optional input is present."),
     ("replicas", "", "How many replicas run the program."),

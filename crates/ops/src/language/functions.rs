@@ -6,6 +6,7 @@ use std::ops::Range;
 use tuck_ir::syntax::Infix;
 use tuck_ir::{Attr, DType, Diagnostic, Limit, Node, Scalar, Tensor, Type, broadcast, listed};
 
+use super::index_grid::index_grid;
 use super::operators::{compare, equal, infix};
 use super::{Datum, catalogue};
 use crate::{Builder, Checked};
@@ -76,6 +77,7 @@ fn of_tensor(name: &str, node: &Node) -> Option<Attr> {
         "values" if ty.elements() <= Limit::LIST_ITEMS.most => {
             constant?.iter().map(|element| as_written(element, ty.dtype)).collect()
         }
+        "index_grid" => index_grid(constant?)?,
         _ => return None,
     })
 }

@@ -10,6 +10,7 @@ mod call;
 mod catalogue;
 mod evaluate;
 mod functions;
+mod index_grid;
 mod mentions;
 mod operators;
 mod resolve;

@@ -10,7 +10,7 @@ use tuck_ir::{Diagnostic, OpKind, Region, Sweep, SweepDirection, Type};
 
 use super::Meaning;
 use crate::infer::of_part;
-use crate::{Along, Checked, Cut, IndexMap, Oracle, Primitive, Read, Restriction};
+use crate::{Along, Checked, Cut, Oracle, Primitive, Read, Restriction};
 
 /// The most bands that an op is offered in. One band then adds a 64th of a tensor to the lead.
 const MAX_OFFERED_BANDS: usize = 64;
@@ -39,7 +39,7 @@ pub struct BandRead {
 }
 
 impl Meaning {
-    /// Whether the op can run in bands. Kernels, pools and resizes can.
+    /// Whether the op can run in bands. Kernels, chains, pools and resizes can.
     pub fn may_overlap(&self) -> bool {
         let slides = matches!(
             self.primitive(),
@@ -47,7 +47,7 @@ impl Meaning {
         );
         let has_shards = self.operands.iter().chain([&self.result]).any(Type::is_shard);
         // An op that lists its variants offers no others, however safe they would be.
-        (slides || self.kernel.is_some())
+        (slides || self.kernel.is_some() || self.chain.is_some())
             && self.is_repeatable()
             && self.variants.is_none()
             && !has_shards
@@ -66,12 +66,7 @@ impl Meaning {
         if !matches!(self.op.kind(), OpKind::Piece(_)) {
             return Cow::Borrowed(self);
         }
-        let index_map = match (&self.kernel, self.primitive()) {
-            (Some(kernel), _) => kernel.index_map(&self.operands, &self.result),
-            (None, Some(op)) => op.semantics().index_map(&self.operands, &self.result),
-            (None, None) => IndexMap::opaque(&self.operands, &self.result),
-        };
-        Cow::Owned(Self { index_map, ..self.clone() })
+        Cow::Owned(Self { index_map: self.local_index_map(), ..self.clone() })
     }
 
     /// For each axis that a [bandable](Self::bandable) op can be cut along, the thinnest bands that
@@ -80,7 +75,13 @@ impl Meaning {
         if !self.may_overlap() {
             return Vec::new();
         }
-        (0..self.result.rank()).filter_map(|axis| self.sweep_along(axis)).collect()
+        let axes = (0..self.result.rank()).filter(|&axis| !self.repeats_work_along(axis));
+        axes.filter_map(|axis| self.sweep_along(axis)).collect()
+    }
+
+    /// Whether two bands of a chain would both compute a part of its link.
+    fn repeats_work_along(&self, axis: usize) -> bool {
+        self.chain.as_ref().is_some_and(|chain| chain.flops_at_border(Along::Axis(axis)) > 0)
     }
 
     fn sweep_along(&self, axis: usize) -> Option<Sweep> {
@@ -105,7 +106,7 @@ impl Meaning {
                 && sweep.band.is_multiple_of(grain)
                 && extent.div_ceil(sweep.band) <= MAX_BANDS
         };
-        self.may_overlap() && divisible.is_some_and(suits)
+        self.may_overlap() && !self.repeats_work_along(sweep.axis) && divisible.is_some_and(suits)
     }
 
     /// The bands of a sweep, in the order that they run.

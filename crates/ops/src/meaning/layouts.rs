@@ -13,7 +13,10 @@ impl Meaning {
             (None, Some(primitive)) => {
                 primitive.semantics().index_map(&self.operands, &self.result)
             }
-            (None, None) => self.index_map.clone(),
+            (None, None) => match &self.chain {
+                Some(chain) => chain.index_map(&self.operands, &self.result),
+                None => self.index_map.clone(),
+            },
         }
     }
 
@@ -28,11 +31,11 @@ impl Meaning {
 
     /// The layout for an operand that follows from the op's definition.
     fn implied_creator(&self, operand: usize) -> Option<Creator> {
-        if self.kernel.is_none() {
-            return self.primitive()?.semantics().creator(&self.operands, operand);
-        }
         if self.accumulates() {
             return Some(Creator::new(Pattern::Readers, 0));
+        }
+        if self.kernel.is_none() {
+            return self.primitive()?.semantics().creator(&self.operands, operand);
         }
         if !is_bias(&self.operands[operand], &self.result) {
             return None;

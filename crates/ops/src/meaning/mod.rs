@@ -15,7 +15,7 @@ pub use bands::{Band, BandRead};
 pub use replicas::ShardingIndices;
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant};
 
-use crate::{DeclaredLayouts, IndexMap, Kernel, Primitive, TargetKernel};
+use crate::{Chain, DeclaredLayouts, IndexMap, Kernel, Primitive, TargetKernel};
 
 /// What an op is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +58,8 @@ pub struct Meaning {
     pub kernel: Option<Kernel>,
     /// What the target's own code needs, if that runs the op instead.
     pub target_kernel: Option<Box<TargetKernel>>,
+    /// The op as a chain of stages, if it is no kernel but is still one step.
+    pub chain: Option<Arc<Chain>>,
     /// What each part of the work reads.
     pub index_map: IndexMap,
     /// The arithmetic operations that it takes.
@@ -87,6 +89,7 @@ impl Meaning {
             result,
             definition,
             kernel: None,
+            chain: None,
             target_kernel: None,
             index_map,
             flops: 0,
@@ -122,7 +125,9 @@ impl Meaning {
 
     /// The body, if it is not one step and so must be written out before the op is planned.
     pub fn inlined(&self) -> Option<&Graph> {
-        self.body().filter(|_| self.kernel.is_none() && self.target_kernel.is_none())
+        let is_one_step =
+            self.kernel.is_some() || self.chain.is_some() || self.target_kernel.is_some();
+        self.body().filter(|_| !is_one_step)
     }
 
     /// Whether tuck has no way to compute the op by itself.
@@ -155,6 +160,9 @@ impl Meaning {
 
     /// Whether the op sums products into its result, as a matmul or a conv does.
     pub fn accumulates(&self) -> bool {
-        self.kernel.as_ref().is_some_and(|kernel| kernel.head().is_some())
+        match &self.chain {
+            Some(chain) => chain.stages.iter().any(|stage| stage.meaning.accumulates()),
+            None => self.kernel.as_ref().is_some_and(|kernel| kernel.head().is_some()),
+        }
     }
 }

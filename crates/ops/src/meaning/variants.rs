@@ -61,6 +61,9 @@ impl Meaning {
         if !has_room {
             return false;
         }
+        if let Some(chain) = &self.chain {
+            return chain.queries() == Some(operand) && ty.shape == self.result.shape;
+        }
         let is_declared = self.declared(&Variant::Over(operand)).is_some();
         match (&self.kernel, &self.definition) {
             (Some(kernel), _) => {

@@ -165,6 +165,11 @@ slice:
           shape=[count[a] * abs(step[a]) for a in every]),
         starts=[0 for _ in every], ends=span)
     if span == shape(x) then spaced else pad(spaced, pads=first + [shape(x)[a] - first[a] - span[a] for a in every])
+update_slice:
+  x: |
+    update_slice(grad, expand(tensor(0, dtype(x)), shape=shape(updates)), starts=starts, ends=ends, axes=axes,
+      steps=steps)
+  updates: slice(grad, starts=starts, ends=ends, axes=axes, steps=steps)
 concat:
   parts: slice(grad, starts=[corner[axis]], ends=[corner[axis] + shape(part)[axis]], axes=[axis])
 pad:

@@ -22,6 +22,7 @@ mod remote;
 mod resize;
 mod semantics;
 mod sliding;
+mod update_slice;
 mod views;
 mod zero_points;
 
@@ -49,6 +50,7 @@ pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
 use semantics::{FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, Misfit, Typed, require, same_dtype};
 pub(crate) use semantics::{KernelRole, PieceBounds, Semantics, no_result, product};
 use tuck_ir::Op;
+pub use update_slice::UpdateSlice;
 pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};
 
 /// Makes the enum of all the primitives, and the list of their declarations.
@@ -85,7 +87,7 @@ primitives! {
     Reduce, ArgSort, CumSum,
     MatMul, Conv, ConvTranspose, MaxPool, MaxPoolGradient, AveragePool, Resize,
     Identity, Reshape, Transpose, Slice, Expand, Cut,
-    Concat, Join, Pad,
+    Concat, Join, Pad, UpdateSlice,
     RemoteStore, RemoteLoad,
     Fetch, FetchRows, Spill, Move,
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,

@@ -103,6 +103,13 @@ impl<'a> Sweep<'a> {
                 continue;
             }
             self.begin_edge(builder.graph(), value, operand);
+            if position == 0
+                && let Some(sum) = self.gradients[operand]
+                && let Some(sum) = backward.added_to_slice(builder, sum)?
+            {
+                self.gradients[operand] = Some(sum);
+                continue;
+            }
             let Some(term) = contribution(builder, &backward, position)? else { continue };
             self.gradients[operand] = Some(match self.gradients[operand] {
                 Some(sum) => builder.call("add", &[sum, term], [])?,

@@ -189,6 +189,7 @@ fn of_primitive(primitive: &Primitive, meaning: &Meaning, operands: &[Interval])
         }
         Primitive::ScatterElements(op) => scattered(op.reduction, meaning, operands),
         Primitive::ScatterNd(op) => scattered(op.reduction, meaning, operands),
+        Primitive::UpdateSlice(_) => first.union(operands[1]),
         Primitive::Cast(_)
         | Primitive::Gather(_)
         | Primitive::GatherElements(_)

@@ -6,12 +6,17 @@
 //!
 //! - A kernel writes its blocks in any order, and a block may be one element. It writes an element
 //!   after the reads that the element needs, and reduces all of a row before it writes any of it.
-//! - A scatter changes elements of its first operand, each after reading it. An all-reduce that is
-//!   in place does the same to all of them, and a remote load reads nothing of its target.
+//! - An attention writes its rows in any order. It writes a row after it has read that row of its
+//!   queries, which no other row needs.
+//! - A scatter or an `update_slice` changes elements of its first operand, each after reading it. An
+//!   all-reduce that is in place does the same to all of them, and a remote load reads nothing of
+//!   its target.
 //! - An opaque op with a variant `over` reads each row-major position before it writes that one.
 
 use tuck_ir::{Variant, View};
-use tuck_ops::{Kernel, Meaning, Primitive, Work};
+use tuck_ops::{
+    Chain, ChainKind, Kernel, KernelStep, Meaning, Primitive, Stage, StageSource, Work,
+};
 
 use super::views::have_one_order;
 
@@ -47,6 +52,9 @@ pub(super) fn reads_before_writing(
         let is_on_offer = meaning.variants.is_none() || is_declared;
         return is_on_offer && kernel_reads_before_writing(kernel, shared);
     }
+    if let Some(chain) = &meaning.chain {
+        return is_read_by_row(chain, shared.position) && shared.operand == shared.result;
+    }
     let keeps_pace = match meaning.primitive() {
         Some(primitive) => {
             changes_first_operand(primitive)
@@ -59,9 +67,30 @@ pub(super) fn reads_before_writing(
     keeps_pace && shared.position == target
 }
 
+/// Whether a chain is an attention that reads an operand only as the left factor of its first matmul.
+fn is_read_by_row(chain: &Chain, position: usize) -> bool {
+    let reads_operand = |stage: &Stage| stage.sources.contains(&StageSource::Operand(position));
+    let [scores, later @ ..] = &chain.stages[..] else { return false };
+    let Some(kernel) = &scores.meaning.kernel else { return false };
+    let is_operand = |read: usize| match kernel.steps[read].work {
+        Work::Operand(own) => scores.sources[own] == StageSource::Operand(position),
+        _ => false,
+    };
+    let reads_only_rows = |step: &KernelStep| {
+        let left_factors = usize::from(matches!(step.work, Work::Apply(Primitive::MatMul(_))));
+        !step.operands.iter().skip(left_factors).any(|&read| is_operand(read))
+    };
+    matches!(chain.kind, ChainKind::Attention(_))
+        && !later.iter().any(reads_operand)
+        && kernel.steps.iter().all(reads_only_rows)
+}
+
 fn changes_first_operand(primitive: &Primitive) -> bool {
     match primitive {
-        Primitive::ScatterElements(_) | Primitive::ScatterNd(_) | Primitive::RemoteLoad(_) => true,
+        Primitive::ScatterElements(_)
+        | Primitive::ScatterNd(_)
+        | Primitive::UpdateSlice(_)
+        | Primitive::RemoteLoad(_) => true,
         Primitive::AllReduce(all_reduce) => all_reduce.in_place,
         _ => false,
     }

@@ -26,6 +26,8 @@ pub(crate) enum AddedBy {
     Rule(RuleId),
     /// It carries a layout from one kernel to the next.
     Layout,
+    /// It is a chain, or a view that one needs.
+    Chain,
 }
 
 impl AddedBy {
@@ -33,7 +35,7 @@ impl AddedBy {
     pub(crate) fn rule(self) -> Option<RuleId> {
         match self {
             Self::Rule(rule) => Some(rule),
-            Self::Source(_) | Self::Body(_) | Self::Layout => None,
+            Self::Source(_) | Self::Body(_) | Self::Layout | Self::Chain => None,
         }
     }
 
@@ -41,7 +43,7 @@ impl AddedBy {
     pub(crate) fn value(self) -> Option<Value> {
         match self {
             Self::Source(value) | Self::Body(value) => Some(value),
-            Self::Rule(_) | Self::Layout => None,
+            Self::Rule(_) | Self::Layout | Self::Chain => None,
         }
     }
 }

@@ -235,6 +235,7 @@ impl FormEmitter<'_, '_> {
                 node.origin.by.clone().or_else(|| Some(Provenance::Named(node.op.label().into())))
             }
             AddedBy::Layout => Some(Provenance::Named("layout".into())),
+            AddedBy::Chain => Some(Provenance::Fuse),
             AddedBy::Rule(rule) => Some(Provenance::Named(self.choices.rules.name(rule).clone())),
         }
     }

@@ -3,6 +3,8 @@
 //! A rule that is even in itself may still take in an op whose result another reader needs. That op
 //! would then run twice.
 
+use tuck_ops::Meaning;
+
 use crate::extract::Selection;
 use crate::ids::FormId;
 use crate::rules::RuleSet;
@@ -36,12 +38,15 @@ impl<'a> ArithmeticLimit<'a> {
 
 /// A class counts once even if it is rematerialised, since that only undoes sharing.
 fn arithmetic(selection: &Selection<'_>) -> u128 {
-    let mut total = 0;
-    for meaning in selection.computed_forms().map(|form| &form.meaning) {
-        // A sum of n terms takes n - 1 additions. Counted so, a product that is summed in two parts
-        // takes just as many.
-        let first_terms = if meaning.accumulates() { meaning.result.elements() } else { 0 };
-        total += u128::from(meaning.flops.saturating_sub(first_terms as u64));
+    selection.computed_forms().map(|form| operations(&form.meaning)).sum()
+}
+
+fn operations(meaning: &Meaning) -> u128 {
+    if let Some(chain) = &meaning.chain {
+        return chain.stages.iter().map(|stage| operations(&stage.meaning)).sum();
     }
-    total
+    // A sum of n terms takes n - 1 additions. Counted so, a product that is summed in two parts
+    // takes just as many.
+    let first_terms = if meaning.accumulates() { meaning.result.elements() } else { 0 };
+    meaning.flops.saturating_sub(first_terms as u64).into()
 }

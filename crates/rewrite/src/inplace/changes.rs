@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Op, Operands, Plan, Provenance, StorageKind, Type, Value, ValueMap, Variant};
+use tuck_ops::ChainFinder;
 use tuck_plan::Footprint;
 
 use super::strategy::Strategy;
@@ -154,9 +155,25 @@ fn nodes_at_peak(
         if is_large && has_begun && is_still_needed && live_buffers.contains(&buffer) {
             nodes.insert(value);
             nodes.extend(&users[value]);
+            nodes.extend(next_product(trial, users, value));
         }
     }
     nodes
+}
+
+/// The first matmul or conv that a value leads to through nodes of one reader. As a chain it could
+/// take in all of those, which is how an attention does without its scores.
+fn next_product(trial: &Trial<'_>, users: &ValueMap<Operands>, value: Value) -> Option<Value> {
+    let only_reader = |&value: &Value| {
+        let &first = users[value].first()?;
+        users[value].iter().all(|&user| user == first).then_some(first)
+    };
+    let accumulates = |&value: &Value| {
+        trial.classes[value]
+            .is_some_and(|it| trial.strategy.selection.form(it).meaning.accumulates())
+    };
+    let readers = std::iter::successors(only_reader(&value), only_reader);
+    readers.take(ChainFinder::MAX_INNER_NODES + 1).find(accumulates)
 }
 
 /// The buffers of which some part is live at a position of a plan.

@@ -60,6 +60,7 @@ use tuck_ops::{Checked, Oracle};
 use tuck_plan::{PlanJoiner, tie_sharing};
 use tuck_segment::{Cutter, Digest, Memo, Recall, Segment, search_highest_peaks};
 
+use crate::chains::tie_chains;
 use crate::rules::{GraphOps, RuleIndex, rule_warnings};
 
 /// What `inplace` makes of a graph.
@@ -87,6 +88,9 @@ pub fn inplace(
     cutter.keep(asked.kept);
     rules.tie_matches(&mut cutter, ops);
     tie_sharing(&mut cutter);
+    if asked.allows_chains() {
+        tie_chains(&mut cutter);
+    }
     let segments = cutter.cut(recall);
     let planner = SegmentPlanner { graph, segments: &segments, rules: &rules, ops, asked, memo };
 

@@ -19,3 +19,10 @@ pub struct Inplacing<'a> {
     /// The inputs that must survive a run, in order.
     pub kept: &'a [Value],
 }
+
+impl Inplacing<'_> {
+    /// Whether chains are among the forms. They add up their terms in another order.
+    pub(super) fn allows_chains(&self) -> bool {
+        self.options.chains && self.rules.rounding
+    }
+}

@@ -15,6 +15,7 @@ use super::search::{Depth, Found, search};
 use super::strategy::Strategy;
 use super::trial::{RefusedVariant, Trial, TrialRunner};
 use super::twins::{explain_matches, take_twins};
+use crate::chains::add_chains;
 use crate::egraph::{Duplicates, EGraph, add_variants, load};
 use crate::extract::{Choices, Selection};
 use crate::rules::{GraphOps, RuleIndex, RuleSet, Saturation, SegmentRules, saturate};
@@ -30,6 +31,7 @@ pub struct InplaceTask {
     priorities: SegmentPriorities,
     may_reorder: bool,
     may_overlap: bool,
+    may_chain: bool,
     depth: Depth,
 }
 
@@ -68,6 +70,7 @@ impl InplaceTask {
             priorities: SegmentPriorities::of(segment, asked),
             may_reorder: asked.options.reorder,
             may_overlap: asked.options.overlap,
+            may_chain: asked.allows_chains(),
             depth,
         }
     }
@@ -106,6 +109,9 @@ impl Task for InplaceTask {
         let mut loaded = load(oracle, &self.content, Duplicates::Keep, wants_body_of)?;
         let saturation =
             if runs_rules { run_rules(&mut loaded.egraph, &rules) } else { Saturation::default() };
+        if runs_rules && !has_pieces && self.may_chain {
+            add_chains(&mut loaded, graph)?;
+        }
         add_variants(&mut loaded.egraph);
         // An op that will be written out has no variants, but the ops of its body may.
         let is_one_step = |meaning: &Meaning| meaning.inlined().is_none();

@@ -99,6 +99,11 @@ impl<'a> Cutter<'a> {
         self.readers[value].first
     }
 
+    /// The one node that reads a value, if nothing else needs it.
+    pub fn only_reader(&self, value: Value) -> Option<Value> {
+        self.readers[value].only().filter(|_| !self.is_live_out[value])
+    }
+
     /// Keeps two nodes in one segment. A tie to a value that every segment can have means nothing.
     pub fn tie(&mut self, one: Value, other: Value) {
         if self.is_in_one_segment(one) && self.is_in_one_segment(other) {

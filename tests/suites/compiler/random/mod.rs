@@ -10,6 +10,7 @@
 
 mod broadcasts;
 mod calls;
+mod chains;
 mod draft;
 mod layers;
 mod obstacles;
@@ -150,6 +151,21 @@ fn streaming_graphs_can_feed_their_state_back() {
         tried < 80 || same.min(apart).min(copied) >= 10,
         "{same} inputs had their successor's bytes, {apart} didn't, and {copied} graphs copied one"
     );
+}
+
+#[test]
+fn graphs_of_chains_compute_what_the_evaluator_does() {
+    let mut unchained = Vec::new();
+    for_each_graph(28, chains::graph, well_scaled, |trial, rng| {
+        trial.is_in_c = true;
+        let program = trial.pipeline("default", None);
+        if !trial.has_chain(&program) {
+            unchained.push(program.to_string());
+        }
+        trial.is_in_c = false;
+        trial.pipeline(if rng.bool() { "smallest" } else { "tiled" }, None);
+    });
+    assert!(unchained.is_empty(), "these have no chain:\n{}", unchained.join("\n"));
 }
 
 #[test]

@@ -83,6 +83,13 @@ impl<'db> Trial<'db> {
         cutter.cut(&Recall::default()).len()
     }
 
+    /// Whether some step of a program is a chain.
+    pub(super) fn has_chain(&self, program: &Program) -> bool {
+        let compilation = self.db.compile(&Request::new(MODEL, "reference")).unwrap();
+        let meanings = compilation.oracle().meanings(&program.plan.graph).unwrap();
+        meanings.iter().any(|meaning| meaning.chain.is_some())
+    }
+
     /// Tries a pipeline that is given as YAML.
     pub(super) fn custom(&mut self, yaml: String) -> Arc<Program> {
         self.budgeted(yaml, None)

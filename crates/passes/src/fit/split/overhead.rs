@@ -43,6 +43,9 @@ pub(super) fn cost_of_pieces(
     if tiling.along == Along::Sum {
         added_flops += (pieces - 1.0) * result.elements() as f64;
     }
+    if let Some(chain) = &meaning.chain {
+        added_flops += (pieces - 1.0) * chain.flops_at_border(tiling.along) as f64;
+    }
 
     // A kernel's own cost covers its reads and its idle lanes.
     if meaning.declares_cost() {

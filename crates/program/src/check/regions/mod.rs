@@ -4,6 +4,7 @@
 //! trusted: what a cut needs of each operand is worked out again from the whole op's attributes.
 
 mod addends;
+mod chains;
 mod cut;
 mod kernels;
 mod primitives;
@@ -19,6 +20,9 @@ pub(super) use self::kernels::sum_length;
 /// Whether the op `local`, on these `reads` of the operands of `whole`, gives this region of it.
 pub fn computes_region(whole: &Meaning, local: &Meaning, region: &Region, reads: &[Read]) -> bool {
     let Some(piece) = PieceCut::new(whole, local, region) else { return false };
+    if let Some(chain) = &whole.chain {
+        return chains::computes_piece(&piece, chain, reads).unwrap_or(false);
+    }
     let is_needed = |read: &Read| match read {
         Read::Operand(position, region) => is_needed_region(&piece, *position, region),
         Read::Partial => true,

@@ -72,6 +72,9 @@ impl PieceCut<'_> {
                 })
             }
             (Primitive::Concat(_), _) => Some(self.same_range(axis)),
+            (Primitive::UpdateSlice(whole), Primitive::UpdateSlice(local)) => {
+                (whole == local && !whole.axes.contains(&axis)).then(|| self.same_range(axis))
+            }
             (Primitive::Resize(whole), Primitive::Resize(local)) => {
                 self.need_of_resize(whole, local, axis, read)
             }

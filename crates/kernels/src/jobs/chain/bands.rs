@@ -1,0 +1,120 @@
+//! A stencil over a link, which is made a few bands at a time.
+//!
+//! A **band** is the elements of a plane that have one index along its first axis. A tile takes
+//! some planes from their first band to their last. The bands that the next windows share with the
+//! last ones are kept, so none is computed twice:
+//!
+//! ```text
+//! windows of 3 bands, 2 apart:   outputs 0..2 hold bands 0..5
+//!                                outputs 2..4 hold bands 4..9, and compute 5..9
+//! ```
+
+use std::ops::Range;
+
+use tuck_ir::DType;
+use tuck_step::WindowAxis;
+
+use super::Producer;
+use crate::grid::GridBlock;
+use crate::job::{JobTile, TiledJob, Tiling};
+use crate::jobs::stencil::StencilJob;
+use crate::patch::Patch;
+use crate::ranges::chunks;
+use crate::simd::{MAX_LANES, STRIP_ROWS};
+use crate::window::outputs_per_plane;
+use crate::workspace::{ScratchArea, ThreadWorkspace};
+
+/// About how many elements of each plane are computed at a time.
+const NEW_ELEMENTS: usize = 960;
+
+pub(super) struct BandJob {
+    producer: Producer,
+    stencil: StencilJob,
+    /// The window along the axis that counts the bands.
+    first_axis: WindowAxis,
+    elements_per_band: usize,
+    outputs_per_band: usize,
+    /// How many bands of the result are computed at a time.
+    step: usize,
+    /// The room that each plane has in the workspace, in elements.
+    room: usize,
+    /// It has a row for each plane, and one column that stands for all its outputs.
+    tiling: Tiling,
+}
+
+impl BandJob {
+    /// The `window` is the stencil's, over dense planes.
+    pub(super) fn new(
+        producer: Producer,
+        stencil: StencilJob,
+        window: &[WindowAxis],
+        threads: usize,
+    ) -> Self {
+        let first_axis = window[0];
+        let elements_per_band: usize = window[1..].iter().map(|axis| axis.extent).product();
+        let step = (NEW_ELEMENTS / (elements_per_band * first_axis.stride as usize)).max(1);
+        let bands = first_axis.span(0..step).len().min(first_axis.extent);
+        // A product writes whole vectors, and may start anywhere.
+        let room = bands * elements_per_band + MAX_LANES;
+
+        // Tiles of few planes would each unfold the same image, so there are as few as can be.
+        let Tiling { batches, rows: planes, .. } = *stencil.tiling();
+        let planes_that_fit =
+            ScratchArea::Tile.max_rows(DType::F32, room) / STRIP_ROWS * STRIP_ROWS;
+        let tiles = planes.div_ceil(planes_that_fit).next_multiple_of(threads.div_ceil(batches));
+        let tile_rows = planes.div_ceil(tiles).next_multiple_of(STRIP_ROWS);
+        Self {
+            producer,
+            stencil,
+            first_axis,
+            elements_per_band,
+            outputs_per_band: outputs_per_plane(&window[1..]),
+            step,
+            room,
+            tiling: Tiling { batches, rows: planes, cols: 1, tile_rows, tile_cols: 1 },
+        }
+    }
+
+    /// The row-major positions in a plane of the whole bands that some bands of the result read.
+    fn elements_read(&self, outputs: Range<usize>) -> Range<usize> {
+        let bands = self.first_axis.span(outputs);
+        let start_of = |band: isize| {
+            band.clamp(0, self.first_axis.extent as isize) as usize * self.elements_per_band
+        };
+        start_of(bands.start)..start_of(bands.end)
+    }
+}
+
+impl TiledJob for BandJob {
+    fn tiling(&self) -> &Tiling {
+        &self.tiling
+    }
+
+    unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
+        let planes = tile.block.rows.len();
+        let buffer = workspace.matrix(ScratchArea::Tile, DType::F32, planes, self.room);
+
+        // The positions in a plane that the buffer has.
+        let mut held: Range<usize> = 0..0;
+        for outputs in chunks(0..self.first_axis.outputs, self.step) {
+            let needed = self.elements_read(outputs.clone());
+            let kept = held.end.saturating_sub(needed.start);
+            for plane in 0..planes {
+                let row = buffer.row(plane);
+                row.add(held.len() - kept).copy_to(row, kept);
+            }
+            if kept < needed.len() {
+                let missing = tile.block.with_cols(needed.start + kept..needed.end);
+                let target = buffer.part(0..planes, kept..needed.len());
+                self.producer.compute(&missing, &target, workspace);
+            }
+
+            // The stencil is told where each plane would start, if it were there whole.
+            let starts = Patch { cols: 1, ..buffer.shifted(-(needed.start as isize)) };
+            let cols = outputs.start * self.outputs_per_band..outputs.end * self.outputs_per_band;
+            let block = GridBlock { rows: tile.block.rows.clone(), cols };
+            self.stencil.run_on(&block, &starts, workspace);
+            held = needed;
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Chains, whose producer makes the link a block at a time in the workspace.
+//!
+//! - A stencil takes the link in `bands`.
+//! - A matmul takes it in `rows`, which an attention passes through a running `softmax`.
+//! - A pointwise conv is an ordinary product, whose panels are computed and not copied.
+//!
+//! Each link is held as f32, and no tile computes an element of it that another does.
+
+mod bands;
+mod rows;
+mod softmax;
+
+use half::f16;
+use tuck_ir::DType;
+use tuck_ops::{ChainKind, Checked};
+use tuck_step::{Computation, FIRST_SPATIAL_AXIS, PlacedChain, Product, ProductKind};
+
+use self::bands::BandJob;
+use self::rows::RowJob;
+use super::convolution::{convolution_factors, depthwise_of_f32};
+use super::product::{ProductFactors, ProductJob, RightFactor};
+use super::stencil::StencilJob;
+use crate::formula::Formula;
+use crate::grid::{Grid, GridBlock};
+use crate::job::TiledJob;
+use crate::patch::Patch;
+use crate::place::Place;
+use crate::workspace::ThreadWorkspace;
+
+/// The job that runs a chain.
+pub(crate) fn chain_job(
+    chain: &PlacedChain<'_, Place>,
+    threads: usize,
+) -> Checked<Box<dyn TiledJob>> {
+    let link = &chain.producer.result;
+    let first_col_axis = match chain.kind {
+        ChainKind::Stencil | ChainKind::Pointwise => FIRST_SPATIAL_AXIS,
+        ChainKind::Rows | ChainKind::Attention(_) => link.axes().len() - 1,
+    };
+    let to_grid = |place: &Place| Grid::split(place, first_col_axis);
+    let maker = match chain.producer.computation()? {
+        Computation::Map { kernel, operands, result } => {
+            LinkMaker::Map(Formula::map(kernel, operands, result, &to_grid))
+        }
+        Computation::Product(product) => LinkMaker::Product(Box::new(stage_product(&product))),
+        _ => return Err(chain.malformed()),
+    };
+    let producer = Producer { maker, is_half: chain.link_dtype() == DType::F16 };
+
+    let product = match chain.consumer.computation()? {
+        Computation::Product(product) => product,
+        Computation::Pool(pool) => {
+            let stencil = StencilJob::pool(&pool);
+            return Ok(Box::new(BandJob::new(producer, stencil, &pool.window, threads)));
+        }
+        _ => return Err(chain.malformed()),
+    };
+    Ok(match (&product.kind, chain.kind) {
+        (ProductKind::Matrices(_), kind) => {
+            let depth = link.view().shape()[first_col_axis];
+            Box::new(RowJob::new(producer, stage_product(&product), depth, kind, threads))
+        }
+        (ProductKind::Convolution(convolution), ChainKind::Stencil) => {
+            let stencil = depthwise_of_f32(&product, convolution, &to_grid);
+            Box::new(BandJob::new(producer, stencil, &convolution.window, threads))
+        }
+        (ProductKind::Convolution(convolution), _) => {
+            let right = RightFactor::Computed(Box::new(producer));
+            let factors = ProductFactors { right, ..convolution_factors(convolution) };
+            Box::new(ProductJob::new(&product, factors, &to_grid, threads).with_each_panel_once())
+        }
+    })
+}
+
+/// A matmul or a forward convolution. The chain's own job shares its work among the threads.
+fn stage_product(product: &Product<'_, Place>) -> ProductJob {
+    match &product.kind {
+        ProductKind::Matrices(matrices) => ProductJob::matmul(product, matrices, 1),
+        ProductKind::Convolution(convolution) => {
+            let to_grid = |place: &Place| Grid::split(place, FIRST_SPATIAL_AXIS);
+            ProductJob::new(product, convolution_factors(convolution), &to_grid, 1)
+        }
+    }
+}
+
+/// The first stage of a chain.
+pub(super) struct Producer {
+    maker: LinkMaker,
+    /// Whether the link is of f16.
+    is_half: bool,
+}
+
+enum LinkMaker {
+    Map(Formula),
+    Product(Box<ProductJob>),
+}
+
+impl Producer {
+    /// Computes a block of the link into `target`, whose rows must have room for whole vectors.
+    pub(super) unsafe fn compute(
+        &self,
+        block: &GridBlock,
+        target: &Patch,
+        workspace: &mut ThreadWorkspace,
+    ) {
+        match &self.maker {
+            LinkMaker::Map(formula) => formula.run_into(block, None, target, workspace),
+            LinkMaker::Product(product) => product.compute_into(block, target, workspace),
+        }
+        if self.is_half {
+            target.for_each_index(|row, col| {
+                let element = target.at(row, col);
+                element.write(f16::from_f32(element.read()).to_f32());
+            });
+        }
+    }
+
+    /// The product, if the producer is one.
+    fn product(&self) -> Option<&ProductJob> {
+        match &self.maker {
+            LinkMaker::Map(_) => None,
+            LinkMaker::Product(product) => Some(product),
+        }
+    }
+}
