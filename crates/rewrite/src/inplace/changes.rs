@@ -12,6 +12,7 @@ use tuck_plan::Footprint;
 
 use super::strategy::Strategy;
 use super::trial::{Trial, TrialRunner};
+use crate::egraph::AddedBy;
 use crate::extract::{Form, Selection};
 use crate::ids::{ClassId, FormId};
 
@@ -155,25 +156,26 @@ fn nodes_at_peak(
         if is_large && has_begun && is_still_needed && live_buffers.contains(&buffer) {
             nodes.insert(value);
             nodes.extend(&users[value]);
-            nodes.extend(next_product(trial, users, value));
+            nodes.extend(chains_after(trial, users, value));
         }
     }
     nodes
 }
 
-/// The first matmul or conv that a value leads to through nodes of one reader. As a chain it could
-/// take in all of those, which is how an attention does without its scores.
-fn next_product(trial: &Trial<'_>, users: &ValueMap<Operands>, value: Value) -> Option<Value> {
+/// The nodes that a value leads to through nodes of one reader, and that could be chains. A chain
+/// takes in all the nodes on the way, which is how an attention does without its scores.
+fn chains_after(trial: &Trial<'_>, users: &ValueMap<Operands>, value: Value) -> Vec<Value> {
     let only_reader = |&value: &Value| {
         let &first = users[value].first()?;
         users[value].iter().all(|&user| user == first).then_some(first)
     };
-    let accumulates = |&value: &Value| {
-        trial.classes[value]
-            .is_some_and(|it| trial.strategy.selection.form(it).meaning.accumulates())
+    let classes = &trial.strategy.selection.choices.classes;
+    let has_chain = |&value: &Value| {
+        let mut forms = trial.classes[value].into_iter().flat_map(|class| &classes[class].forms);
+        forms.any(|form| form.added_by == AddedBy::Chain)
     };
     let readers = std::iter::successors(only_reader(&value), only_reader);
-    readers.take(ChainFinder::MAX_INNER_NODES + 1).find(accumulates)
+    readers.take(ChainFinder::MAX_INNER_NODES + 1).filter(has_chain).collect()
 }
 
 /// The buffers of which some part is live at a position of a plan.
