@@ -68,7 +68,10 @@ pub fn estimate_arena(plan: Plan, asked: Estimating<'_>) -> ArenaEstimate {
         return ArenaEstimate { bytes: packed.arena_bytes(), is_optimal: proof == Proof::Optimal };
     }
 
-    let peak = program.peak().map_or(0, |peak| peak.bytes);
+    // Until it is packed, a program counts a result and the operand that it may overlap in full.
+    let least_live =
+        |(step, live): (Value, usize)| live.saturating_sub(program.plan.shared_bytes(step));
+    let peak = program.live_bytes().into_iter_enumerated().map(least_live).max().unwrap_or(0);
     empty_small_buffers(&mut program.buffers);
     let (packed, proof) = pack(&program, 1, &options, asked.poll);
     let needed = if proof == Proof::Optimal { packed.arena_bytes() } else { 0 };
