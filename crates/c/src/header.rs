@@ -13,6 +13,9 @@ use crate::memory::{FixedPlace, MemoryMap};
 use crate::names::{comment, stem};
 use crate::scalar::type_enumerator;
 
+/// What the header asks the arena and the weights to be aligned to.
+const USUAL_ALIGNMENT: usize = 64;
+
 const WEIGHTS_ARRAY: &str = "\
 /* The weights, to pass to @model_run. */
 #define @MODEL_CONST_WEIGHTS
@@ -45,6 +48,13 @@ pub(crate) fn write(
         HeaderMacros { text: String::new(), ports: BTreeSet::new(), quantized, program };
     macros.define("ARENA_BYTES", program.arena_bytes());
     macros.define("WEIGHT_BYTES", memory.images.weights.bytes);
+    let of_buffers = program.buffers.iter().map(|buffer| buffer.alignment);
+    let alignment = of_buffers.fold(memory.images.weights.alignment, usize::max);
+    if alignment > USUAL_ALIGNMENT {
+        macros.text +=
+            "/* A kernel needs the arena and the weights aligned to this, in place of 64. */\n";
+        macros.define("ALIGNMENT", alignment);
+    }
     if hooks.reaches_remote_memory {
         macros.define("REMOTE_BYTES", memory.images.remote_bytes);
     }
@@ -109,7 +119,8 @@ impl HeaderMacros<'_> {
         let mut alignments: Vec<usize> = program.memories.iter().map(|it| it.alignment).collect();
         for (value, node) in program.plan.graph.iter() {
             if let Some(arena) = program.arena_of(value) {
-                alignments[arena] = alignments[arena].max(node.ty.dtype.bytes());
+                let for_kernels = program.buffer_of(value).map_or(1, |buffer| buffer.alignment);
+                alignments[arena] = alignments[arena].max(node.ty.dtype.bytes()).max(for_kernels);
             }
         }
 

@@ -27,7 +27,8 @@ pub fn write_weights_array<'a>(
     prefix: &SymbolPrefix,
     bytes_of: impl Fn(Value) -> &'a [u8],
 ) -> io::Result<()> {
-    file.write_all(prefix.apply(include_str!("support/array.c")).as_bytes())?;
+    let head = include_str!("support/array.c").replace("$ALIGNMENT", &image.alignment.to_string());
+    file.write_all(prefix.apply(&head).as_bytes())?;
     for stretch in image.stretches(bytes_of) {
         for line in stretch.chunks(BYTES_PER_LINE) {
             for byte in line {

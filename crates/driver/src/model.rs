@@ -185,7 +185,11 @@ impl ModelLoader<'_> {
         let Request { model, graph, .. } = self.request;
         let units = text::units(self.db, self.file)?;
         match units.iter().find(|unit| **unit.name == **graph && unit.form == Form::Program) {
-            Some(unit) => Ok(Program::read(model, plan, &unit.buffers)?.into()),
+            Some(unit) => {
+                let mut program = Program::read(model, plan, &unit.buffers)?;
+                program.align_for_kernels(&self.oracle)?;
+                Ok(program.into())
+            }
             None => Ok(plan.into()),
         }
     }

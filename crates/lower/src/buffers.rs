@@ -10,7 +10,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tuck_ir::{Layout, Plan, Share, StorageKind, Value, ValueMap, View};
 use tuck_plan::Footprint;
-use tuck_program::{Block, Buffer, Member};
+use tuck_program::{Block, Buffer, KernelNeeds, Member};
 
 use crate::layouts::Layouts;
 use crate::live_ranges::live_ranges;
@@ -49,6 +49,7 @@ pub(crate) fn describe(
     kept: &[Value],
     tiles: usize,
     layouts: &Layouts,
+    needs: &KernelNeeds,
 ) -> PlacedBuffers {
     let lengths = plan.buffer_lengths();
     let layout_of = |owner: Value| {
@@ -62,15 +63,20 @@ pub(crate) fn describe(
         }
     };
 
-    let mut arena = arena_buffers(plan, kept, layout_of);
+    let mut arena = arena_buffers(plan, kept, needs, layout_of);
     lay_end_to_end(&mut arena, tiles);
     let weights =
         if tiles > 1 { weight_layouts(plan, &lengths, layout_of) } else { BTreeMap::new() };
     PlacedBuffers { arena, weights }
 }
 
-fn arena_buffers(plan: &Plan, kept: &[Value], layout_of: impl Fn(Value) -> Layout) -> Vec<Buffer> {
-    let footprint = Footprint::of(plan, kept);
+fn arena_buffers(
+    plan: &Plan,
+    kept: &[Value],
+    needs: &KernelNeeds,
+    layout_of: impl Fn(Value) -> Layout,
+) -> Vec<Buffer> {
+    let footprint = Footprint::of(&needs.with_padding(plan), kept);
     let ranges = live_ranges(plan, &footprint, kept);
     // The parts are sorted by buffer, so one walk over them serves all the buffers.
     let mut parts = footprint.parts.iter().zip(ranges).peekable();
@@ -91,7 +97,7 @@ fn arena_buffers(plan: &Plan, kept: &[Value], layout_of: impl Fn(Value) -> Layou
 
         let layout = layout_of(owner);
         let blocks = blocks(&layout, plan.graph[owner].ty.dtype.bytes(), &own_parts);
-        buffers.push(Buffer { owner, layout, blocks });
+        buffers.push(Buffer { owner, layout, blocks, alignment: needs.alignment(owner) });
     }
     buffers
 }

@@ -6,12 +6,14 @@
 //!
 //! 1. `calls` writes every call out, and removes the copies of arguments and results where it can.
 //! 2. `feedback` copies aside each input that the caller could not safely refill from an output.
-//! 3. `layouts` spreads each buffer over the tiles.
-//! 4. `shards` gives each shard of a replicated tensor the length that its layout needs.
-//! 5. `layouts` adds the temporaries through which some ops read an operand.
-//! 6. `code` loads and evicts the code of functions, if it doesn't all fit.
-//! 7. `exchanges` issues neighbouring transfers together, and gives them landing pads.
-//! 8. `buffers` lists the bytes of each buffer on each tile, with their live ranges.
+//! 3. `formats` stores the tensors of target kernels as those declare, with copies where it must.
+//! 4. `layouts` spreads each buffer over the tiles.
+//! 5. `shards` gives each shard of a replicated tensor the length that its layout needs.
+//! 6. `layouts` adds the temporaries through which some ops read an operand.
+//! 7. `code` loads and evicts the code of functions, if it doesn't all fit.
+//! 8. `exchanges` issues neighbouring transfers together, and gives them landing pads.
+//! 9. `scratch` gives target kernels their working space.
+//! 10. `buffers` lists the bytes of each buffer on each tile, with their live ranges.
 //!
 //! On one tile, a plan without calls needs little but the last step. [`pack`] then lets buffers
 //! that are never alive together share bytes.
@@ -26,12 +28,14 @@ mod copy;
 mod estimate;
 mod exchanges;
 mod feedback;
+mod formats;
 mod layouts;
 mod live_ranges;
 mod method;
 mod packing;
 mod ranges;
 mod revision;
+mod scratch;
 mod shards;
 
 use std::sync::Arc;
@@ -40,7 +44,7 @@ use tuck_config::{Target, options};
 use tuck_ir::{Diagnostic, Plan, Renumbering, Value};
 use tuck_ops::{Checked, Oracle};
 pub use tuck_pack::Proof;
-use tuck_program::Program;
+use tuck_program::{KernelNeeds, Program};
 
 pub use crate::estimate::{ArenaEstimate, Estimating, estimate_arena};
 pub use crate::packing::{groups, pack};
@@ -87,20 +91,38 @@ pub fn lower(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Check
         plan = detached.plan;
     }
 
+    let mut format_notes = Vec::new();
+    let conformed = formats::conform(oracle, &mut plan, target.tile_count(), &mut format_notes)?;
+    if let Some(copied) = &conformed {
+        attempts = attempts.into_iter().map(|(copy, tried)| (copied[copy], tried)).collect();
+        moved = moved.then(copied);
+    }
+    // Most plans have no step with a format or with scratch, and needn't be searched for one again.
+    let has_kernels = conformed.is_some();
+
     let mut shards = Shards::of(oracle, &plan)?;
     let mut layouts = layouts::assign(oracle, &plan, &mut shards, &mut attempts, options, target)?;
     let mut notes = method::decisions(&plan.graph, &attempts);
+    notes.extend(format_notes);
     let reorders = shards.resize(oracle, &mut plan)?;
 
     let staged = layouts::stage_operands(oracle, plan, &mut layouts, target)?;
     let loaded = code::load(oracle, staged.plan, target.code_sizes(), &mut notes)?;
     layouts.follow(&loaded.moved);
     let exchanged = exchanges::lower(oracle, loaded.plan, &mut layouts, options, target, kept)?;
-    let moved_since_layout = staged.moved.then(&loaded.moved).then(&exchanged.moved);
-    let plan = exchanged.plan;
+    let mut moved_since_layout = staged.moved.then(&loaded.moved).then(&exchanged.moved);
+    let mut plan = exchanged.plan;
 
     let tiles = target.tile_count();
-    let placed = buffers::describe(&plan, kept, tiles, &layouts);
+    let mut needs = KernelNeeds::default();
+    if has_kernels {
+        let reserved = scratch::reserve(oracle, plan)?;
+        layouts.follow(&reserved.moved);
+        moved_since_layout = moved_since_layout.then(&reserved.moved);
+        plan = reserved.plan;
+        needs = KernelNeeds::of(oracle, &plan, tiles)?;
+    }
+    let placed = buffers::describe(&plan, kept, tiles, &layouts, &needs);
     let program = Program {
         buffers: placed.arena,
         weights: placed.weights,

@@ -52,6 +52,9 @@ pub(crate) fn live_ranges(
         for &operand in &node.operands {
             keep_alive(operand, written_at[operand]..flight.end);
         }
+        if let Some(scratch) = plan.scratch(value) {
+            keep_alive(scratch, flight.clone());
+        }
         keep_alive(value, written_at[value]..inputs_end.max(flight.end));
     }
 

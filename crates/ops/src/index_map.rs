@@ -196,3 +196,13 @@ impl IndexMap {
         }
     }
 }
+
+/// The greatest common divisor, by which grains are worked out.
+pub(crate) fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// The least common multiple of two grains, of which the first is not 0.
+pub(crate) fn lcm(a: usize, b: usize) -> usize {
+    (a / gcd(a, b)).saturating_mul(b)
+}

@@ -80,7 +80,9 @@ pub use remote::{
 pub use restrict::{Addends, Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use signatures::Signatures;
-pub use target_kernel::{CArgument, Format, KernelCCall, OpCost, TargetKernel};
+pub use target_kernel::{
+    BodyStep, CArgument, FlatBody, Format, KernelCCall, OpCost, StepFormats, TargetKernel,
+};
 pub use verify::verify;
 
 /// The result of something that tuck may refuse.

@@ -9,6 +9,7 @@
 use tuck_ir::{Diagnostic, Graph, Region, Scalar, Tensor, Type, Value};
 
 use crate::body::{body_of, with_parameters};
+use crate::infer::restrict_target_kernel;
 use crate::primitive::{Binary, PieceBounds, Reduce, Reduction, product};
 use crate::{Along, Builder, Checked, Cut, Kernel, Meaning, Oracle, Primitive, Work};
 
@@ -102,6 +103,9 @@ impl Meaning {
     ) -> Checked<Restriction> {
         if let Some(chain) = &self.chain {
             return chain.restrict(oracle, cut);
+}
+        if self.target_kernel.is_some() {
+            return restrict_target_kernel(oracle, self, cut);
         }
         match (&self.kernel, self.primitive()) {
             (Some(kernel), _) => self.restrict_kernel(oracle, kernel, cut, addends),

@@ -227,7 +227,7 @@ fn touched_by(
         return ranges;
     }
 
-    for &accessed in node.operands.iter().chain([&value]) {
+    for &accessed in node.operands.iter().chain([&value]).chain(&plan.scratch(value)) {
         ranges.extend(occupied[accessed].iter().cloned());
     }
     // An operand may share parts with the result or with another operand, and each must count once.

@@ -23,7 +23,7 @@ mod runs;
 mod schedule;
 mod updates;
 
-pub use alias::{AliasModel, Refusal, with_outermost};
+pub use alias::{AliasModel, Refusal, Remap, with_outermost};
 pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
 pub use join::{Arrivals, PlanJoiner, tie_sharing};
 pub use lazy::{WeightReuse, may_be_lazy, repacked_weights};

@@ -48,6 +48,8 @@ pub struct Buffer {
     /// Its bytes on each tile that it touches, by tile. An empty buffer has an empty block on tile
     /// 0.
     pub blocks: Vec<Block>,
+    /// What the offset of each block must be a multiple of, for the sake of some kernel.
+    pub alignment: usize,
 }
 
 impl Buffer {

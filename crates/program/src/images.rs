@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use tuck_ir::{Plan, Value};
 use tuck_ops::{Checked, Oracle, RemoteBuffer, remote_buffers};
 
-use crate::Offloaded;
+use crate::{KernelNeeds, Offloaded};
 
 /// What a weight of at least this size is aligned to.
 const CACHE_LINE: usize = 64;
@@ -44,8 +44,9 @@ impl Images {
     /// Lays out the weights and the remote memory of a program's plan.
     pub fn of(oracle: &dyn Oracle, plan: &Plan) -> Checked<Self> {
         let offloaded = Offloaded::of(oracle, plan)?;
-        let weights = Image::of(plan, offloaded.local_weights(oracle, plan)?);
-        let remote = Image::of(plan, offloaded.weights);
+        let needs = KernelNeeds::of(oracle, plan, 1)?;
+        let weights = Image::of(plan, offloaded.local_weights(oracle, plan)?, &needs);
+        let remote = Image::of(plan, offloaded.weights, &needs);
 
         let mut end = remote.bytes;
         let mut buffers = BTreeMap::new();
@@ -77,14 +78,18 @@ pub struct Image {
     pub starts: BTreeMap<Value, usize>,
     /// The size of the whole.
     pub bytes: usize,
+    /// What the address of the whole must be a multiple of.
+    pub alignment: usize,
 }
 
 impl Image {
-    fn of(plan: &Plan, owners: BTreeSet<Value>) -> Self {
-        let mut image = Self::default();
+    fn of(plan: &Plan, owners: BTreeSet<Value>, needs: &KernelNeeds) -> Self {
+        let mut image = Self { alignment: CACHE_LINE, ..Self::default() };
         for owner in owners {
-            let bytes = plan.graph[owner].ty.bytes();
-            let alignment = if bytes < CACHE_LINE { SMALL_ALIGNMENT } else { CACHE_LINE };
+            let bytes = plan.graph[owner].ty.bytes().max(needs.padded_bytes(owner));
+            let usual = if bytes < CACHE_LINE { SMALL_ALIGNMENT } else { CACHE_LINE };
+            let alignment = usual.max(needs.alignment(owner));
+            image.alignment = image.alignment.max(alignment);
             let start = image.bytes.next_multiple_of(alignment);
             image.starts.insert(owner, start);
             image.bytes = start + bytes;
@@ -110,10 +115,22 @@ impl Image {
         let mut end = 0;
         for (&owner, &start) in &self.starts {
             let bytes = bytes_of(owner);
-            stretches.push(&[0; CACHE_LINE][..start - end]);
+            for stretch in zeros(start - end) {
+                stretches.push(stretch);
+            }
             stretches.push(bytes);
             end = start + bytes.len();
         }
+        // The last weight may end in a kernel's padding.
+        for stretch in zeros(self.bytes.saturating_sub(end)) {
+            stretches.push(stretch);
+        }
         stretches
     }
+}
+
+/// Stretches of this many zeros in all.
+fn zeros(count: usize) -> impl Iterator<Item = &'static [u8]> {
+    static ZEROS: [u8; 4096] = [0; 4096];
+    (0..count).step_by(ZEROS.len()).map(move |start| &ZEROS[..ZEROS.len().min(count - start)])
 }

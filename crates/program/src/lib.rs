@@ -10,6 +10,7 @@ mod buffer;
 mod check;
 mod code;
 mod images;
+mod kernel_needs;
 mod memory_use;
 mod offload;
 mod overlap;
@@ -26,6 +27,7 @@ pub use check::{
 };
 pub use code::CodeUse;
 pub use images::{Image, Images, PlacedRemoteBuffer};
+pub use kernel_needs::KernelNeeds;
 pub use memory_use::LivePeak;
 pub use offload::Offloaded;
 pub use program::{Program, Step, TileSlots};

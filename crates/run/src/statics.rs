@@ -132,7 +132,10 @@ impl StaticMemory {
             places.push(source.raw().place(&plan.graph[operand], &plan[operand].view)?);
             sources.push(source);
         }
-        let buffer = StaticBuffer::Derived(allocate_weight(node)?);
+        // A weight in a kernel's format has gaps, which stay zero.
+        let length = plan[value].view.span().end.max(0) as usize;
+        let stored = Node { ty: node.ty.with_shape([length]), ..node.clone() };
+        let buffer = StaticBuffer::Derived(allocate_weight(&stored)?);
         let result = buffer.raw().writable_place(node, &plan[value].view)?;
 
         let pieces = pieces_of(oracle, plan, value)?;

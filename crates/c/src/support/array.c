@@ -6,10 +6,10 @@
 #endif
 
 #if defined(__GNUC__)
-__attribute__((aligned(64)))
+__attribute__((aligned($ALIGNMENT)))
 #elif defined(_MSC_VER)
-__declspec(align(64))
+__declspec(align($ALIGNMENT))
 #else
-_Alignas(64)
+_Alignas($ALIGNMENT)
 #endif
 const unsigned char @model_weights[] = {

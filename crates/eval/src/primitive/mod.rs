@@ -20,7 +20,8 @@ use products::SumOfProducts;
 
 /// The primitive's result, of type `ty`. The operands have passed its type check.
 pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> Checked<Tensor> {
-    if ty.elements() == 0 {
+    // No op reads scratch, so any values will do for it.
+    if ty.elements() == 0 || matches!(primitive, Primitive::Scratch(_)) {
         return Ok(Tensor::from_fn(ty, |_| Scalar::Int(0)));
     }
     let x = &operands[0];
@@ -48,10 +49,11 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::MaxPool(op) => windows::max_pool(op, x, ty),
         Primitive::MaxPoolGradient(op) => windows::max_pool_gradient(op, x, &operands[1], ty),
         Primitive::AveragePool(op) => windows::average_pool(op, x, ty),
-        // Moving code does nothing to any value. The result is empty, and so was given above.
-        Primitive::RemoteCodeLoad(_) | Primitive::InternalCodeCopy(_) | Primitive::CodeEvict(_) => {
-            x.clone()
-        }
+        // Moving code does nothing to any value. Those results, and scratch, were given above.
+        Primitive::RemoteCodeLoad(_)
+        | Primitive::InternalCodeCopy(_)
+        | Primitive::CodeEvict(_)
+        | Primitive::Scratch(_) => x.clone(),
         Primitive::Resize(op) => windows::resize(op, x, ty),
         Primitive::Identity(_) | Primitive::Reshape(_) => {
             Tensor::from_fn(ty, |position| x.get(position))

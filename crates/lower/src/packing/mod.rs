@@ -17,9 +17,12 @@ const UNPACKED_ALIGNMENT: usize = 64;
 /// Puts each tile's blocks one after another, so that none shares a byte.
 pub(crate) fn lay_end_to_end(buffers: &mut [Buffer], tiles: usize) {
     let mut ends = vec![0usize; tiles];
-    for block in buffers.iter_mut().flat_map(|buffer| &mut buffer.blocks) {
-        block.offset = ends[block.tile].next_multiple_of(UNPACKED_ALIGNMENT);
-        ends[block.tile] = block.offset + block.bytes();
+    for buffer in buffers {
+        let alignment = buffer.alignment.max(UNPACKED_ALIGNMENT);
+        for block in &mut buffer.blocks {
+            block.offset = ends[block.tile].next_multiple_of(alignment);
+            ends[block.tile] = block.offset + block.bytes();
+        }
     }
 }
 
@@ -33,7 +36,7 @@ pub fn groups(program: &Program, alignment: usize) -> Vec<Vec<Group>> {
     let mut groups = vec![Vec::new(); program.tiles];
     for buffer in &program.buffers {
         let element_bytes = program.plan.graph[buffer.owner].ty.dtype.bytes();
-        let alignment = alignment.max(element_bytes);
+        let alignment = alignment.max(element_bytes).max(buffer.alignment);
         for block in &buffer.blocks {
             let members = block.members.iter().map(for_packer).collect();
             groups[block.tile].push(Group { members, alignment });

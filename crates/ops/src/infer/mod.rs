@@ -6,6 +6,7 @@
 mod attributes;
 mod composite;
 mod declared;
+mod kernel_pieces;
 mod target_kernel;
 mod yaml;
 
@@ -16,6 +17,7 @@ use tuck_config::OpHeader;
 use tuck_ir::{Diagnostic, Op, OpKind, Type, listed};
 
 pub(crate) use self::composite::of_part;
+pub(crate) use self::kernel_pieces::restrict_target_kernel;
 use crate::body::with_parameters;
 use crate::header::check_arity;
 use crate::language::Scope;
@@ -61,9 +63,7 @@ fn of_named(
 ) -> Checked<Meaning> {
     let header = declaration.header();
     check_arity(header, operands.len())?;
-    let (builder, parameters) = with_parameters(oracle, operands);
-    let scope = Scope::of_inputs(header, &parameters);
-    let mut instance = OpInstance { header, operands, builder, scope };
+    let mut instance = OpInstance::new(oracle, header, operands);
 
     let op = instance.complete(op)?;
     match declaration {
@@ -82,7 +82,12 @@ struct OpInstance<'a> {
     scope: Scope,
 }
 
-impl OpInstance<'_> {
+impl<'a> OpInstance<'a> {
+    fn new(oracle: &'a dyn Oracle, header: &'a OpHeader, operands: &'a [Type]) -> Self {
+        let (builder, parameters) = with_parameters(oracle, operands);
+        Self { header, operands, builder, scope: Scope::of_inputs(header, &parameters) }
+    }
+
     fn complete(&mut self, op: &Op) -> Checked<Op> {
         let rank = self.operands.first().map_or(0, Type::rank);
         attributes::complete(self.header, op, rank, &mut self.builder, &mut self.scope)

@@ -5,7 +5,7 @@ use tuck_ir::{Diagnostic, Limit, Site, Type};
 
 use super::OpInstance;
 use crate::language::Datum;
-use crate::{Checked, Format, IndexMap, Meaning, OpCost, TargetKernel};
+use crate::{BodyStep, Checked, FlatBody, Format, IndexMap, Meaning, OpCost, TargetKernel};
 
 /// The largest alignment that a target or a kernel may ask for.
 const MAX_ALIGNMENT: usize = 1 << 20;
@@ -17,44 +17,55 @@ impl OpInstance<'_> {
         plain: Meaning,
         declared: &KernelDeclaration,
     ) -> Checked<Meaning> {
-        self.check_body_is_local(&plain, &declared.site)?;
-        let name = KernelDeclaration::RESULT.into();
-        let result = self.builder.input(&name, plain.result.clone());
-        self.scope.bind(&name, Datum::Tensor(result));
+        let oracle = self.builder.oracle();
+        let body = plain.body().map(|it| FlatBody::of(oracle, it, self.operands)).transpose()?;
+        let uncut = IndexMap::opaque(self.operands, &plain.result);
+        let mut body_map = uncut.clone();
+        if let Some(body) = &body {
+            self.check_body_is_local(body, &declared.site)?;
+            body_map = body.index_map(self.operands, &plain.result);
+        }
 
+        self.bind_result(&plain.result);
         let mut operand_formats = Vec::new();
         for (ty, rule) in plain.operands.iter().zip(&declared.input_formats) {
             operand_formats.push(self.format(declared, rule.as_ref(), ty)?);
         }
-        let cost = declared.cost.as_ref().map(|code| self.scope.op_cost(&mut self.builder, code));
         let kernel = TargetKernel {
             call: plain.op.clone(),
+            body,
+            body_map,
             operand_formats,
             result_format: self.format(declared, declared.result_format.as_ref(), &plain.result)?,
             memory: declared.memory.clone(),
             scratch_bytes: self.scratch_bytes(declared.scratch.as_ref())?,
-            cost: cost.transpose()?,
+            cost: self.declared_cost(declared.cost.as_ref())?,
             piece_overheads: vec![OpCost::ZERO; plain.result.rank()],
         };
-        Ok(Meaning {
-            kernel: None,
-            index_map: IndexMap::opaque(&plain.operands, &plain.result),
-            target_kernel: Some(Box::new(kernel)),
-            ..plain
-        })
+        let target_kernel = Some(Box::new(kernel));
+        let mut meaning = Meaning { kernel: None, index_map: uncut, target_kernel, ..plain };
+        self.allow_cuts(&mut meaning, declared)?;
+        Ok(meaning)
+    }
+
+    /// Lets the kernel's expressions ask about its result.
+    pub(super) fn bind_result(&mut self, ty: &Type) {
+        let name = KernelDeclaration::RESULT.into();
+        let result = self.builder.input(&name, ty.clone());
+        self.scope.bind(&name, Datum::Tensor(result));
+    }
+
+    pub(super) fn declared_cost(&mut self, code: Option<&Code>) -> Checked<Option<OpCost>> {
+        code.map(|code| self.scope.op_cost(&mut self.builder, code)).transpose()
     }
 
     /// Refuses a body that reaches other replicas or remote memory, which only a step of the
     /// program itself can do.
-    fn check_body_is_local(&self, plain: &Meaning, site: &Site) -> Checked<()> {
-        let mut pending = Vec::from_iter(plain.body().cloned());
-        while let Some(body) = pending.pop() {
-            for inner in self.builder.oracle().meanings(&body)? {
-                if inner.collective().is_some() || inner.exchange().is_some() {
-                    let why = format!("can't do the `{}` in its body", inner.op.label());
-                    return Err(self.bad_kernel(site, why, "call that op from the program itself"));
-                }
-                pending.extend(inner.inlined().cloned());
+    fn check_body_is_local(&self, body: &FlatBody, site: &Site) -> Checked<()> {
+        for BodyStep { meaning, .. } in &body.steps {
+            if meaning.collective().is_some() || meaning.exchange().is_some() {
+                let why = format!("can't do the `{}` in its body", meaning.op.label());
+                return Err(self.bad_kernel(site, why, "call that op from the program itself"));
             }
         }
         Ok(())
@@ -84,15 +95,15 @@ impl OpInstance<'_> {
             Some(code) => self.axis_order(code, ty)?,
             None => (0..ty.rank()).collect(),
         };
-        let stored = match &rule.pad_to {
-            Some(code) => self.padded_shape(code, ty)?,
-            None => ty.shape.to_vec(),
+        let multiples = match &rule.pad_to {
+            Some(code) => self.multiples(code, ty)?,
+            None => vec![1; ty.rank()],
         };
         let alignment = match &rule.align {
             Some(code) => self.alignment(code)?,
             None => 1,
         };
-        Ok(Some(Format::new(&ty.shape, &stored, &order, alignment)))
+        Ok(Some(Format::new(&ty.shape, order, multiples, alignment)))
     }
 
     fn axis_order(&mut self, code: &Code, ty: &Type) -> Checked<Vec<usize>> {
@@ -104,7 +115,7 @@ impl OpInstance<'_> {
         Err(self.bad_kernel(&code.site, why, "name every axis once, or `require` the rank"))
     }
 
-    fn padded_shape(&mut self, code: &Code, ty: &Type) -> Checked<Vec<usize>> {
+    fn multiples(&mut self, code: &Code, ty: &Type) -> Checked<Vec<usize>> {
         let multiples = self.scope.shape(&mut self.builder, code)?;
         if multiples.len() != ty.rank() || multiples.contains(&0) {
             let why = format!("can't pad {ty} to multiples of {multiples:?}");
@@ -113,9 +124,9 @@ impl OpInstance<'_> {
         }
         let rounded = |(extent, &multiple): (&usize, &usize)| extent.next_multiple_of(multiple);
         let shape: Vec<usize> = ty.shape.iter().zip(&multiples).map(rounded).collect();
-        let padded = ty.with_shape(shape.clone());
+        let padded = ty.with_shape(shape);
         padded.check_size().map_err(|error| error.at(code.site.clone(), "with this padding"))?;
-        Ok(shape)
+        Ok(multiples)
     }
 
     fn alignment(&mut self, code: &Code) -> Checked<usize> {
@@ -127,7 +138,7 @@ impl OpInstance<'_> {
         Err(self.bad_kernel(&code.site, why, "give a power of two, up to 1048576"))
     }
 
-    fn bad_kernel(&self, site: &Site, why: String, help: &'static str) -> Diagnostic {
+    pub(super) fn bad_kernel(&self, site: &Site, why: String, help: &'static str) -> Diagnostic {
         let message = format!("the kernel of `{}` {why}", self.header.name);
         Diagnostic::misuse("bad-kernel", message).at(site.clone(), "declared here").help(help)
     }

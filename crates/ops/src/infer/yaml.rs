@@ -57,7 +57,7 @@ impl OpInstance<'_> {
         Ok(meaning)
     }
 
-    fn check_requirements(&mut self, declaration: &OpDeclaration) -> Checked<()> {
+    pub(super) fn check_requirements(&mut self, declaration: &OpDeclaration) -> Checked<()> {
         for requirement in &declaration.require {
             if !self.scope.truth(&mut self.builder, &requirement.that)? {
                 return Err(Diagnostic::error("type", self.cannot_take(&requirement.otherwise))
@@ -69,7 +69,7 @@ impl OpInstance<'_> {
     }
 
     /// The graph that a body gives on these operands.
-    fn body_graph(&mut self, body: &Code<Block>) -> Checked<Graph> {
+    pub(super) fn body_graph(&mut self, body: &Code<Block>) -> Checked<Graph> {
         let result = self.scope.tensor(&mut self.builder, body).map_err(|error| {
             let message = format!("in the body of `{}`: {}", self.header.name, error.message);
             Diagnostic { message, ..error }

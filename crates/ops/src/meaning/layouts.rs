@@ -13,9 +13,10 @@ impl Meaning {
             (None, Some(primitive)) => {
                 primitive.semantics().index_map(&self.operands, &self.result)
             }
-            (None, None) => match &self.chain {
-                Some(chain) => chain.index_map(&self.operands, &self.result),
-                None => self.index_map.clone(),
+            (None, None) => match (&self.chain, &self.target_kernel) {
+                (Some(chain), _) => chain.index_map(&self.operands, &self.result),
+                (None, Some(kernel)) => kernel.body_map.clone(),
+                (None, None) => self.index_map.clone(),
             },
         }
     }

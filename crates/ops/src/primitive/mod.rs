@@ -20,6 +20,7 @@ mod pool;
 mod reduce;
 mod remote;
 mod resize;
+mod scratch;
 mod semantics;
 mod sliding;
 mod update_slice;
@@ -47,6 +48,7 @@ pub use pool::{AveragePool, MaxPool, MaxPoolGradient};
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
 pub use remote::{RemoteLoad, RemoteStore};
 pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
+pub use scratch::Scratch;
 use semantics::{FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, Misfit, Typed, require, same_dtype};
 pub(crate) use semantics::{KernelRole, PieceBounds, Semantics, no_result, product};
 use tuck_ir::Op;
@@ -93,6 +95,7 @@ primitives! {
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
     AllReduce, ReduceScatter, ReplicatedAllGather,
     RemoteCodeLoad, InternalCodeCopy, CodeEvict,
+    Scratch,
 }
 
 /// The op that copies its operand.

@@ -3,6 +3,7 @@
 use tuck_ir::{Type, View, broadcast};
 
 use super::{FIX_ATTRIBUTES, Misfit, PieceBounds, Semantics, Typed, product, require};
+use crate::index_map::gcd;
 use crate::{Along, IndexMap, Reach};
 
 primitive! {
@@ -81,10 +82,6 @@ impl Semantics for Identity {
     fn operand_view(&self, result: &View, _: &[usize]) -> Option<View> {
         Some(result.clone())
     }
-}
-
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl Reshape {

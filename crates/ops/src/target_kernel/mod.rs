@@ -5,22 +5,29 @@
 //! tuck's own loops run, which is [`Kernel`](crate::Kernel). No op has both, so nothing that relies
 //! on the order of tuck's loops can be assumed of a target's.
 
+mod body;
 mod c_call;
 mod cost;
 mod format;
 
 use tuck_ir::{Name, Op, Site};
 
+pub(crate) use self::body::CutBody;
+pub use self::body::{BodyStep, FlatBody};
 pub use self::c_call::{CArgument, KernelCCall};
 pub use self::cost::OpCost;
-pub use self::format::Format;
-use crate::{Along, Declaration, Library, Meaning};
+pub use self::format::{Format, StepFormats};
+use crate::{Along, Declaration, IndexMap, Library, Meaning};
 
 /// What one call of a target's code needs, on operands of given types.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TargetKernel {
     /// The op that is called. For a piece, it has the piece's own attributes, such as its pads.
     pub call: Op,
+    /// What the call computes, unless the op is opaque.
+    pub body: Option<FlatBody>,
+    /// What each region of the result reads, whether or not some call computes just that region.
+    pub body_map: IndexMap,
     /// How each operand must be stored. Any strides will do for one that has no format.
     pub operand_formats: Vec<Option<Format>>,
     /// How the result must be stored.

@@ -123,6 +123,9 @@ impl AliasModel<'_> {
             if self.must_be_row_major[value] && !view.is_dense() {
                 return Err(Refusal::NotRowMajor { value });
             }
+            if self.has_format[value] && view.axes() != self.plan[value].view.axes() {
+                return Err(Refusal::KernelFormat { value });
+            }
             // A value that moves to another buffer with a view that repeats is about to become a
             // view itself, and so will write nothing.
             let is_exempt = value == mover && into != from;

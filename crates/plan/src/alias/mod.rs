@@ -24,6 +24,7 @@
 
 mod arrange;
 mod families;
+mod formats;
 mod fragmentation;
 mod hazards;
 mod refusal;
@@ -36,7 +37,7 @@ use std::sync::Arc;
 pub(crate) use arrange::is_strided;
 pub use arrange::with_outermost;
 pub use refusal::Refusal;
-pub(crate) use remap::Remap;
+pub use remap::Remap;
 use tuck_ir::{EditedPlan, Operands, Placement, Plan, StorageKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 use versions::Versions;
@@ -58,6 +59,8 @@ pub struct AliasModel<'a> {
     is_live_out: ValueMap<bool>,
     /// Inputs and outputs, which the caller reads and writes in row-major order.
     must_be_row_major: ValueMap<bool>,
+    /// The tensors of target kernels, which must keep the strides that they have.
+    has_format: ValueMap<bool>,
     /// Inputs that an earlier segment has given a place, which they can't leave.
     is_pinned: ValueMap<bool>,
     /// The nodes that can hold just one operand, which is under half of their result. In order.
@@ -101,8 +104,9 @@ impl<'a> AliasModel<'a> {
             must_be_row_major[input] = true;
         }
 
-        Ok(Self {
+        let mut model = Self {
             oracle,
+            has_format: graph.table(false),
             order: TopologicalOrder::new(&plan, reordering),
             is_live_out,
             must_be_row_major,
@@ -116,7 +120,9 @@ impl<'a> AliasModel<'a> {
             meanings,
             users,
             plan,
-        })
+        };
+        model.order_kernel_tensors();
+        Ok(model)
     }
 
     /// The plan so far, in its original order.

@@ -22,6 +22,8 @@ pub enum Refusal {
     NoStrides { value: Value },
     /// An input or an output would not be row-major.
     NotRowMajor { value: Value },
+    /// `value` would lose the format that a target kernel needs it in.
+    KernelFormat { value: Value },
     /// `value` passes from one segment to another, and would not be row-major.
     CrossesCut { value: Value },
     /// `value` would have to move, but an earlier segment has given it a place.
@@ -132,6 +134,7 @@ impl Refusal {
             Self::AlreadyInBuffer { value, buffer } => vec![value, buffer],
             Self::NoStrides { value }
             | Self::NotRowMajor { value }
+            | Self::KernelFormat { value }
             | Self::CrossesCut { value }
             | Self::Pinned { value } => vec![value],
             Self::WritesBroadcast { writer } => vec![writer],
@@ -188,6 +191,9 @@ impl Refusal {
             }
             Self::NotRowMajor { value } => {
                 format!("`{}` is an input or an output, and would not be row-major", name(value))
+            }
+            Self::KernelFormat { value } => {
+                format!("`{}` would not be stored as a kernel needs it", name(value))
             }
             Self::CrossesCut { value } => {
                 format!("`{}` passes between two segments, and would not be row-major", name(value))

@@ -39,7 +39,7 @@ impl Digit {
 }
 
 /// The map from the positions of an old buffer to those of a new one.
-pub(crate) struct Remap {
+pub struct Remap {
     /// Finest first.
     digits: SmallVec<[Digit; 4]>,
     /// Where position 0 goes.
@@ -48,7 +48,7 @@ pub(crate) struct Remap {
 
 impl Remap {
     /// The map that takes `old`, which fills its buffer, to `new`, which has the same shape.
-    pub(crate) fn new(old: &View, new: &View) -> Self {
+    pub fn new(old: &View, new: &View) -> Self {
         let mut digits = SmallVec::<[Digit; 4]>::new();
         let mut origin = new.offset();
         for (&(extent, old_stride), &(_, new_stride)) in old.axes().iter().zip(new.axes()) {
@@ -77,7 +77,7 @@ impl Remap {
     }
 
     /// The view of the same elements after the move, if strides can describe them.
-    pub(crate) fn apply(&self, view: &View) -> Option<View> {
+    pub fn apply(&self, view: &View) -> Option<View> {
         if self.digits.iter().any(|digit| digit.carries_in(view)) {
             return None;
         }

@@ -1,23 +1,31 @@
-//! The proof that an op's body agrees with a declared variant that runs nothing.
+//! The proof that an op's body agrees with a variant that the op declares.
 //!
 //! `view` and `idle` both say that the result is an operand, unchanged. A body shows that if it
 //! leads back to the operand through steps that each change nothing, such as a product with 1.
 
-use tuck_ir::{Diagnostic, Plan, Value, Variant};
+use tuck_ir::{Diagnostic, Plan, Value, Variant, View};
 use tuck_ops::primitive::Binary;
-use tuck_ops::{Checked, Kernel, KernelStep, Meaning, Primitive, Work};
+use tuck_ops::{Checked, FlatBody, Kernel, KernelStep, Meaning, Primitive, Work};
+
+use super::bodies;
 
 pub(super) fn check(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> {
     let variant = &plan[value].variant;
-    // An op without a body has nothing to check its declaration against.
-    let Some(kernel) = &meaning.kernel else { return Ok(()) };
     let Some(declared) = meaning.declared(variant) else { return Ok(()) };
-    let key = match variant {
-        Variant::View => "view",
+    let body = meaning.target_kernel.as_ref().and_then(|kernel| kernel.body.as_ref());
+    let key = match (variant, body) {
+        (Variant::View, _) => "view",
         _ if declared.is_idle => "idle",
+        (_, Some(body)) => return check_write_over(plan, value, meaning, body),
         _ => return Ok(()),
     };
-    if unchanged_operand(kernel) == Some(variant.operand()) {
+    let unchanged = match (&meaning.kernel, body) {
+        (Some(kernel), _) => unchanged_operand(kernel),
+        (None, Some(body)) => bodies::unchanged_operand(body),
+        // An op without a body has nothing to check its declaration against.
+        (None, None) => return Ok(()),
+    };
+    if unchanged == Some(variant.operand()) {
         return Ok(());
     }
 
@@ -31,6 +39,29 @@ pub(super) fn check(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()>
     let help = format!(
         "take the variant with `{key}` out of `{op}`, or give it a `when` under which the body \
          gives its input unchanged"
+    );
+    Err(Diagnostic::misuse("bad-op", message).at_value(&node.name, "here").help(help))
+}
+
+/// Refuses a target kernel's `over` that its body could not allow in any layout. The fault is then
+/// the declaration's, and not the planner's.
+fn check_write_over(plan: &Plan, value: Value, meaning: &Meaning, body: &FlatBody) -> Checked<()> {
+    let position = plan[value].variant.operand();
+    let operand = View::dense(&meaning.operands[position].shape);
+    if bodies::reads_before_writing(body, position, &operand, &View::dense(&meaning.result.shape)) {
+        return Ok(());
+    }
+    let node = &plan.graph[value];
+    let op = meaning.op.label();
+    let operand = &plan.graph[node.operands[position]].name;
+    let message = format!(
+        "`{}` would be written over `{operand}`, as `{op}` declares, but the body of `{op}` reads \
+         other elements of `{operand}` than the one that it writes over",
+        node.name
+    );
+    let help = format!(
+        "take the variant with `over` out of `{op}`; a kernel that writes behind where it reads \
+         declares `overlap` instead"
     );
     Err(Diagnostic::misuse("bad-op", message).at_value(&node.name, "here").help(help))
 }

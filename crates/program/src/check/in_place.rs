@@ -11,6 +11,7 @@
 //! - A scatter or an `update_slice` changes elements of its first operand, each after reading it. An
 //!   all-reduce that is in place does the same to all of them, and a remote load reads nothing of
 //!   its target.
+//! - A target kernel promises what a kernel does, of its own body. See `bodies`.
 //! - An opaque op with a variant `over` reads each row-major position before it writes that one.
 
 use tuck_ir::{Variant, View};
@@ -18,6 +19,7 @@ use tuck_ops::{
     Chain, ChainKind, Kernel, KernelStep, Meaning, Primitive, Stage, StageSource, Work,
 };
 
+use super::bodies;
 use super::views::have_one_order;
 
 /// An operand and a result, as views of the buffer that they share.
@@ -54,6 +56,10 @@ pub(super) fn reads_before_writing(
     }
     if let Some(chain) = &meaning.chain {
         return is_read_by_row(chain, shared.position) && shared.operand == shared.result;
+}
+    if let Some(body) = meaning.target_kernel.as_ref().and_then(|kernel| kernel.body.as_ref()) {
+        let SharedViews { position, operand, result } = shared;
+        return is_declared && bodies::reads_before_writing(body, position, operand, result);
     }
     let keeps_pace = match meaning.primitive() {
         Some(primitive) => {

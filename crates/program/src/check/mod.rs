@@ -16,6 +16,7 @@
 //! - `updates`, that weights are written safely.
 //! - `frames` and `code`, that the calls of a function are the same code, and that it is resident.
 //! - `memories`, that each value lies in a memory where its steps can reach it.
+//! - `formats`, that target kernels have their strides, their padding and their scratch.
 //! - `ports`, that the caller can fill the inputs.
 //!
 //! [`check`] runs all of those. Four more proofs apply only to some programs, so the driver asks
@@ -31,11 +32,13 @@
 //! `regions`, so that one wrong answer can't be both planned and proved. `claims` checks declared
 //! variants against bodies.
 
+mod bodies;
 mod bytes;
 mod claims;
 mod code;
 mod exchanges;
 mod fault;
+mod formats;
 mod frames;
 mod holding;
 mod in_place;

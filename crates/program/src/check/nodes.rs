@@ -7,7 +7,7 @@ use super::bytes::ByteSet;
 use super::fault::{fault, require};
 use super::in_place::{SharedViews, reads, reads_before_writing};
 use super::memory::{Overwrite, TileMemory};
-use super::{claims, holding, offload, overlaps, views};
+use super::{claims, formats, holding, offload, overlaps, views};
 use crate::{Buffer, Program};
 
 /// A run of a program that computes nothing, and only records who writes which bytes.
@@ -90,6 +90,10 @@ impl<'a> NodeChecker<'a> {
             return self.check_view(value, meaning);
         }
 
+        formats::check(self.program, value, meaning)?;
+        if let Some(scratch) = formats::scratch(self.program, value, meaning)? {
+            self.memory.write(value, &scratch);
+        }
         offload::check_node(plan, value, meaning)?;
         match plan.kind(value) {
             // A spilled buffer is written only once, so just the operands are left to check.
@@ -148,8 +152,13 @@ impl<'a> NodeChecker<'a> {
         };
         require(exists_before_run, &node.name, "writes outside the arena")?;
 
+        // A lazy weight may be stored in a kernel's format.
+        let is_formatted = storage.variant == Variant::Lazy
+            && storage.view.offset() == 0
+            && storage.view.span().start == 0
+            && !storage.view.repeats();
         let has_own_buffer = storage.buffer == value
-            && storage.view == View::dense(&node.ty.shape)
+            && (is_formatted || storage.view == View::dense(&node.ty.shape))
             && *node.op.kind() != OpKind::Input;
         let otherwise = "lies outside the arena, but not in a dense buffer of its own";
         require(has_own_buffer, &node.name, otherwise)
@@ -171,7 +180,8 @@ impl<'a> NodeChecker<'a> {
 
         let all_bytes = self.bytes_of(value)?;
         let mut around_held = Vec::new();
-        let mut written = std::slice::from_ref(&all_bytes);
+        let padded = formats::padded_result(program, value, meaning)?;
+        let mut written = std::slice::from_ref(padded.as_ref().unwrap_or(&all_bytes));
         if matches!(storage.variant, Variant::Holds(_)) {
             for region in holding::written(meaning, &storage.variant) {
                 around_held.push(ByteSet::of_view(program, value, &storage.view.region(&region))?);

@@ -52,7 +52,8 @@ impl Program {
             let memory = by_tile.keys().next().filter(|_| !memories.is_empty());
             let in_order = || Layout::whole(memory.copied().unwrap_or(0), lengths[owner]);
             let layout = layouts.remove(&owner).unwrap_or_else(in_order);
-            buffers.push(Buffer { owner, layout, blocks: by_tile.into_values().collect() });
+            let blocks = by_tile.into_values().collect();
+            buffers.push(Buffer { owner, layout, blocks, alignment: 1 });
         }
         // A layout that no buffer of the arena has taken is that of a weight.
         Ok(Self { plan: plan.into(), tiles, memories, buffers, weights: layouts, reorders, code })

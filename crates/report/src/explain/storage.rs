@@ -27,6 +27,7 @@ impl Explainer<'_> {
                 Some(reason) => format!("in new bytes, not in place: {reason}"),
                 None => "in new bytes, not in place".into(),
             },
+            Variant::Unset if node.operands.is_empty() => "the working space of a kernel".into(),
             Variant::Unset => "not copied, since nothing reads it".into(),
             Variant::Lazy => "computed from weights once, when the program is loaded".into(),
             Variant::View => format!("a view of {}, so nothing runs", self.name(node.operands[0])),

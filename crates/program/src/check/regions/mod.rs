@@ -5,6 +5,7 @@
 
 mod addends;
 mod chains;
+mod bodies;
 mod cut;
 mod kernels;
 mod primitives;
@@ -22,6 +23,12 @@ pub fn computes_region(whole: &Meaning, local: &Meaning, region: &Region, reads:
     let Some(piece) = PieceCut::new(whole, local, region) else { return false };
     if let Some(chain) = &whole.chain {
         return chains::computes_piece(&piece, chain, reads).unwrap_or(false);
+}
+    if let Some(kernel) = &whole.target_kernel {
+        let local = local.target_kernel.as_ref().and_then(|local| local.body.as_ref());
+        let bodies = kernel.body.as_ref().zip(local);
+        return bodies
+            .is_some_and(|(whole, local)| bodies::computes_region(&piece, whole, local, reads));
     }
     let is_needed = |read: &Read| match read {
         Read::Operand(position, region) => is_needed_region(&piece, *position, region),
