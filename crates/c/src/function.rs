@@ -45,6 +45,8 @@ impl PointerParameter {
 pub(crate) struct FunctionDraft {
     pub(crate) code: CCode,
     parameters: Vec<PointerParameter>,
+    /// Whether what it writes overlaps what it reads, although they start at different addresses.
+    pub(crate) has_overlap: bool,
 }
 
 impl FunctionDraft {
@@ -132,7 +134,7 @@ impl Functions {
             // start at one address.
             // They are still two parameters if their types differ.
             let is_shared = addresses.iter().filter(|&&it| it == parameter.address).count() > 1;
-            declarations.push(parameter.declaration(calls_hook || is_shared));
+            declarations.push(parameter.declaration(calls_hook || is_shared || draft.has_overlap));
         }
 
         let function = self.define(title, declarations, &body);

@@ -2,6 +2,15 @@
 
 use std::collections::BTreeSet;
 
+/// Where the code calls `NAME_probe`, through which a test looks at the arena.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Probes {
+    #[default]
+    Nowhere,
+    /// Before and after each call of a kernel's function.
+    AroundKernels,
+}
+
 /// Which hooks a program needs.
 #[derive(Default)]
 pub(crate) struct Hooks {
@@ -9,7 +18,8 @@ pub(crate) struct Hooks {
     pub(crate) reaches_remote_memory: bool,
     /// Whether it has a collective, and so calls `NAME_replica` and `NAME_shift`.
     pub(crate) reaches_replicas: bool,
-    /// The opaque ops, each of which has a `NAME_op_OP`.
+    pub(crate) probes: Probes,
+    /// The opaque ops, and the target kernels with no C. Each has a `NAME_op_OP`.
     pub(crate) ops: BTreeSet<String>,
 }
 
@@ -24,6 +34,9 @@ impl Hooks {
         if self.reaches_replicas {
             text += include_str!("support/replicas.h");
             text += "\n";
+        }
+        if self.probes != Probes::Nowhere {
+            text += "void @model_probe(void *arena);\n\n";
         }
         if !self.ops.is_empty() {
             text += include_str!("support/ops.h");

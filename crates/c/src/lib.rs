@@ -27,6 +27,8 @@ mod source;
 mod steps;
 mod support;
 
+use std::collections::BTreeSet;
+
 pub use image::{WeightsForm, write_weights_array};
 pub use names::SymbolPrefix;
 use tuck_config::Files;
@@ -34,6 +36,7 @@ use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Image, Program};
 
+use crate::hooks::Probes;
 use crate::memory::MemoryMap;
 
 /// A program in C.
@@ -48,6 +51,8 @@ pub struct Emitted {
     pub remote: Image,
     /// Whether any step reaches remote memory.
     pub has_remote_memory: bool,
+    /// The ops for which the code calls a hook.
+    pub op_hooks: BTreeSet<String>,
 }
 
 /// Writes a checked program as C. The C of its target's kernels is read from `files`.
@@ -58,6 +63,30 @@ pub fn emit(
     quantized: &QuantizedPorts,
     prefix: &SymbolPrefix,
     weights_form: WeightsForm,
+) -> Checked<Emitted> {
+    write(oracle, files, program, quantized, prefix, weights_form, Probes::Nowhere)
+}
+
+/// Writes a program as `model.c` and `model.h`, for a test of its kernels. The code calls
+/// `model_probe(arena)` before and after each call of a kernel's function.
+pub fn emit_with_probes(
+    oracle: &dyn Oracle,
+    files: &dyn Files,
+    program: &Program,
+) -> Checked<Emitted> {
+    let quantized = QuantizedPorts::default();
+    let prefix = SymbolPrefix::default();
+    write(oracle, files, program, &quantized, &prefix, WeightsForm::File, Probes::AroundKernels)
+}
+
+fn write(
+    oracle: &dyn Oracle,
+    files: &dyn Files,
+    program: &Program,
+    quantized: &QuantizedPorts,
+    prefix: &SymbolPrefix,
+    weights_form: WeightsForm,
+    probes: Probes,
 ) -> Checked<Emitted> {
     if program.tiles > 1 {
         let message = format!("the program is for {} tiles, but C runs on one", program.tiles);
@@ -73,7 +102,7 @@ pub fn emit(
     }
 
     // The source comes first, since the header declares only the hooks that it calls.
-    let source = source::write(oracle, program, &memory)?;
+    let source = source::write(oracle, program, &memory, probes)?;
     let header = header::write(oracle, program, quantized, &memory, &source.hooks, weights_form)?;
     // The kernels' files are a user's text, in which `@model` means nothing. They come before any
     // of tuck's own types and macros, which could clash with the names that they use.
@@ -88,5 +117,6 @@ pub fn emit(
         weights: memory.images.weights,
         remote: memory.images.remote,
         has_remote_memory: source.hooks.reaches_remote_memory,
+        op_hooks: source.hooks.ops,
     })
 }

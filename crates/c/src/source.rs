@@ -10,7 +10,7 @@ use tuck_program::Program;
 
 use crate::float_checks::float_checks;
 use crate::function::{CCall, FunctionId, Functions};
-use crate::hooks::Hooks;
+use crate::hooks::{Hooks, Probes};
 use crate::memory::MemoryMap;
 use crate::roll::roll;
 use crate::steps::StepPrinter;
@@ -33,8 +33,10 @@ pub(crate) fn write(
     oracle: &dyn Oracle,
     program: &Program,
     memory: &MemoryMap<'_>,
+    probes: Probes,
 ) -> Checked<CSource> {
     let mut printer = StepPrinter::new(oracle, program, memory);
+    printer.hooks.probes = probes;
     let mut stack = GraphStack::default();
     for step in program.steps() {
         stack.move_to(&program.plan[step.value].within, &mut printer.functions);

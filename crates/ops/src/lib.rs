@@ -81,7 +81,8 @@ pub use restrict::{Addends, Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use signatures::Signatures;
 pub use target_kernel::{
-    BodyStep, CArgument, FlatBody, Format, KernelCCall, OpCost, StepFormats, TargetKernel,
+    BodyStep, CArgument, DeclaredOverlap, FlatBody, Format, KernelCCall, OpCost, StepFormats,
+    TargetKernel,
 };
 pub use verify::verify;
 

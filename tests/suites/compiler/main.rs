@@ -18,6 +18,7 @@ mod fit;
 mod fuzz;
 mod gradients;
 mod in_place;
+mod kernels;
 mod layouts;
 mod numerics;
 mod obstacles;

@@ -138,7 +138,10 @@ impl<'a> StepPrinter<'a> {
         if !self.kernel_functions.contains(call.declared) {
             self.kernel_functions.push(call.declared.clone());
         }
-        target_kernel::call(&call, operands, result, scratch.as_ref())
+        let probes = self.hooks.probes;
+        let mut draft = target_kernel::call(&call, operands, result, scratch.as_ref(), probes)?;
+        draft.has_overlap = self.program.plan[step].variant.ordered_sweep().is_some();
+        Ok(draft)
     }
 
     /// A draft for each band of a step that overlaps an operand. Most have the same text, and so

@@ -5,6 +5,7 @@ use tuck_ops::{CArgument, Checked, KernelCCall};
 
 use crate::code::CCode;
 use crate::function::FunctionDraft;
+use crate::hooks::Probes;
 use crate::memory::FixedPlace;
 use crate::names::string;
 use crate::scalar::{literal, type_enumerator};
@@ -16,6 +17,7 @@ pub(super) fn call(
     operands: &[FixedPlace],
     result: &FixedPlace,
     scratch: Option<&FixedPlace>,
+    probes: Probes,
 ) -> Checked<FunctionDraft> {
     let mut draft = FunctionDraft::default();
     let result = draft.writes(result).name;
@@ -30,8 +32,16 @@ pub(super) fn call(
             (CArgument::Known { value, site }, _) => known(&mut draft.code, number, value, site)?,
         });
     }
+    probe(&mut draft.code, probes);
     draft.code.line(format_args!("{}({});", call.declared.function, arguments.join(", ")));
+    probe(&mut draft.code, probes);
     Ok(draft)
+}
+
+fn probe(code: &mut CCode, probes: Probes) {
+    if probes == Probes::AroundKernels {
+        code.line("@model_probe(arena);");
+    }
 }
 
 /// A value as a literal. A list is a table of constants, which this defines.

@@ -4,6 +4,7 @@
 //! source graph from the same parameters. The forward results are compared element by element.
 //! Gradients and updates are judged apart from them, by the change that they make.
 
+mod c;
 mod parameters;
 mod reference;
 mod results;
@@ -15,11 +16,13 @@ use clap::Args;
 use tuck_config::Engine;
 use tuck_driver::{Compilation, Ir, Outcome};
 use tuck_eval::Drawer;
-use tuck_ir::{Node, OpKind, Size, counted};
+use tuck_ir::{Diagnostic, Name, Node, OpKind, Size, Type, counted};
+use tuck_ops::Checked;
+use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
 use self::parameters::ParameterSource;
-use self::reference::{Expected, Reference};
+use self::reference::{Expected, Reference, actual_output};
 use self::updates::WeightsBefore;
 use crate::cli::npy::NpyFolder;
 use crate::cli::options::{ModelOptions, Threads};
@@ -44,6 +47,10 @@ pub(crate) struct Arguments {
     /// of the model's
     #[arg(long, value_name = "DIR")]
     weights: Option<PathBuf>,
+    /// Also build the emitted C with this machine's compiler, and compare each kernel's code with
+    /// its body
+    #[arg(long)]
+    c: bool,
     #[command(flatten)]
     threads: Threads,
 }
@@ -110,15 +117,47 @@ impl Arguments {
             reference.evaluate()?.into_iter().partition(is_forward);
 
         let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
-        text += &results::judge(&reference, results, &replicas, axis)?;
+        let actual = |replica, name: &Name, ty: &Type| actual_output(&replicas, replica, name, ty);
+        text += &results::judge(&reference, &results, &actual, axis)?;
         let verdicts = updates::judge(&reference, changes, &before, &replicas)?;
         if has_optimiser(&compilation) {
             verdicts.check_some_change_shows(graph)?;
         }
         text += &verdicts.summary();
+        if self.c {
+            text += &judge_c(session, &program, &parameters, &reference, &results, axis)?;
+        }
         text += &conclusion(program.arena_bytes(), parameters.drawn_weights(graph));
         Ok(deliver(&text)?)
     }
+}
+
+/// Lines on how well the emitted C agrees: each kernel with its body, and then the `results`.
+fn judge_c(
+    session: &Session,
+    program: &Program,
+    source: &ParameterSource<'_>,
+    reference: &Reference<'_>,
+    results: &[Expected<'_>],
+    axis: ReplicaAxis,
+) -> Checked<String> {
+    let inputs =
+        reference.graph.inputs().map(|(_, it)| Ok((it.name.clone(), source.input(it, 0, 0)?)));
+    let weight = |node: &Node| source.weight(node, 0);
+    let parameters = c::Parameters { inputs: inputs.collect::<Checked<_>>()?, weight: &weight };
+    let run = c::run(reference.oracle, &session.db.yaml(), program, &parameters)?;
+
+    let mut text = format!("in C:\n{}", run.summary);
+    // The expected results of a program with updates are those of its second run.
+    if reference.graph.updates().is_empty() {
+        let actual = |_, name: &Name, ty: &Type| {
+            let widened = run.output(name)?.exactly_as(ty.dtype);
+            widened.map_err(|_| Diagnostic::bug("an output doesn't fit its own type"))
+        };
+        text += &results::judge(reference, results, &actual, axis)
+            .map_err(|error| Diagnostic { message: format!("in C, {}", error.message), ..error })?;
+    }
+    Ok(text)
 }
 
 /// The model with its loss, if the pipeline adds one, but without gradients or updates.

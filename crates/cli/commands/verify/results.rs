@@ -7,19 +7,19 @@
 use std::cell::LazyCell;
 
 use tuck_eval::{compare, evaluate_nudged, is_within_steps, tolerance};
-use tuck_ir::Diagnostic;
+use tuck_ir::{Diagnostic, Name, Tensor, Type};
 use tuck_ops::Checked;
-use tuck_run::Replicas;
 
-use super::reference::{Expected, Reference, actual_output, check_not_all_nan};
+use super::reference::{Expected, Reference, check_not_all_nan};
 use crate::support::replicas::ReplicaAxis;
 use crate::support::terminal::escaped_name;
 
-/// A line for each result on how well it agrees, if they all do.
+/// A line for each result on how well it agrees, if they all do. `actual_output` gives one
+/// replica's output in the model's own type.
 pub(super) fn judge(
     reference: &Reference<'_>,
-    results: Vec<Expected<'_>>,
-    replicas: &Replicas,
+    results: &[Expected<'_>],
+    actual_output: &dyn Fn(usize, &Name, &Type) -> Checked<Tensor>,
     axis: ReplicaAxis,
 ) -> Checked<String> {
     let judged = reference.returning(results.iter().map(|result| result.output));
@@ -28,7 +28,7 @@ pub(super) fn judge(
         LazyCell::new(|| evaluate_nudged(reference.oracle, &judged, &mut &*reference.parameter));
 
     let mut text = String::new();
-    for (position, Expected { output, by_replica }) in results.into_iter().enumerate() {
+    for (position, Expected { output, by_replica }) in results.iter().enumerate() {
         let name = &output.name;
         let node = &reference.graph[output.value];
         let mut worst_error = 0f64;
@@ -38,7 +38,7 @@ pub(super) fn judge(
                 1 => error.at_value(&node.name, "this output"),
                 _ => error.at_value(&node.name, format!("this output, on replica {replica}")),
             };
-            let actual = actual_output(replicas, replica, name, expected.ty()).map_err(blame)?;
+            let actual = actual_output(replica, name, expected.ty()).map_err(blame)?;
             check_not_all_nan(name, expected).map_err(blame)?;
             let comparison = compare(expected, &actual, tolerance(expected.ty().dtype));
             worst_error = worst_error.max(comparison.worst);

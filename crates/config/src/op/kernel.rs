@@ -25,6 +25,8 @@ pub struct KernelDeclaration {
     pub cost: Option<Code>,
     /// For each axis of the result, what a piece's bounds are multiples of.
     pub grains: Option<Code>,
+    /// The operand that its result may overlap, and the order that it works in.
+    pub overlap: Option<OverlapRule>,
     /// Its function, unless C calls a hook for it.
     pub c: Option<CDeclaration>,
 }
@@ -40,7 +42,9 @@ impl KernelDeclaration {
     pub fn codes(&self) -> impl Iterator<Item = &Code> {
         let formats = self.input_formats.iter().chain([&self.result_format]).flatten();
         let in_formats = formats.flat_map(|format| [&format.order, &format.pad_to, &format.align]);
-        in_formats.chain([&self.scratch, &self.cost, &self.grains]).flatten()
+        let in_overlap =
+            self.overlap.iter().flat_map(|it| [&it.axis, &it.band, &it.lead, &it.when]);
+        in_formats.chain(in_overlap).chain([&self.scratch, &self.cost, &self.grains]).flatten()
     }
 }
 
@@ -53,6 +57,25 @@ pub struct FormatRule {
     pub pad_to: Option<Code>,
     /// What the address is a multiple of, in bytes.
     pub align: Option<Code>,
+}
+
+/// How a kernel works through its result, so that this may overlap an operand.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OverlapRule {
+    /// The mapping that declares it.
+    pub site: Site,
+    /// The operand's position.
+    pub over: usize,
+    /// Whether the last band comes first.
+    pub is_backward: bool,
+    /// The axis of the result that the bands divide.
+    pub axis: Option<Code>,
+    /// How many indices of that axis a band has.
+    pub band: Option<Code>,
+    /// The least lead, in bytes.
+    pub lead: Option<Code>,
+    /// Its condition.
+    pub when: Option<Code>,
 }
 
 /// The C function of a kernel.

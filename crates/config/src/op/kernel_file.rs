@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tuck_ir::{Diagnostic, Name, Site};
 
 use super::header::{OpHeader, bad_op};
-use super::kernel::{CDeclaration, FormatRule, KernelDeclaration};
+use super::kernel::{CDeclaration, FormatRule, KernelDeclaration, OverlapRule};
 use crate::code::{Source, parse_optional};
 use crate::files::relative_to;
 use crate::yaml::read_each;
@@ -35,8 +35,44 @@ pub(super) struct KernelEntry {
     /// For each axis of the result, the number that the bounds of a piece must be multiples of, or
     /// 0 if the axis may not be cut. By default, it may be cut wherever its body can be.
     grains: Option<Source>,
+    /// The order in which it works, which lets its result overlap an operand.
+    overlap: Option<OverlapEntry>,
     /// Its C function. Without one, the emitted C calls the hook `model_op_NAME`.
     c: Option<CEntry>,
+}
+
+/// A kernel's promise to finish each band of its result before it starts the next, and to read for
+/// a band only what the body needs for it. The result may then lie over most of an operand.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Overlap")]
+struct OverlapEntry {
+    /// The input that the result may overlap.
+    over: Name,
+    /// Which band comes first.
+    #[serde(default)]
+    order: BandOrder,
+    /// The axis of the result that is cut into bands. The default is the outermost one that is
+    /// longer than 1.
+    axis: Option<Source>,
+    /// How many indices of that axis it works on together. The default is 1.
+    band: Option<Source>,
+    /// The fewest bytes by which the result must start before the operand, or end after it if the
+    /// order is backward. tuck leaves more if the body needs that.
+    lead: Option<Source>,
+    /// The condition under which it works in this order.
+    when: Option<Source>,
+}
+
+/// The order of a kernel's bands.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum BandOrder {
+    /// From the first band to the last.
+    #[default]
+    Forward,
+    /// From the last band to the first.
+    Backward,
 }
 
 /// The C function that runs a kernel.
@@ -85,7 +121,9 @@ impl KernelEntry {
                 input_formats[header.input_position(name, formats.key(name))?] = format;
             }
         }
+        let overlap = self.overlap.as_ref().map(|it| it.declare(header, site.field("overlap")));
         Ok(KernelDeclaration {
+            overlap: overlap.transpose()?,
             is_dense: self.dense.unwrap_or(self.c.is_some()),
             input_formats,
             result_format,
@@ -94,6 +132,20 @@ impl KernelEntry {
             cost: parse_optional(self.cost.as_ref(), &site, "cost")?,
             grains: parse_optional(self.grains.as_ref(), &site, "grains")?,
             c: self.c.as_ref().map(|c| c.declare(site.field("c"))).transpose()?,
+            site,
+        })
+    }
+}
+
+impl OverlapEntry {
+    fn declare(&self, header: &OpHeader, site: Site) -> Result<OverlapRule, Diagnostic> {
+        Ok(OverlapRule {
+            over: header.input_position(&self.over, site.field("over"))?,
+            is_backward: self.order == BandOrder::Backward,
+            axis: parse_optional(self.axis.as_ref(), &site, "axis")?,
+            band: parse_optional(self.band.as_ref(), &site, "band")?,
+            lead: parse_optional(self.lead.as_ref(), &site, "lead")?,
+            when: parse_optional(self.when.as_ref(), &site, "when")?,
             site,
         })
     }

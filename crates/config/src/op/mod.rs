@@ -17,5 +17,5 @@ pub use file::read_ops;
 pub(crate) use file::{AttributeEntry, OpFile, VariantEntry};
 pub use gradient::{InputGradient, OpGradient};
 pub use header::{Arity, AttrType, AttributeSlot, Input, OpHeader};
-pub use kernel::{CDeclaration, FormatRule, KernelDeclaration};
+pub use kernel::{CDeclaration, FormatRule, KernelDeclaration, OverlapRule};
 pub use layouts::{Division, LayoutRule, OpLayouts, StagingRule, UnwindRule, Want};

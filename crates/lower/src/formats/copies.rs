@@ -62,8 +62,14 @@ impl Converter<'_> {
             {
                 let copy = self.converted(step, operand, format);
                 self.inserter.plan.graph.nodes[step].operands[position] = copy;
-                let variant = &plan[step].variant;
-                loses_variant |= *variant != Variant::Fresh && variant.operand() == position;
+                let variant = &mut self.inserter.plan.storage[step].variant;
+                match *variant {
+                    Variant::Over(target) => loses_variant |= target == position,
+                    Variant::Overlaps { operand, .. } if operand == position => {
+                        *variant = Variant::Fresh
+                    }
+                    _ => {}
+                }
             }
         }
 

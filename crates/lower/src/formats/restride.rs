@@ -1,11 +1,11 @@
 //! Storing a whole buffer in the format that its steps need.
 //!
 //! One value that fills the buffer is given new strides, and the other values follow it. Elements
-//! that shared an address still do, and no others come to, so every variant stays safe.
+//! that shared an address still do, and no others come to, so every write in place stays safe.
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{OpKind, Operands, Plan, StorageKind, Value, ValueMap, View};
+use tuck_ir::{OpKind, Operands, Plan, StorageKind, Value, ValueMap, Variant, View};
 use tuck_ops::Format;
 use tuck_plan::Remap;
 
@@ -41,10 +41,21 @@ pub(super) fn restride_buffers(
     }
 
     let is_returned = plan.graph.returned();
+    let mut is_restrided = plan.graph.table(false);
     for (owner, demands) in demands {
         let family = Family { plan, members: &families[owner], is_returned: &is_returned };
         for (value, view) in family.better_views(&demands).unwrap_or_default() {
             plan.storage[value].view = view;
+            is_restrided[value] = true;
+        }
+    }
+
+    // The lead of an overlap was worked out for the old strides.
+    for (step, node) in plan.graph.iter() {
+        if let Variant::Overlaps { operand, .. } = plan.storage[step].variant
+            && (is_restrided[step] || is_restrided[node.operands[operand]])
+        {
+            plan.storage[step].variant = Variant::Fresh;
         }
     }
 }
@@ -60,7 +71,8 @@ impl Family<'_> {
     /// The views that meet the most of the demands, unless the present ones do as well.
     fn better_views(&self, demands: &[Demand<'_>]) -> Option<FamilyViews> {
         let plan = self.plan;
-        let present = self.members.iter().map(|&value| (value, plan[value].view.clone())).collect();
+        let present: FamilyViews =
+            self.members.iter().map(|&value| (value, plan[value].view.clone())).collect();
         let mut least = self.bytes_to_copy(demands, &present);
         let mut best = None;
         for (template, view) in self.trials(demands) {

@@ -6,6 +6,7 @@
 mod attributes;
 mod composite;
 mod declared;
+mod kernel_overlap;
 mod kernel_pieces;
 mod target_kernel;
 mod yaml;

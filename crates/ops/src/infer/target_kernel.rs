@@ -31,7 +31,8 @@ impl OpInstance<'_> {
         for (ty, rule) in plain.operands.iter().zip(&declared.input_formats) {
             operand_formats.push(self.format(declared, rule.as_ref(), ty)?);
         }
-        let kernel = TargetKernel {
+        let mut kernel = TargetKernel {
+            overlap: None,
             call: plain.op.clone(),
             body,
             body_map,
@@ -42,6 +43,9 @@ impl OpInstance<'_> {
             cost: self.declared_cost(declared.cost.as_ref())?,
             piece_overheads: vec![OpCost::ZERO; plain.result.rank()],
         };
+        if let Some(rule) = &declared.overlap {
+            kernel.overlap = self.declared_overlap(rule, &kernel, &plain.result)?;
+        }
         let target_kernel = Some(Box::new(kernel));
         let mut meaning = Meaning { kernel: None, index_map: uncut, target_kernel, ..plain };
         self.allow_cuts(&mut meaning, declared)?;

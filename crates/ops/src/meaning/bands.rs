@@ -10,12 +10,13 @@ use tuck_ir::{Diagnostic, OpKind, Region, Sweep, SweepDirection, Type};
 
 use super::Meaning;
 use crate::infer::of_part;
-use crate::{Along, Checked, Cut, Oracle, Primitive, Read, Restriction};
+use crate::target_kernel::CutBody;
+use crate::{Along, Checked, Cut, Oracle, Primitive, Read, Restriction, TargetKernel};
 
 /// The most bands that an op is offered in. One band then adds a 64th of a tensor to the lead.
 const MAX_OFFERED_BANDS: usize = 64;
 /// The most bands that a written plan may ask for.
-const MAX_BANDS: usize = 4096;
+pub(crate) const MAX_BANDS: usize = 4096;
 /// The arithmetic that a band must do for each element of an operand that every band reads, such as
 /// a matmul's weights. With less, it would spend its time on reading them.
 const MIN_FLOPS_PER_REREAD: u64 = 32;
@@ -39,13 +40,17 @@ pub struct BandRead {
 }
 
 impl Meaning {
-    /// Whether the op can run in bands. Kernels, chains, pools and resizes can.
+    /// Whether the op can run in bands. Kernels, chains, pools and resizes can, and so can a target
+    /// kernel that declares an order.
     pub fn may_overlap(&self) -> bool {
         let slides = matches!(
             self.primitive(),
             Some(Primitive::MaxPool(_) | Primitive::AveragePool(_) | Primitive::Resize(_))
         );
         let has_shards = self.operands.iter().chain([&self.result]).any(Type::is_shard);
+        if self.target_kernel.is_some() {
+            return self.declared_overlap().is_some() && !has_shards;
+        }
         // An op that lists its variants offers no others, however safe they would be.
         (slides || self.kernel.is_some() || self.chain.is_some())
             && self.is_repeatable()
@@ -63,6 +68,9 @@ impl Meaning {
 
     /// The op with an index map that says what a band reads. A piece has no such map of its own.
     pub fn bandable(&self) -> Cow<'_, Self> {
+        if let Some(kernel) = &self.target_kernel {
+            return Cow::Owned(Self { index_map: kernel.body_map.clone(), ..self.clone() });
+        }
         if !matches!(self.op.kind(), OpKind::Piece(_)) {
             return Cow::Borrowed(self);
         }
@@ -74,6 +82,9 @@ impl Meaning {
     pub fn sweeps(&self) -> Vec<Sweep> {
         if !self.may_overlap() {
             return Vec::new();
+        }
+        if let Some(declared) = self.declared_overlap() {
+            return vec![declared.sweep];
         }
         let axes = (0..self.result.rank()).filter(|&axis| !self.repeats_work_along(axis));
         axes.filter_map(|axis| self.sweep_along(axis)).collect()
@@ -106,7 +117,8 @@ impl Meaning {
                 && sweep.band.is_multiple_of(grain)
                 && extent.div_ceil(sweep.band) <= MAX_BANDS
         };
-        self.may_overlap() && !self.repeats_work_along(sweep.axis) && divisible.is_some_and(suits)
+        let keeps_its_order = self.declared_overlap().is_none_or(|it| it.sweep == sweep);
+        self.may_overlap() && keeps_its_order && !self.repeats_work_along(sweep.axis) && divisible.is_some_and(suits)
     }
 
     /// The bands of a sweep, in the order that they run.
@@ -119,6 +131,9 @@ impl Meaning {
     }
 
     fn band(&self, oracle: &dyn Oracle, cut: &Cut) -> Checked<Band> {
+        if let Some(kernel) = &self.target_kernel {
+            return self.band_of_body(oracle, kernel, cut);
+        }
         let Restriction { reads, body } = self.restrict(oracle, cut)?;
         let of_operand = |read: Read| match read {
             Read::Operand(operand, region) => Ok(BandRead { operand, region }),
@@ -129,5 +144,23 @@ impl Meaning {
             region: self.region_of(cut),
             reads: reads.into_iter().map(of_operand).collect::<Checked<_>>()?,
         })
+    }
+
+    /// A band of a target kernel. It is no call of its own, and only says what that part of the one
+    /// call computes and reads.
+    fn band_of_body(&self, oracle: &dyn Oracle, kernel: &TargetKernel, cut: &Cut) -> Checked<Band> {
+        let cut_body = kernel.body.as_ref().map(|body| body.cut(oracle, cut)).transpose()?;
+        let Some(CutBody { body, reads }) = cut_body.flatten() else {
+            return Err(Diagnostic::bug(format!("`{}` has no such band", self.op.label())));
+        };
+        let meaning = Self {
+            operands: body.operand_types(),
+            result: body.result_type().clone(),
+            target_kernel: Some(Box::new(TargetKernel { body: Some(body), ..kernel.clone() })),
+            ..self.clone()
+        };
+        let reads =
+            reads.into_iter().enumerate().map(|(operand, region)| BandRead { operand, region });
+        Ok(Band { meaning, region: self.region_of(cut), reads: reads.collect() })
     }
 }

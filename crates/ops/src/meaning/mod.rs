@@ -11,6 +11,7 @@ mod variants;
 
 use std::sync::Arc;
 
+pub(crate) use bands::MAX_BANDS;
 pub use bands::{Band, BandRead};
 pub use replicas::ShardingIndices;
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant};

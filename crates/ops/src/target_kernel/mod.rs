@@ -10,7 +10,7 @@ mod c_call;
 mod cost;
 mod format;
 
-use tuck_ir::{Name, Op, Site};
+use tuck_ir::{Name, Op, Site, Sweep};
 
 pub(crate) use self::body::CutBody;
 pub use self::body::{BodyStep, FlatBody};
@@ -32,11 +32,24 @@ pub struct TargetKernel {
     pub operand_formats: Vec<Option<Format>>,
     /// How the result must be stored.
     pub result_format: Option<Format>,
+    /// How its result may overlap an operand.
+    pub overlap: Option<DeclaredOverlap>,
     pub(crate) memory: Option<Name>,
     pub(crate) scratch_bytes: usize,
     pub(crate) cost: Option<OpCost>,
     /// For each axis of the result, what one more piece along it adds to the cost.
     pub(crate) piece_overheads: Vec<OpCost>,
+}
+
+/// The order that a target kernel works in, and the operand that its result may therefore overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeclaredOverlap {
+    /// The operand's position.
+    pub operand: usize,
+    /// The bands, in the one direction that the kernel goes.
+    pub sweep: Sweep,
+    /// The lead that the kernel needs whatever its body reads, in bytes.
+    pub least_lead: usize,
 }
 
 impl TargetKernel {
@@ -90,6 +103,11 @@ impl Meaning {
     /// Whether code other than tuck's runs the op, so that its cost is whatever it declares.
     pub fn is_external(&self) -> bool {
         self.target_kernel.is_some() || self.is_opaque()
+    }
+
+    /// The overlap that a target kernel declares.
+    pub fn declared_overlap(&self) -> Option<DeclaredOverlap> {
+        self.target_kernel.as_ref()?.overlap
     }
 
     /// Whether no pass may look inside the op's body, to rewrite it or to fuse it with others.

@@ -57,6 +57,7 @@ pub(super) fn offers(buffers: &Buffers<'_>, step: Value) -> Checked<Vec<Offer>> 
         let is_from_call = plan.graph[plan[operand].buffer].op.invocation().is_some();
         // If the op can write exactly over the operand, that was tried, or was turned off.
         let is_candidate = !meaning.overwrites(position)
+            && meaning.declared_overlap().is_none_or(|declared| declared.operand == position)
             && !is_from_call
             && buffers.frees(step, operand)
             && plan.stands_alone(step, position)
@@ -95,6 +96,7 @@ fn offers_along(
     for result in ways_to_lie(buffers, step, sweep.axis)? {
         for operand in &operands {
             let Some(lead) = least_lead(&result, operand, &window, sweep) else { continue };
+            let lead = lead.max(meaning.declared_overlap().map_or(0, |it| it.least_lead));
             let saving = result.bytes.saturating_sub(lead);
             if saving >= MIN_SAVING {
                 let orders = [result.order.clone(), operand.order.clone()];

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Name, Region, Sweep, SweepDirection, Value, Variant};
-use tuck_ops::{Band, Checked, Meaning, Oracle, Read};
+use tuck_ops::{Band, Checked, DeclaredOverlap, Meaning, Oracle, Read};
 
 use super::Meanings;
 use super::bytes::ByteSet;
@@ -38,8 +38,31 @@ pub(super) fn check(oracle: &dyn Oracle, program: &Program, meanings: &Meanings)
             Entry::Vacant(new) => new.insert(proved_bands(oracle, meaning, sweep, name)?),
         };
         check_addresses(program, step, sweep, bands)?;
+        if let Some(declared) = meaning.declared_overlap() {
+            check_declared(program, step, declared)?;
+        }
     }
     Ok(())
+}
+
+/// A target kernel may overlap only the operand that it names, and with at least its own lead.
+fn check_declared(program: &Program, step: Value, declared: DeclaredOverlap) -> Checked<()> {
+    let plan = &program.plan;
+    let name = &plan.graph[step].name;
+    let is_named = plan[step].variant.operand() == declared.operand;
+    require(is_named, name, "overlaps another operand than its kernel declares")?;
+
+    let result = ByteSet::of_value(program, step)?;
+    let operand = ByteSet::of_value(program, plan.graph[step].operands[declared.operand])?;
+    let keeps_lead = result.spans().iter().zip(operand.spans()).all(|(result, operand)| {
+        let lead = match declared.sweep.direction {
+            SweepDirection::Backward => result.bytes.end - operand.bytes.end,
+            _ => operand.bytes.start - result.bytes.start,
+        };
+        usize::try_from(lead).is_ok_and(|lead| lead >= declared.least_lead)
+    });
+    let is_safe = declared.least_lead == 0 || keeps_lead || !result.meets(&operand);
+    require(is_safe, name, "overlaps its operand with less than the lead that its kernel declares")
 }
 
 /// The bands of a step, once they are shown to compute all of it in the stated order.
