@@ -14,7 +14,7 @@ use std::sync::Arc;
 use tuck_config::{Target, options};
 use tuck_ir::{Plan, Value};
 use tuck_pack::Proof;
-use tuck_program::{Block, Buffer, Program};
+use tuck_program::{Block, Buffer, KernelNeeds, Program};
 
 use crate::layouts::Layouts;
 use crate::{buffers, feedback, pack};
@@ -50,7 +50,8 @@ pub fn estimate_arena(plan: Plan, asked: Estimating<'_>) -> ArenaEstimate {
     if asked.feeds_back {
         plan = feedback::detach_inputs(plan).plan;
     }
-    let placed = buffers::describe(&plan, asked.kept, 1, &Layouts::default());
+    let placed =
+        buffers::describe(&plan, asked.kept, 1, &Layouts::default(), &KernelNeeds::default());
     let mut program = Program {
         buffers: placed.arena,
         weights: placed.weights,

@@ -10,6 +10,7 @@ use tuck_ops::primitive::Scratch;
 use tuck_ops::{Checked, Oracle, Primitive, taken_names};
 
 use crate::calls::FirstCalls;
+use crate::copy::derived_name;
 use crate::revision::Revision;
 
 /// The plan with a node of scratch before each step that needs one.
@@ -29,7 +30,7 @@ pub(crate) fn reserve(oracle: &dyn Oracle, plan: Arc<Plan>) -> Checked<Revision>
     for (step, bytes) in needs {
         let user = &plan.graph[step];
         let node = Node {
-            name: format!("{}.scratch", user.name).into(),
+            name: derived_name(&user.name, "scratch"),
             op: Primitive::Scratch(Scratch { bytes }).op(),
             operands: Default::default(),
             ty: Type::new(DType::U8, [bytes]),

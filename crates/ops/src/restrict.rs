@@ -103,7 +103,7 @@ impl Meaning {
     ) -> Checked<Restriction> {
         if let Some(chain) = &self.chain {
             return chain.restrict(oracle, cut);
-}
+        }
         if self.target_kernel.is_some() {
             return restrict_target_kernel(oracle, self, cut);
         }

@@ -20,7 +20,7 @@ use crate::yaml::{Document, ReadResult};
 /// The name of the pass that runs a target's `rules`.
 const RULES_PASS: &str = "kernels";
 /// The built-in rules that run beside a target's, so that conversions between its kernels cancel.
-const VIEW_RULES: &str = "rules/views";
+const CONVERSION_RULES: [&str; 2] = ["rules/views", "rules/layouts"];
 
 impl Loader<'_> {
     /// The target. Its ops are declared, and its passes and edits are applied to `drafts`.
@@ -50,7 +50,8 @@ impl Loader<'_> {
             (name, _) => {
                 let name = name.as_deref().unwrap_or("cpu");
                 let path = Folder::Targets.resolve(self.files, name, None)?;
-                self.layers_of(&self.files.document(&path)?)
+                let document = self.files.document(&path)?;
+                self.while_open(path, |loader| loader.layers_of(&document))
             }
         }
     }
@@ -139,7 +140,7 @@ fn rules_pass(layers: &[Document]) -> ReadResult<Option<Draft>> {
     let Some(last) = lists.last() else { return Ok(None) };
     let site = last.site.key("rules");
 
-    let head = json!({ "engine": EngineName::Rewrite, "rules": [VIEW_RULES] });
+    let head = json!({ "engine": EngineName::Rewrite, "rules": CONVERSION_RULES });
     let head = serde_yaml::to_value(head)
         .map_err(|why| bad_pipeline(&site, why.to_string(), "report this as a bug"))?;
     lists.insert(0, Document { value: head, site: site.clone() });

@@ -114,8 +114,13 @@ impl<'a> Loader<'a> {
         }
 
         let document = self.files.document(&path).map_err(here)?;
+        self.while_open(path, |loader| read(loader, &document))
+    }
+
+    /// Runs `read`, during which naming this file again is a cycle.
+    pub(super) fn while_open<T>(&mut self, path: Name, read: impl FnOnce(&mut Self) -> T) -> T {
         self.open.push(path);
-        let result = read(self, &document);
+        let result = read(self);
         self.open.pop();
         result
     }

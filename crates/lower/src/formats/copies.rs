@@ -12,7 +12,7 @@ use tuck_ops::{Format, taken_names};
 
 use super::{FormattedStep, has_format};
 use crate::calls::FirstCalls;
-use crate::copy::copy_node;
+use crate::copy::{copy_node, derived_name};
 use crate::revision::Revision;
 
 /// The plan with a copy for each format that its steps lack. There is a note for each in the arena.
@@ -91,7 +91,7 @@ impl Converter<'_> {
         }
 
         let node = &plan.graph[operand];
-        let name = format!("{}.formatted", node.name).into();
+        let name = derived_name(&node.name, "formatted");
         let copy = copy_node(name, operand, &node.ty, self.origin_of_copy(step));
         let copy = self.add_before(step, copy, format.view.clone());
 
@@ -112,7 +112,7 @@ impl Converter<'_> {
     fn compute_aside(&mut self, step: Value, format: Option<&Format>) {
         let node = self.inserter.plan.graph[step].clone();
         let view = format.map_or_else(|| View::dense(&node.ty.shape), |it| it.view.clone());
-        let aside = Node { name: format!("{}.formatted", node.name).into(), ..node.clone() };
+        let aside = Node { name: derived_name(&node.name, "formatted"), ..node.clone() };
         let aside = self.add_before(step, aside, view.clone());
 
         let copy = copy_node(node.name, aside, &node.ty, self.origin_of_copy(step));

@@ -118,7 +118,10 @@ impl Meaning {
                 && extent.div_ceil(sweep.band) <= MAX_BANDS
         };
         let keeps_its_order = self.declared_overlap().is_none_or(|it| it.sweep == sweep);
-        self.may_overlap() && keeps_its_order && !self.repeats_work_along(sweep.axis) && divisible.is_some_and(suits)
+        self.may_overlap()
+            && keeps_its_order
+            && !self.repeats_work_along(sweep.axis)
+            && divisible.is_some_and(suits)
     }
 
     /// The bands of a sweep, in the order that they run.

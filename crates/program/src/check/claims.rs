@@ -5,9 +5,29 @@
 
 use tuck_ir::{Diagnostic, Plan, Value, Variant, View};
 use tuck_ops::primitive::Binary;
-use tuck_ops::{Checked, FlatBody, Kernel, KernelStep, Meaning, Primitive, Work};
+use tuck_ops::{Checked, FlatBody, Kernel, KernelStep, Meaning, Oracle, Primitive, Work};
 
-use super::bodies;
+use super::{Meanings, bodies};
+
+/// Checks the variants of target kernels, and points at the declaration of one that is wrong.
+pub(super) fn check_target_kernels(
+    oracle: &dyn Oracle,
+    plan: &Plan,
+    meanings: &Meanings,
+) -> Checked<()> {
+    for (value, meaning) in meanings.iter_enumerated() {
+        if meaning.target_kernel.is_some()
+            && let Err(error) = check(plan, value, meaning)
+        {
+            let declaration = oracle.library().get(&meaning.op.label())?.yaml();
+            return Err(match declaration {
+                Some(op) => error.at(op.site.key("variants"), "declared here"),
+                None => error,
+            });
+        }
+    }
+    Ok(())
+}
 
 pub(super) fn check(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> {
     let variant = &plan[value].variant;

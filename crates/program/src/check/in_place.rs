@@ -56,7 +56,7 @@ pub(super) fn reads_before_writing(
     }
     if let Some(chain) = &meaning.chain {
         return is_read_by_row(chain, shared.position) && shared.operand == shared.result;
-}
+    }
     if let Some(body) = meaning.target_kernel.as_ref().and_then(|kernel| kernel.body.as_ref()) {
         let SharedViews { position, operand, result } = shared;
         return is_declared && bodies::reads_before_writing(body, position, operand, result);

@@ -80,6 +80,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     layouts::check(program)?;
     shards::check(oracle, program)?;
     let meanings = oracle.meanings(&program.plan.graph)?;
+    claims::check_target_kernels(oracle, &program.plan, &meanings)?;
     check_run(program, &meanings, kept)?;
     overlaps::check(oracle, program, &meanings)?;
     ports::check_inputs_are_apart(program)?;

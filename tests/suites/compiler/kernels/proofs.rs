@@ -102,7 +102,10 @@ fn a_write_in_place_is_held_to_the_body() {
             assert!(plan.contains("over x"), "{body}:\n{plan}");
             folder.succeeds("verify a.tuck --pipeline mine.yaml");
         } else {
-            folder.refuses("compile a.tuck --pipeline mine.yaml", &["reads other elements of `x`"]);
+            folder.refuses(
+                "compile a.tuck --pipeline mine.yaml",
+                &["reads other elements of `x`", "mine.yaml"],
+            );
         }
     }
 }

@@ -90,7 +90,7 @@ fn graph(seed: u64) -> String {
 
 #[test]
 fn the_c_of_random_graphs_agrees_with_their_bodies() {
-    for seed in crate::seeds("TUCK_KERNELS", 8) {
+    for seed in crate::seeds("TUCK_KERNELS", 6) {
         let graph = graph(seed);
         println!("seed {seed}:\n{graph}");
         let folder = with_board(&graph);

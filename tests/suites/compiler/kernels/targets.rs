@@ -1,6 +1,6 @@
 //! Targets that bring a back end, and extend one another.
 
-use super::{BOARD, BULGE, CONVS, ops, plan, steps, with_board};
+use super::{BULGE, CONVS, ops, plan, steps, with_board};
 
 #[test]
 fn a_target_selects_its_kernels_under_every_kind_of_pipeline() {
@@ -15,10 +15,16 @@ fn a_target_selects_its_kernels_under_every_kind_of_pipeline() {
 
 #[test]
 fn checking_a_target_tests_its_rules() {
+    let target = "extends: cpu
+ops: [{ op: flip, inputs: [x], body: neg(x), kernel: { cost: 0.5 } }]
+rules: [{ name: use-flip, match: neg(x), to: flip(x) }]
+";
     let folder = with_board(CONVS);
-    assert!(folder.succeeds("check board.yaml").contains("4 ops checked; 1 rule held"));
-    folder.write("board.yaml", BOARD.replace("transpose(result,", "transpose(neg(result),"));
-    folder.refuses("check board.yaml", &["board-conv"]);
+    folder.write("chip.yaml", target);
+    let report = folder.succeeds("check chip.yaml");
+    assert!(report.contains("a valid target; 1 op checked; 1 rule held"), "{report}");
+    folder.write("chip.yaml", target.replace("body: neg(x)", "body: abs(x)"));
+    folder.refuses("check chip.yaml", &["use-flip"]);
 }
 
 #[test]

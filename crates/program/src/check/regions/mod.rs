@@ -4,8 +4,8 @@
 //! trusted: what a cut needs of each operand is worked out again from the whole op's attributes.
 
 mod addends;
-mod chains;
 mod bodies;
+mod chains;
 mod cut;
 mod kernels;
 mod primitives;
@@ -23,7 +23,7 @@ pub fn computes_region(whole: &Meaning, local: &Meaning, region: &Region, reads:
     let Some(piece) = PieceCut::new(whole, local, region) else { return false };
     if let Some(chain) = &whole.chain {
         return chains::computes_piece(&piece, chain, reads).unwrap_or(false);
-}
+    }
     if let Some(kernel) = &whole.target_kernel {
         let local = local.target_kernel.as_ref().and_then(|local| local.body.as_ref());
         let bodies = kernel.body.as_ref().zip(local);
