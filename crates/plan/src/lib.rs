@@ -25,7 +25,7 @@ mod updates;
 
 pub use alias::{AliasModel, Refusal, Remap, with_outermost};
 pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
-pub use join::{Arrivals, PlanJoiner, tie_sharing};
+pub use join::{Arrivals, Crossings, PlanJoiner, tie_sharing};
 pub use lazy::{WeightReuse, may_be_lazy, repacked_weights};
 pub use order::Reordering;
 pub use overlap::{may_take_overlap, overlapped_profile, take_overlaps};

@@ -49,7 +49,7 @@ impl<'a> Joiner<'a> {
     }
 
     /// The new value that an input of the next segment stands for.
-    pub fn arriving(&self, segment: &Segment<'_>, input: Value) -> Value {
+    fn arriving(&self, segment: &Segment<'_>, input: Value) -> Value {
         self.moved[segment.in_whole[input]]
     }
 

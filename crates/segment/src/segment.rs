@@ -54,7 +54,7 @@ pub enum Exit {
 
 impl Exit {
     /// Its value in the whole graph.
-    pub(crate) fn value(self, whole: &Graph) -> Value {
+    pub fn value(self, whole: &Graph) -> Value {
         match self {
             Self::Output(position) => whole.outputs[position].value,
             Self::Crossing(value) => value,

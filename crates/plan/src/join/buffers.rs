@@ -1,4 +1,4 @@
-//! The buffers that reach across cuts: where each has moved, and how many live values it holds.
+//! The buffers that reach across cuts, and where each has moved.
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Storage, Value, ValueMap};
@@ -23,8 +23,6 @@ pub(super) struct Buffers {
     moved_to: FxHashMap<Value, Place>,
     /// Those buffers, in the order that they moved.
     moved: Vec<Value>,
-    /// For each buffer, how many values lie in it that a later segment or the caller will read.
-    live_counts: FxHashMap<Value, usize>,
 }
 
 impl Buffers {
@@ -41,20 +39,6 @@ impl Buffers {
     pub(super) fn relocate(&mut self, buffer: Value, start: Place) {
         self.moved_to.insert(buffer, start);
         self.moved.push(buffer);
-        let count = self.live_counts.remove(&buffer).unwrap_or(0);
-        *self.live_counts.entry(start.buffer).or_default() += count;
-    }
-
-    pub(super) fn live_values(&self, buffer: Value) -> usize {
-        self.live_counts.get(&buffer).copied().unwrap_or(0)
-    }
-
-    pub(super) fn add_live_value(&mut self, buffer: Value) {
-        *self.live_counts.entry(buffer).or_default() += 1;
-    }
-
-    pub(super) fn remove_live_value(&mut self, buffer: Value) {
-        self.live_counts.entry(buffer).and_modify(|count| *count -= 1);
     }
 
     /// Puts each value in the buffer where its own has ended up.

@@ -11,33 +11,25 @@
 //! c = concat(b, y) holds b   the buffer a moves into the buffer c, with all that lay in it
 //! ```
 //!
-//! Two things would make that wrong, and the joiner tells each segment of them beforehand
-//! ([`Arrivals`]). A value may not be overwritten while anything else needs its bytes, and it may
-//! not move unless its whole buffer can. A segment's plan depends on nothing else of its neighbours.
+//! That would be wrong if the buffer held another value that is still needed, so each segment is
+//! told of those beforehand (`arrivals`). Its plan depends on nothing else of its neighbours.
 //!
 //! What a cut costs is that the values which cross it are row-major. `ties` keeps cuts away from
 //! the places where that would matter.
 
+mod arrivals;
 mod buffers;
 mod hazards;
 mod ties;
 
 use std::ops::Range;
 
+pub use arrivals::{Arrivals, Crossings};
 pub use ties::tie_sharing;
-use tuck_ir::{Graph, Plan, Renumbering, Storage, StorageKind, Value, ValueMap};
+use tuck_ir::{Graph, Plan, Renumbering, Storage, Value, ValueMap};
 use tuck_segment::{Joiner, Segment};
 
 use self::buffers::{Buffers, Place};
-
-/// What a plan may not do with its inputs.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Arrivals {
-    /// Those that it may not overwrite, in order.
-    pub kept: Vec<Value>,
-    /// Those that it may not move into a larger buffer, in order.
-    pub pinned: Vec<Value>,
-}
 
 /// A plan that is being put together from those of its segments.
 pub struct PlanJoiner<'a> {
@@ -58,29 +50,8 @@ impl<'a> PlanJoiner<'a> {
         let parameters = joiner.graph();
         let mut storage = ValueMap::with_capacity(whole.nodes.len());
         storage.extend(parameters.iter().map(|(it, node)| Storage::own(it, &node.ty.shape)));
-        let mut buffers = Buffers::default();
-        for (input, _) in parameters.inputs() {
-            buffers.add_live_value(input);
-        }
+        let buffers = Buffers::default();
         Self { joiner, storage, buffers, stretches: Vec::new(), handed_over: Vec::new() }
-    }
-
-    /// How the inputs of the next segment arrive.
-    pub fn arrivals(&self, segment: &Segment<'_>) -> Arrivals {
-        let graph = self.joiner.graph();
-        let mut arrivals = Arrivals::default();
-        for (input, node) in segment.graph().inputs() {
-            let buffer = self.place(self.joiner.arriving(segment, input)).buffer;
-            // The segment can't see another value in the buffer, even if that is one of its inputs.
-            let is_alone = self.buffers.live_values(buffer) == 1;
-            if !is_alone || segment.outlives(input) {
-                arrivals.kept.push(input);
-            }
-            if !is_alone || node.ty.elements() != graph[buffer].ty.elements() {
-                arrivals.pinned.push(input);
-            }
-        }
-        arrivals
     }
 
     /// Adds the plan of the next segment, which was made for these arrivals. It says where each
@@ -121,7 +92,6 @@ impl<'a> PlanJoiner<'a> {
                 self.handed_over.push(value);
             }
         }
-        self.update_live_values(segment, plan, &placed);
         placed
     }
 
@@ -149,28 +119,10 @@ impl<'a> PlanJoiner<'a> {
         let own_place = |owner: Value| Place { buffer: placed[owner], offset: 0 };
         let mut places: ValueMap<Place> = plan.graph.values().map(own_place).collect();
 
-        // A buffer that an input fills is that input's old one. Pinned inputs come last, since
-        // theirs must prevail.
-        let owners =
-            plan.graph.inputs().map(|(input, _)| input).filter(|&it| plan[it].buffer == it);
-        for input in owners.chain(arrivals.pinned.iter().copied()) {
+        for input in arrivals.hosts(plan) {
             let storage = &plan[input];
             places[storage.buffer] = self.place(placed[input]).shifted(-storage.view.offset());
         }
         places
-    }
-
-    /// Counts the values that a segment leaves live, and no longer those that died in it.
-    fn update_live_values(&mut self, segment: &Segment<'_>, plan: &Plan, placed: &Renumbering) {
-        for (input, _) in plan.graph.inputs() {
-            if !segment.outlives(input) {
-                self.buffers.remove_live_value(self.place(placed[input]).buffer);
-            }
-        }
-        for output in &plan.graph.outputs {
-            if plan.kind(output.value) == StorageKind::Arena {
-                self.buffers.add_live_value(self.place(placed[output.value]).buffer);
-            }
-        }
     }
 }

@@ -57,7 +57,7 @@ pub use task::{InplaceTask, PlannedSegment};
 use trial::RefusedVariant;
 use tuck_ir::{Cause, Diagnostic, Graph, Plan};
 use tuck_ops::{Checked, Oracle};
-use tuck_plan::{PlanJoiner, tie_sharing};
+use tuck_plan::{Crossings, PlanJoiner, tie_sharing};
 use tuck_segment::{Cutter, Digest, Memo, Recall, Segment, search_highest_peaks};
 
 use crate::chains::tie_chains;
@@ -96,17 +96,17 @@ pub fn inplace(
 
     // A graph of one segment is sure to be searched.
     let mut is_searched = vec![segments.len() == 1; segments.len()];
-    let mut joined = planner.plan_all(&is_searched)?;
+    let mut plans = planner.plan_all(&is_searched)?;
 
     let peak = |index: usize, answer: &PlannedSegment| segments[index].passing_bytes + answer.peak;
-    let peaks: Vec<_> = joined.answers.iter().enumerate().map(|(at, it)| peak(at, it)).collect();
+    let peaks: Vec<_> = plans.answers.iter().enumerate().map(|(at, it)| peak(at, it)).collect();
     let mut has_changed = false;
     let mut limits = Vec::new();
     let mut highest_peak = 0;
     let mut verdict = Vec::new();
     let searched = search_highest_peaks(&peaks, |index| {
-        let found = planner.search(index, &joined.tasks[index])?;
-        has_changed |= found.plan != joined.answers[index].plan;
+        let found = planner.search(index, &plans.tasks[index])?;
+        has_changed |= found.plan != plans.answers[index].plan;
         limits.extend(planner.limit_of_search(index, &found));
         if peak(index, &found) > highest_peak {
             highest_peak = peak(index, &found);
@@ -120,8 +120,9 @@ pub fn inplace(
         for index in searched {
             is_searched[index] = true;
         }
-        joined = planner.plan_all(&is_searched)?;
+        plans = planner.plan_all(&is_searched)?;
     }
+    let mut joined = planner.join(&plans);
 
     // Only the whole plan shows which steps are at the peak, and no cut hides an axis order there.
     if asked.options.overlap {
@@ -131,10 +132,10 @@ pub fn inplace(
 
     let (refusals, mut notes) =
         Refusals::with_warnings(oracle, &joined.plan.graph, asked.kept, joined.refused);
-    for (segment, answer) in segments.iter().zip(&joined.answers) {
+    for (segment, answer) in segments.iter().zip(&plans.answers) {
         notes.extend(answer.lost_matches.iter().map(|note| segment.with_real_names(note.clone())));
     }
-    notes.extend(rule_warnings(joined.answers.iter().map(|answer| &answer.saturation)));
+    notes.extend(rule_warnings(plans.answers.iter().map(|answer| &answer.saturation)));
     notes.extend(unknown_values(asked.values, graph));
     // Each kind of limit is told once.
     limits.sort_by_key(|note| note.cause == Cause::CutShort);
@@ -154,23 +155,26 @@ struct SegmentPlanner<'a> {
     memo: Memo<'a, InplaceTask>,
 }
 
-/// The plan of the whole graph, and what it was made from.
-struct JoinedPlan {
-    plan: Plan,
-    refused: Vec<RefusedVariant>,
+/// For each segment, what was asked and its answer.
+struct SegmentPlans {
     tasks: Vec<InplaceTask>,
     answers: Vec<Arc<PlannedSegment>>,
 }
 
+/// The plan of the whole graph.
+struct JoinedPlan {
+    plan: Plan,
+    refused: Vec<RefusedVariant>,
+}
+
 impl SegmentPlanner<'_> {
     /// Plans the segments in order, since each must know how the earlier ones leave its inputs.
-    fn plan_all(&self, is_searched: &[bool]) -> Checked<JoinedPlan> {
-        let mut joiner = PlanJoiner::new(self.graph);
-        let mut refused = Vec::new();
+    fn plan_all(&self, is_searched: &[bool]) -> Checked<SegmentPlans> {
+        let mut crossings = Crossings::new(self.graph);
         let mut tasks = Vec::new();
         let mut answers = Vec::new();
         for (segment, &is_searched) in self.segments.iter().zip(is_searched) {
-            let arrivals = joiner.arrivals(segment);
+            let arrivals = crossings.arrivals(segment);
             let depth = if is_searched { self.full_depth(segment) } else { self.quick_depth() };
             let task = InplaceTask::new(segment, arrivals, self.rules, self.ops, self.asked, depth);
             let with_rules = |rules| task.with_rules(rules);
@@ -178,12 +182,22 @@ impl SegmentPlanner<'_> {
                 self.rules
                     .solve(segment, self.ops, self.memo, with_rules, |answer| &answer.saturation)?;
 
-            let placed = joiner.append(segment, task.arrivals(), &answer.plan);
-            refused.extend(answer.refused.iter().map(|it| it.renumbered(&placed)));
+            crossings.pass(segment, task.arrivals(), &answer.plan);
             tasks.push(task);
             answers.push(answer);
         }
-        Ok(JoinedPlan { plan: joiner.finish(), refused, tasks, answers })
+        Ok(SegmentPlans { tasks, answers })
+    }
+
+    fn join(&self, plans: &SegmentPlans) -> JoinedPlan {
+        let mut joiner = PlanJoiner::new(self.graph);
+        let mut refused = Vec::new();
+        for (index, segment) in self.segments.iter().enumerate() {
+            let answer = &plans.answers[index];
+            let placed = joiner.append(segment, plans.tasks[index].arrivals(), &answer.plan);
+            refused.extend(answer.refused.iter().map(|it| it.renumbered(&placed)));
+        }
+        JoinedPlan { plan: joiner.finish(), refused }
     }
 
     fn search(&self, index: usize, task: &InplaceTask) -> Checked<Arc<PlannedSegment>> {
