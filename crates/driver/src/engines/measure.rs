@@ -62,6 +62,15 @@ impl Capacity {
     }
 }
 
+/// The same pass, but one that makes no chains.
+pub(super) fn without_chains(pass: &Pass) -> Pass {
+    let mut pass = pass.clone();
+    if let Engine::Inplace { options, .. } = &mut pass.engine {
+        options.chains = false;
+    }
+    pass
+}
+
 /// What the measurements of one search share.
 pub(super) struct Measurer<'a> {
     settings: &'a dyn Settings,

@@ -10,8 +10,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tuck_config::Costs;
-use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, StorageKind, Value, ValueMap, Variant};
-use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_ir::{
+    Diagnostic, Graph, OpKind, Operands, Plan, Storage, StorageKind, Value, ValueMap, Variant,
+};
+use tuck_ops::{ChainKind, Checked, Meaning, Oracle};
 
 use super::axes::{AxisSet, contiguous_axes};
 use super::cost::memory_time;
@@ -150,6 +152,22 @@ impl Baseline {
     /// The bytes that a value adds to the arena. A view adds none.
     pub(super) fn own_bytes(&self, value: Value) -> usize {
         if self.is_view(value) { 0 } else { self.bytes(value) }
+    }
+
+    /// Whether some step is a chain whose stages might split better apart. Those of an attention
+    /// don't, since as one step they hold no scores.
+    pub(super) fn has_separable_chains(&self) -> bool {
+        let mut chains = self.meanings.iter().filter_map(|meaning| meaning.chain.as_ref());
+        chains.any(|chain| !matches!(chain.kind, ChainKind::Attention(_)))
+    }
+
+    /// Whether a node puts an operand's bytes in a larger buffer, as a concat does, or as a write in
+    /// place does that a concat then holds.
+    pub(super) fn embeds_operand(&self, value: Value, position: usize) -> bool {
+        let Storage { variant, buffer, .. } = &self.plan[value];
+        let operand = self.graph()[value].operands[position];
+        (*variant == Variant::Over(position) || variant.holds(position))
+            && self.dense_bytes(*buffer) > self.dense_bytes(operand)
     }
 
     pub(super) fn is_piece(&self, value: Value) -> bool {

@@ -27,6 +27,12 @@ pub(super) struct Start {
     pub(super) spent: Cost,
 }
 
+impl Start {
+    pub(super) fn unedited(baseline: Baseline) -> Rc<Self> {
+        Rc::new(Self { made_by: None, baseline: Rc::new(baseline), spent: Cost::default() })
+    }
+}
+
 /// The edits that make a candidate. Its graph is written out only when it is to be measured.
 #[derive(Clone)]
 pub(super) enum Candidate {
@@ -65,7 +71,7 @@ impl Candidate {
             ) => {
                 let starts_alike = match (&start.made_by, &its_start.made_by) {
                     (Some(own), Some(others)) => own.is_same(others),
-                    (own, others) => own.is_none() && others.is_none(),
+                    _ => Rc::ptr_eq(start, its_start),
                 };
                 starts_alike && selection == its
             }

@@ -54,7 +54,9 @@ use tuck_ops::{Checked, Oracle};
 
 use self::context::Context;
 pub use self::cost::run_time;
-pub use self::problem::{Fitted, Fitting, LoweredCandidate, Measure, Measurement, Price, Room};
+pub use self::problem::{
+    Chaining, Fitted, Fitting, LoweredCandidate, Measure, Measurement, Price, Room,
+};
 use self::referee::{Measured, Referee};
 
 /// The graph that meets the budget with the fewest pieces, or else the one with the least arena.

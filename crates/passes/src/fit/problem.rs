@@ -33,7 +33,16 @@ impl Fitting<'_> {
 }
 
 /// Starts the [`Measurement`] of a candidate, by planning it.
-pub type Measure<'a, M> = &'a dyn Fn(&dyn Oracle, &Graph) -> Checked<M>;
+pub type Measure<'a, M> = &'a dyn Fn(&dyn Oracle, &Graph, Chaining) -> Checked<M>;
+
+/// Whether the passes that plan a graph may make [chains](tuck_ops::Chain) of its steps.
+#[derive(Clone, Copy)]
+pub enum Chaining {
+    /// They run as they were given. Only such a measurement can be `fit`'s answer.
+    AsGiven,
+    /// They make none. A chain can be cut in fewer ways than its stages, and is dearer to repeat.
+    Off,
+}
 
 /// A candidate on its way through the caller's passes. It starts as a scheduled plan, and goes
 /// further only when it is asked to. Asking twice repeats no work.

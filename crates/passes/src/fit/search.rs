@@ -9,8 +9,6 @@
 //! never fails where a smaller one succeeds, and never takes more pieces. For the same reason, the
 //! least arena can always be asked for as a budget.
 
-use std::rc::Rc;
-
 use tuck_ops::Checked;
 
 use super::baseline::Baseline;
@@ -32,15 +30,19 @@ pub(super) fn run<M: Measurement>(referee: &mut Referee<'_, M>) -> Checked<()> {
         return Ok(());
     }
     let Some(baseline) = referee.baseline_of_best()? else { return Ok(()) };
-    let given =
-        Rc::new(Start { made_by: None, baseline: Rc::new(baseline), spent: Cost::default() });
-    let baseline = &given.baseline;
 
     // There is nothing to gain where the inputs or the outputs take nearly all of the arena.
     let floor = Price { room: Room::Fits, arena: baseline.port_bytes() };
     if !referee.would_win(floor)? {
         return Ok(());
     }
+
+    // Evictions edit the last of these.
+    let mut unedited = vec![Start::unedited(baseline)];
+    if unedited[0].baseline.has_separable_chains() {
+        unedited.push(Start::unedited(referee.unchained_baseline_of_best()?));
+    }
+    let baseline = &unedited[unedited.len() - 1].baseline;
 
     let options = context.asked.options;
     let allowance = Cost {
@@ -52,7 +54,7 @@ pub(super) fn run<M: Measurement>(referee: &mut Referee<'_, M>) -> Checked<()> {
 
     let budget = context.asked.budget.filter(|&budget| budget >= baseline.port_bytes());
     let mut ladder = budget.map(|it| Ladder::new(baseline.peak(), it)).unwrap_or_default();
-    let quick = survey(context, measure, &given, allowance, &mut ladder)?;
+    let quick = survey(context, measure, &unedited, allowance, &mut ladder)?;
 
     if budget.is_none() {
         let quick = shortlist(referee, baseline, quick)?;
@@ -60,12 +62,12 @@ pub(super) fn run<M: Measurement>(referee: &mut Referee<'_, M>) -> Checked<()> {
         if referee.best_fits()? {
             return Ok(());
         }
-        let slow = survey(context, measure, &given, slow_allowance, &mut ladder)?;
+        let slow = survey(context, measure, &unedited, slow_allowance, &mut ladder)?;
         let slow = shortlist(referee, baseline, slow)?;
         return find_least_arena(referee, baseline, slow);
     }
 
-    let slow = survey(context, measure, &given, slow_allowance, &mut ladder)?;
+    let slow = survey(context, measure, &unedited, slow_allowance, &mut ladder)?;
     if let Some(checkpointing) = evict::checkpointing(context, baseline, baseline.peak(), allowance)
     {
         ladder.offer_checkpoints(&checkpointing);

@@ -73,11 +73,13 @@ pub(super) fn shortlist<'a, M: Measurement>(
 ) -> Checked<Shortlist<'a, M>> {
     let context = referee.context;
     let fewest_pieces = fewest_pieces_by_trial(context, &starts);
+    let unedited = starts.iter().filter(|surveyed| surveyed.start.made_by.is_none());
+    let mut lowest_peak =
+        unedited.map(|it| it.start.baseline.peak()).fold(given.peak(), usize::min);
     let untried =
         |surveyed| TriedStart { surveyed, selections: Vec::new(), failures: 0, is_finished: false };
     let mut starts: Vec<TriedStart<'a>> = starts.into_iter().map(untried).collect();
     let mut tried: Vec<TriedCandidate<'a, M>> = Vec::new();
-    let mut lowest_peak = given.peak();
 
     while let Some(start) = starts
         .iter_mut()

@@ -12,7 +12,7 @@ use super::context::{Context, SearchLimit};
 use super::cost::Cost;
 use super::evict::{self, Eviction};
 use super::ladder::Ladder;
-use super::problem::{Measure, Measurement, Room};
+use super::problem::{Chaining, Measure, Measurement, Room};
 use super::split::{Buffers, Outlook, SplitMenu, SplitSelection};
 
 /// The multiple of the lowest target that is aimed at. The last percents take many more pieces.
@@ -56,18 +56,22 @@ impl SurveyedStart<'_> {
 }
 
 /// The starts that an allowance covers and that may lead to the least arena. Each start's splits are
-/// offered to the `ladder` on the way.
+/// offered to the `ladder` on the way. Evictions are made from the last of the `unedited` starts.
 pub(super) fn survey<'a, M: Measurement>(
     context: &'a Context<'a>,
     measure: Measure<'_, M>,
-    given: &Rc<Start>,
+    unedited: &[Rc<Start>],
     allowance: Cost,
     ladder: &mut Ladder,
 ) -> Checked<Vec<SurveyedStart<'a>>> {
+    let given = &unedited[unedited.len() - 1];
     let mut surveyor = Surveyor { context, measure, given, allowance, ladder, starts: Vec::new() };
-    let unedited = surveyor.survey_start(given.clone());
-    let by_splits_alone = unedited.lowest_target();
-    surveyor.starts.push(unedited);
+    let mut by_splits_alone = 0;
+    for start in unedited {
+        let surveyed = surveyor.survey_start(start.clone());
+        by_splits_alone = surveyed.lowest_target();
+        surveyor.starts.push(surveyed);
+    }
 
     surveyor.evict_large_values(by_splits_alone)?;
     surveyor.keep_checkpoints(by_splits_alone)?;
@@ -101,7 +105,7 @@ impl<'a, M: Measurement> Surveyor<'a, '_, M> {
         let Context { oracle, asked, .. } = self.context;
         let given = &self.given.baseline;
         let edited = made_by.write(oracle, asked, given, Buffers::Shared)?;
-        let mut measurement = (self.measure)(oracle, &edited.graph)?;
+        let mut measurement = (self.measure)(oracle, &edited.graph, Chaining::Off)?;
         if measurement.price().room == Room::OverflowsRemoteMemory {
             return Ok(None);
         }

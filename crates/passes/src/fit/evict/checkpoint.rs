@@ -21,6 +21,8 @@ use crate::fit::context::{Context, SearchLimit};
 
 /// With fewer waiting values than this, each is better judged alone.
 const MIN_WAITING: usize = 4;
+/// A value waits long if it is alive for more steps than this.
+const LONG_WAIT: usize = 16;
 /// The numbers of segments that are scored as starts for the local search.
 const SEGMENT_COUNTS: [usize; 9] = [2, 3, 4, 6, 8, 12, 16, 32, 64];
 /// How many of those starts are then improved.
@@ -91,11 +93,16 @@ impl<'a> Checkpointing<'a> {
         Self { waiting, ..problem }
     }
 
-    /// Whether several values wait, and take at least half of an `arena` of this size. If they take
-    /// far more than all of it, they don't wait whole in that arena.
+    /// Whether several values wait, and take at least half of an `arena` of this size.
     pub(super) fn could_lower(&self, arena: usize) -> bool {
         let bytes = self.total_bytes(&self.waiting);
-        self.waiting.len() >= MIN_WAITING && (arena / 2..=arena + arena / 2).contains(&bytes)
+        let waits_long = |&value: &Value| {
+            let last_reader = self.baseline.users[value].last().copied().unwrap_or(value);
+            self.baseline.steps_of(value, last_reader).len() > LONG_WAIT
+        };
+        // Where far more waits than the arena holds, and only briefly, splits have dealt with it.
+        let is_split_away = bytes > arena + arena / 2 && !self.waiting.iter().any(waits_long);
+        self.waiting.len() >= MIN_WAITING && bytes >= arena / 2 && !is_split_away
     }
 
     /// The checkpoints that come nearest to a `target` of live bytes. There are none if they would

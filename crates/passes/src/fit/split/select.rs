@@ -21,6 +21,11 @@ use crate::fit::cost::Cost;
 /// A menu for low targets covers these multiples of its lowest, since measuring may move that.
 const LOW_TARGETS: Range<f64> = 0.75..1.5;
 
+/// A split whose results must slide packs well if it leaves this fraction of the target free.
+const HEADROOM: f64 = 0.12;
+/// For the least arena, that much room is worth this fraction of the time of a run.
+const HEADROOM_WORTH: f64 = 0.02;
+
 /// The splits of a baseline that would lower the live bytes at some node.
 pub(in crate::fit) struct SplitMenu<'a> {
     context: &'a Context<'a>,
@@ -31,6 +36,8 @@ pub(in crate::fit) struct SplitMenu<'a> {
     pub(super) unsplit_bytes: ValueMap<usize>,
     /// What a set of splits may add to a run.
     allowance: Cost,
+    /// The penalty of a split that leaves no headroom.
+    crowding_penalty: f64,
     /// The lowest target for each outlook, once it has been asked for.
     pub(super) lowest_targets: [OnceCell<usize>; 3],
 }
@@ -117,6 +124,7 @@ impl<'a> SplitMenu<'a> {
     ) -> Self {
         let Ends { mut narrow, mut wide } = Ends::of(baseline);
         let mut menu = Self::empty(context, baseline, allowance);
+        menu.crowding_penalty = HEADROOM_WORTH * baseline.time();
         // A node that is within the target can run as it is, after a stretch that ends before it. So
         // an end is taken up only once the lowest target comes near it.
         let is_above = |floor: usize| move |last: &mut Value| bytes_at(baseline, *last) > floor;
@@ -154,6 +162,7 @@ impl<'a> SplitMenu<'a> {
             offers: Vec::new(),
             unsplit_bytes: unsplit_bytes.collect(),
             allowance,
+            crowding_penalty: 0.0,
             lowest_targets: Default::default(),
         }
     }
@@ -243,6 +252,16 @@ impl<'a> SplitMenu<'a> {
         is_covered.then_some(SplitSelection { splits, target, peak, cost })
     }
 
+    /// What a split is charged for coming close to the target, where that is hard to pack. The splits
+    /// that don't set the peak then keep below it, if they cheaply can.
+    fn penalty_of_crowding(&self, start: &OfferedStart, target: usize) -> f64 {
+        if start.peak(Outlook::Rigid) <= target {
+            return 0.0;
+        }
+        let free = 1.0 - start.peak(Outlook::Sliding) as f64 / target.max(1) as f64;
+        self.crowding_penalty * (1.0 - free / HEADROOM).clamp(0.0, 1.0)
+    }
+
     /// For each number of nodes, from none to all, the cheapest ways through that many.
     fn cheapest_routes(&self, target: usize, outlook: Outlook) -> Vec<Routes<'_>> {
         use RouteKind::{Joined, Loose};
@@ -274,7 +293,8 @@ impl<'a> SplitMenu<'a> {
                         && before.loose_recipe.is_some_and(reads_pieces);
                     let earlier = if follows_loose { Loose } else { Joined };
 
-                    let penalty = start.estimate.cost.penalty_after(before.get(earlier).penalty);
+                    let penalty = start.estimate.cost.penalty_after(before.get(earlier).penalty)
+                        + self.penalty_of_crowding(start, target);
                     let route = Route { penalty, last_split: Some((recipe, start)), earlier };
                     if start.estimate.arena_if_joined <= target {
                         best.offer(Joined, route);

@@ -34,6 +34,7 @@ pub(in crate::fit) fn apply(
         oracle,
         baseline,
         target: selection.target,
+        buffers,
         planner: TurnPlanner::new(asked, baseline, &selection.splits),
         editor: SplitEditor::new(oracle, graph, buffers),
         streams: BTreeMap::new(),
@@ -98,6 +99,7 @@ struct Streamer<'a> {
     baseline: &'a Baseline,
     /// The live bytes that the splits were selected to stay within.
     target: usize,
+    buffers: Buffers,
     planner: TurnPlanner<'a>,
     editor: SplitEditor<'a>,
     /// The streams of the split that is being written.
@@ -182,7 +184,11 @@ impl Streamer<'_> {
                 let ty = meaning.operands[position].with_shape(region.shape());
                 self.editor.add_empty(operand, ty)?
             } else if let Some((axis, _)) = meaning.index_map.follower(position, cut.along) {
-                self.read_range(operand, axis, region.range(axis))?
+                // A piece that waits for a later split would pin down all of a larger buffer.
+                let is_copied = self.buffers == Buffers::Separate
+                    && self.unjoined.contains_key(&operand)
+                    && baseline.embeds_operand(value, position);
+                self.read_range(operand, axis, region.range(axis), is_copied)?
             } else {
                 self.editor.whole(operand)?
             };
@@ -218,7 +224,13 @@ impl Streamer<'_> {
     }
 
     /// A new value that holds just this range of one axis of an old one.
-    fn read_range(&mut self, old: Value, axis: usize, range: Range<usize>) -> Checked<Value> {
+    fn read_range(
+        &mut self,
+        old: Value,
+        axis: usize,
+        range: Range<usize>,
+        is_copied: bool,
+    ) -> Checked<Value> {
         let Some(stream) = self.streams.get_mut(&old).or(self.unjoined.get_mut(&old)) else {
             let extent = self.baseline.graph()[old].ty.shape[axis];
             let whole = HeldRange { range: 0..extent, value: self.editor.whole(old)? };
@@ -229,7 +241,9 @@ impl Streamer<'_> {
         for source in stream.sources_of(&range) {
             parts.push(self.editor.cut(old, axis, &source, &range)?);
         }
-        if let [only] = parts[..] {
+        if let [only] = parts[..]
+            && !is_copied
+        {
             return Ok(only);
         }
         let window = self.editor.add_window(old, axis, &parts)?;
