@@ -52,6 +52,10 @@ impl FormCost {
         Self { conversions: 1, ..Self::default() }
     }
 
+    pub(super) fn is_displaced(self) -> bool {
+        self.displaced > 0
+    }
+
     pub(super) fn is_paid_by_runs(self) -> bool {
         self.ops > 0
     }

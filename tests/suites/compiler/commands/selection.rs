@@ -176,6 +176,19 @@ fn roots_are_matched_however_far_apart_they_are() {
 }
 
 #[test]
+fn hundreds_of_siblings_are_merged_into_one() {
+    let mut lines = String::from("  w0 = sin(a)\n  s0 = matmul(x, w0)\n");
+    for step in 0..600 {
+        let next = step + 1;
+        _ = writeln!(
+            lines,
+            "  w{next} = sin(w{step})\n  s{next} = add(s{step}, matmul(x, w{next}))"
+        );
+    }
+    assert_eq!(count(&products(&(lines + "  y = neg(s600)")), "matmul"), 1);
+}
+
+#[test]
 fn roots_of_which_one_needs_the_other_are_left() {
     let folder = products("  q = matmul(x, a)\n  y = matmul(x, sin(q))");
     assert_eq!([count(&folder, "matmul"), count(&folder, "slice")], [2, 0]);

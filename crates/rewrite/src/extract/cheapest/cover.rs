@@ -38,7 +38,7 @@ struct Draft {
     open: SmallVec<[ClassId; 2]>,
 }
 
-/// The covers that meet these needs of a group. The first has the forms of the start.
+/// The covers that meet these needs of a group. There is at least one.
 pub(super) fn covers(
     start: &Selection<'_>,
     order: &Order,
@@ -77,6 +77,12 @@ pub(super) fn covers(
             next.open.extend(within);
             drafts.push(next);
         }
+    }
+
+    // A class on no cycle never has to keep a displaced form while it has another. To try both
+    // would double the states for each value that a rule which always wins has merged.
+    if order.groups[group].len() == 1 && covers.iter().any(|cover| !cover.cost.is_displaced()) {
+        covers.retain(|cover| !cover.cost.is_displaced());
     }
     covers
 }
