@@ -178,24 +178,27 @@ impl Target {
             .help(did_you_mean(unknown, &known)))
     }
 
-    /// Refuses memories on a machine of several tiles or replicas.
+    /// Refuses memories on a machine of several tiles or replicas, or on one that loads its code.
     pub(crate) fn check_is_one_machine(&self) -> Result<(), Diagnostic> {
-        let (count, things, help) = if self.tile_count() > 1 {
-            (self.tile_count(), "tiles", "give the size of each tile's memory as `tile_memory`")
-        } else {
-            (self.replicas, "replicas", "give the size of each replica's arena as `memory`")
-        };
-        if count == 1 || !self.places_values() {
+        let (conflict, remedy) = if !self.places_values() {
             return Ok(());
-        }
+        } else if self.tile_count() > 1 {
+            (format!("{} tiles", self.tile_count()), "size each tile's memory with `tile_memory`")
+        } else if self.replicas > 1 {
+            (format!("{} replicas", self.replicas), "size each replica's arena with `memory`")
+        } else if self.code_memory.is_some() {
+            ("a `code_memory`".into(), "size the arena with `memory`")
+        } else {
+            return Ok(());
+        };
         let key = match (self.memories.is_empty(), self.inputs.is_empty()) {
             (false, _) => "memories",
             (true, false) => "inputs",
             (true, true) => "outputs",
         };
-        let message = format!("a target of {count} {things} can't have `{key}`");
+        let message = format!("a target with {conflict} can't have `{key}`");
         let error = Diagnostic::error("bad-target", message);
-        Err(self.point_at(error, &[key], "here").help(format!("leave `{key}` out, and {help}")))
+        Err(self.point_at(error, &[key], "here").help(format!("leave `{key}` out, and {remedy}")))
     }
 }
 

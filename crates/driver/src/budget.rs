@@ -67,7 +67,7 @@ fn advice_on_ports(program: &Program, budget: usize, higher_limit: &str) -> Opti
     ))
 }
 
-fn advice_on_splitting(pipeline: &Pipeline, given: &Ir, higher_limit: &str) -> String {
+pub(crate) fn advice_on_splitting(pipeline: &Pipeline, given: &Ir, higher_limit: &str) -> String {
     let has_fit =
         pipeline.passes.iter().any(|listed| matches!(listed.pass.engine, Engine::Fit { .. }));
     if !has_fit {

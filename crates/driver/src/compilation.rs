@@ -17,7 +17,7 @@ use crate::oracle::DbOracle;
 use crate::request::{Outcome, Request};
 use crate::setup::{self, Setup};
 use crate::stages::{self, Job, JobSettings};
-use crate::{budget, illegal, interface, text};
+use crate::{budget, illegal, interface, memories, text};
 
 /// A model, with a pipeline that has been read. Each answer is computed when it is first asked for.
 pub struct Compilation<'db> {
@@ -142,6 +142,7 @@ impl<'db> Compilation<'db> {
         if let Some(capacity) = self.settings.target()?.tile_memory {
             budget::check_tiles(self.oracle(), &program, capacity.bytes())?;
         }
+        memories::check(&program, self.pipeline, &self.model()?.ir)?;
         if let Some(budget) = self.settings.budget()?
             && program.arena_bytes() > budget
         {

@@ -8,7 +8,7 @@ mod measure;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tuck_config::{Engine, Keep, Pass, Priority, Target, options};
+use tuck_config::{Engine, Keep, Pass, PortPlaces, Priority, Target, options};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Cause, Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
 use tuck_lower::{Lowered, Lowering, Proof};
@@ -60,10 +60,14 @@ pub(crate) trait Settings {
     /// The memoised [`run_on_function`].
     fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>>;
 
-    /// The inputs of this graph that must outlast the run.
+    /// Where the target puts the inputs.
+    fn input_places(&self) -> Checked<PortPlaces>;
+
+    /// The inputs of this graph that must outlast the run. Those in the caller's own buffers do.
     fn kept_inputs(&self, graph: &Graph) -> Checked<Vec<Value>> {
         let keep = self.keep()?;
-        Ok(kept_inputs(graph, |name| keep.keeps(name)))
+        let places = self.input_places()?;
+        Ok(kept_inputs(graph, |name| keep.keeps(name) || places.is_callers(name)))
     }
 }
 
@@ -438,5 +442,6 @@ fn lower(
 ) -> Checked<Lowered> {
     let target = settings.target()?;
     let kept = settings.kept_inputs(&plan.graph)?;
+    tuck_lower::check_memory_names(oracle, &plan.graph, &target)?;
     tuck_lower::lower(oracle, plan, Lowering { options, target: &target, kept: &kept })
 }

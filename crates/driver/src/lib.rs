@@ -42,6 +42,7 @@ mod keys;
 mod library;
 mod locate;
 mod machine;
+mod memories;
 mod model;
 mod named_model;
 mod notes;

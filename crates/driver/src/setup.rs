@@ -7,7 +7,9 @@
 use std::collections::BTreeSet;
 
 use tuck_config::options::Autodiff;
-use tuck_config::{Engine, Keep, ListedPass, Overrides, Pass, Pipeline, Target, read_pipeline};
+use tuck_config::{
+    Engine, Keep, ListedPass, Overrides, Pass, Pipeline, PortPlaces, Target, read_pipeline,
+};
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Library};
 
@@ -97,6 +99,11 @@ pub(crate) fn autodiff(db: &dyn Db, setup: Setup) -> Checked<Option<Autodiff>> {
 #[salsa::tracked]
 pub(crate) fn keep(db: &dyn Db, setup: Setup) -> Checked<Keep> {
     Ok(pipeline(db, setup)?.keep.clone())
+}
+
+#[salsa::tracked]
+pub(crate) fn input_places(db: &dyn Db, setup: Setup) -> Checked<PortPlaces> {
+    Ok(pipeline(db, setup)?.target.inputs.clone())
 }
 
 #[salsa::tracked]

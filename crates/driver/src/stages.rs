@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tuck_config::{Engine, Keep, Pass, Target};
+use tuck_config::{Engine, Keep, Pass, PortPlaces, Target};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Cause, Diagnostic, Function, Name, Site};
 use tuck_ops::{Checked, Oracle};
@@ -258,6 +258,13 @@ impl Settings for JobSettings<'_> {
             return Ok(Keep::All(false));
         }
         setup::keep(self.db, self.setup()).clone()
+    }
+
+    fn input_places(&self) -> Checked<PortPlaces> {
+        if self.is_in_callee {
+            return Ok(PortPlaces::default());
+        }
+        setup::input_places(self.db, self.setup()).clone()
     }
 
     fn rounding(&self) -> Checked<bool> {

@@ -1,6 +1,6 @@
 //! Adding nodes to a plan that is already in order.
 
-use crate::{EditedPlan, Frame, Names, Node, Plan, Storage, Value, ValueMap};
+use crate::{EditedPlan, Frame, Name, Names, Node, Plan, Storage, Value, ValueMap};
 
 /// A plan that is gaining nodes. Every value, old or new, keeps its number until
 /// [`Inserter::finish`].
@@ -46,6 +46,11 @@ impl Inserter {
     /// added ahead of the next old node.
     pub fn after(&mut self, anchor: Value, node: Node, within: &[Frame]) -> Value {
         self.add(FinalPosition { anchor, side: AnchorSide::After }, node, within)
+    }
+
+    /// A name that no node has, for renaming one.
+    pub fn fresh_name(&mut self, stem: &Name) -> Name {
+        self.names.fresh(stem)
     }
 
     fn add(&mut self, position: FinalPosition, node: Node, within: &[Frame]) -> Value {

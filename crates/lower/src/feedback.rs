@@ -84,19 +84,24 @@ impl FeedbackPair {
 pub(crate) fn detach_inputs(plan: Arc<Plan>) -> Revision {
     let mut unsafe_pairs = feedback_pairs(&plan.graph);
     unsafe_pairs.retain(|pair| pair.is_unsafe_within_buffer(&plan));
-    if unsafe_pairs.is_empty() {
+    detach_each(plan, &Vec::from_iter(unsafe_pairs.iter().map(|pair| pair.input)))
+}
+
+/// The plan in which each of these inputs has a buffer of its own, and is copied to its old place.
+pub(crate) fn detach_each(plan: Arc<Plan>, inputs: &[Value]) -> Revision {
+    if inputs.is_empty() {
         return Revision::unmoved(plan);
     }
 
     let last_parameter = plan.graph.values().rfind(|&value| plan.graph[value].op.is_parameter());
-    let last_parameter = last_parameter.expect("every pair has an input");
+    let last_parameter = last_parameter.expect("an input is a parameter");
     let old_values = plan.graph.values();
     let names = taken_names(&plan.graph);
     let mut inserter = Inserter::new(Arc::unwrap_or_clone(plan), names);
 
     let mut copies = FxHashMap::default();
-    for pair in unsafe_pairs {
-        copies.insert(pair.input, detach(&mut inserter, pair.input, last_parameter));
+    for &input in inputs {
+        copies.insert(input, detach(&mut inserter, input, last_parameter));
     }
 
     // Each copy takes over its input's readers, and the buffer that was named after the input.

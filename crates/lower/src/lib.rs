@@ -12,8 +12,9 @@
 //! 6. `layouts` adds the temporaries through which some ops read an operand.
 //! 7. `code` loads and evicts the code of functions, if it doesn't all fit.
 //! 8. `exchanges` issues neighbouring transfers together, and gives them landing pads.
-//! 9. `scratch` gives target kernels their working space.
-//! 10. `buffers` lists the bytes of each buffer on each tile, with their live ranges.
+//! 9. `memories` puts each buffer in one of the target's memories, and moves values between them.
+//! 10. `scratch` gives target kernels their working space.
+//! 11. `buffers` lists the bytes of each buffer on each tile, with their live ranges.
 //!
 //! On one tile, a plan without calls needs little but the last step. [`pack`] then lets buffers
 //! that are never alive together share bytes.
@@ -31,6 +32,7 @@ mod feedback;
 mod formats;
 mod layouts;
 mod live_ranges;
+mod memories;
 mod method;
 mod packing;
 mod ranges;
@@ -47,7 +49,10 @@ pub use tuck_pack::Proof;
 use tuck_program::{KernelNeeds, Program};
 
 pub use crate::estimate::{ArenaEstimate, Estimating, estimate_arena};
+use crate::memories::Assembled;
+pub use crate::memories::{check_kernels_fit, check_memory_names};
 pub use crate::packing::{groups, pack};
+use crate::revision::Revision;
 use crate::shards::Shards;
 
 /// What `lower` is asked for.
@@ -64,7 +69,8 @@ pub struct Lowering<'a> {
 /// What `lower` makes of a plan.
 #[derive(Clone, Debug)]
 pub struct Lowered {
-    /// The program. No two of its buffers share bytes until it is [packed](pack).
+    /// The program. No two of its buffers share bytes until it is [packed](pack), except in a
+    /// small memory, which lowering has had to fit.
     pub program: Program,
     /// The program's value for each value of the plan. None is dropped.
     pub moved: Renumbering,
@@ -92,7 +98,9 @@ pub fn lower(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Check
     }
 
     let mut format_notes = Vec::new();
-    let conformed = formats::conform(oracle, &mut plan, target.tile_count(), &mut format_notes)?;
+    let oversize = memories::oversize_steps(oracle, &plan, target)?;
+    let conformed =
+        formats::conform(oracle, &mut plan, target.tile_count(), &oversize, &mut format_notes)?;
     if let Some(copied) = &conformed {
         attempts = attempts.into_iter().map(|(copy, tried)| (copied[copy], tried)).collect();
         moved = moved.then(copied);
@@ -110,27 +118,42 @@ pub fn lower(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Check
     let loaded = code::load(oracle, staged.plan, target.code_sizes(), &mut notes)?;
     layouts.follow(&loaded.moved);
     let exchanged = exchanges::lower(oracle, loaded.plan, &mut layouts, options, target, kept)?;
-    let mut moved_since_layout = staged.moved.then(&loaded.moved).then(&exchanged.moved);
-    let mut plan = exchanged.plan;
+    let moved_since_layout = staged.moved.then(&loaded.moved).then(&exchanged.moved);
 
-    let tiles = target.tile_count();
-    let mut needs = KernelNeeds::default();
-    if has_kernels {
-        let reserved = scratch::reserve(oracle, plan)?;
-        layouts.follow(&reserved.moved);
-        moved_since_layout = moved_since_layout.then(&reserved.moved);
-        plan = reserved.plan;
-        needs = KernelNeeds::of(oracle, &plan, tiles)?;
-    }
-    let placed = buffers::describe(&plan, kept, tiles, &layouts, &needs);
-    let program = Program {
-        buffers: placed.arena,
-        weights: placed.weights,
-        reorders: shards::follow_reorders(oracle, &plan, reorders, &moved_since_layout)?,
-        tiles,
-        memories: Vec::new(),
-        code: target.code_sizes(),
-        plan,
+    let assemble = |plan: Arc<Plan>| {
+        let tiles = target.tile_count();
+        let Revision { plan, moved } =
+            if has_kernels { scratch::reserve(oracle, plan)? } else { Revision::unmoved(plan) };
+        let mut layouts = layouts.clone();
+        layouts.follow(&moved);
+        let needs = if has_kernels {
+            KernelNeeds::of(oracle, &plan, tiles)?
+        } else {
+            KernelNeeds::default()
+        };
+        let placed = buffers::describe(&plan, kept, tiles, &layouts, &needs);
+        let program = Program {
+            buffers: placed.arena,
+            weights: placed.weights,
+            reorders: shards::follow_reorders(
+                oracle,
+                &plan,
+                reorders.clone(),
+                &moved_since_layout.then(&moved),
+            )?,
+            tiles,
+            memories: Vec::new(),
+            code: target.code_sizes(),
+            plan,
+        };
+        Ok(Assembled { program, moved })
     };
-    Ok(Lowered { program, moved: moved.then(&moved_since_layout), notes })
+    // A target with memories has one tile and one replica, so no layout or reorder has to follow.
+    let assembled = if target.places_values() {
+        memories::place(oracle, exchanged.plan, target, &assemble, &mut notes)?
+    } else {
+        assemble(exchanged.plan)?
+    };
+    let moved = moved.then(&moved_since_layout).then(&assembled.moved);
+    Ok(Lowered { program: assembled.program, moved, notes })
 }

@@ -30,7 +30,8 @@ pub(crate) struct Successors {
 pub(crate) fn assert_feeds_back(program: &Program) -> Successors {
     let graph = &program.plan.graph;
     let bytes = |value: Value| -> Range<usize> {
-        let start = program.address(value).unwrap();
+        // The memories are taken to lie far apart.
+        let start = (program.arena_of(value).unwrap() << 40) + program.address(value).unwrap();
         start..start + graph[value].ty.bytes()
     };
     let mut found = Successors::default();

@@ -20,6 +20,7 @@ mod gradients;
 mod in_place;
 mod kernels;
 mod layouts;
+mod memories;
 mod numerics;
 mod obstacles;
 mod offload;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_config::{Engine, Pass};
+use tuck_config::{Engine, Pass, Target};
 use tuck_ir::{Diagnostic, Graph, Name, Node, Plan, Value};
 use tuck_lower::Lowered;
 use tuck_ops::{Checked, Oracle};
@@ -14,6 +14,7 @@ use tuck_segment::History;
 use super::{PassOutput, PassRunner, Rehearsal, Settings, lower};
 use crate::budget::tiles_hold;
 use crate::ir::Ir;
+use crate::memories::{callers_bytes, total_capacity};
 use crate::segments::{ScratchAnswers, ScratchMemo};
 
 /// All the limits that a program must be within, in bytes.
@@ -37,14 +38,25 @@ impl Capacity {
     }
 
     /// The best price that a plan's program could have. No arena is below the plan's peak.
-    fn price_plan(self, oracle: &dyn Oracle, plan: &Plan, peak: usize) -> Checked<Price> {
+    fn price_plan(
+        self,
+        oracle: &dyn Oracle,
+        plan: &Plan,
+        peak: usize,
+        target: &Target,
+    ) -> Checked<Price> {
+        let peak = peak.saturating_sub(callers_bytes(&plan.graph, target));
+        if tuck_lower::check_kernels_fit(oracle, plan, target).is_err() {
+            return Ok(Price { room: Room::Unlowerable, arena: peak });
+        }
         if let Some(limit) = self.remote_memory
             && RemoteUse::of(oracle, plan)?.bytes > limit
         {
-            return Ok(Price { room: Room::OverflowsRemoteMemory, arena: peak });
+            return Ok(Price { room: Room::Unlowerable, arena: peak });
         }
         let even_share = peak.div_ceil(self.tile_count);
-        Ok(self.price(peak, self.tile_memory.is_none_or(|limit| even_share <= limit)))
+        let fits_tiles = self.tile_memory.is_none_or(|limit| even_share <= limit);
+        Ok(self.price(peak, fits_tiles && peak <= total_capacity(target)))
     }
 
     /// The price of a packed program. Lowering has seen to it that remote memory is large enough.
@@ -53,7 +65,7 @@ impl Capacity {
             Some(limit) => tiles_hold(oracle, program, limit)?,
             None => true,
         };
-        Ok(self.price(program.arena_bytes(), fits_tiles))
+        Ok(self.price(program.arena_bytes(), fits_tiles && program.overfull_memory().is_none()))
     }
 
     fn price(self, arena: usize, fits_tiles: bool) -> Price {
@@ -107,7 +119,7 @@ impl<'a> Measurer<'a> {
         let order: Vec<Value> = plan.graph.values().collect();
         let live = Footprint::of(&plan, &kept).profile(&order);
         let peak = live.iter().copied().max().unwrap_or(0);
-        let price = self.capacity.price_plan(oracle, &plan, peak)?;
+        let price = self.capacity.price_plan(oracle, &plan, peak, &self.settings.target()?)?;
         Ok(CandidateRun {
             measurer: self,
             outputs,

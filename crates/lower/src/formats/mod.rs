@@ -10,7 +10,7 @@ mod restride;
 
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Operands, Plan, Renumbering, Value, ValueMap, View};
+use tuck_ir::{Diagnostic, Operands, Plan, Renumbering, StorageKind, Value, ValueMap, View};
 use tuck_ops::{Checked, Format, Oracle, StepFormats};
 
 /// A step that needs some of its tensors in formats.
@@ -21,17 +21,28 @@ struct FormattedStep {
 
 /// Gives every step its formats, on a machine of this many tiles, and says where the values went.
 /// It gives nothing for a plan with no target kernel and no declared layout.
+///
+/// The `oversize` steps, which are in order, get only the formats of their weights. Their other
+/// tensors will be moved to the kernel's memory in pieces, and those moves do the converting.
 pub(crate) fn conform(
     oracle: &dyn Oracle,
     plan: &mut Arc<Plan>,
     tiles: usize,
+    oversize: &[Value],
     notes: &mut Vec<Diagnostic>,
 ) -> Checked<Option<Renumbering>> {
     let mut steps = Vec::new();
     for (step, meaning) in oracle.meanings(&plan.graph)?.iter_enumerated() {
-        if let Some(formats) = meaning.formats(tiles).filter(|_| plan.does_work(step)) {
+        if let Some(mut formats) = meaning.formats(tiles).filter(|_| plan.does_work(step)) {
             if tiles == 1 && meaning.has_layout_beyond_strides() {
                 notes.push(unmet_layout(plan, step));
+            }
+            if oversize.binary_search(&step).is_ok() {
+                let tensors = plan.graph[step].operands.iter().chain([&step]);
+                let all = formats.operands.iter_mut().chain([&mut formats.result]);
+                for (&tensor, format) in tensors.zip(all) {
+                    format.take_if(|_| plan.kind(tensor) == StorageKind::Arena);
+                }
             }
             steps.push(FormattedStep { step, formats });
         }
@@ -57,7 +68,7 @@ fn families(plan: &Plan) -> ValueMap<Operands> {
 }
 
 /// Whether a value would have a format, if it had this view of a buffer that is aligned.
-fn has_format(plan: &Plan, value: Value, view: &View, format: &Format) -> bool {
+pub(crate) fn has_format(plan: &Plan, value: Value, view: &View, format: &Format) -> bool {
     let first_byte = view.offset().unsigned_abs() * plan.graph[value].ty.dtype.bytes();
     format.has_strides_of(view) && first_byte.is_multiple_of(format.alignment)
 }

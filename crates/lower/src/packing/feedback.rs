@@ -25,7 +25,11 @@ pub(super) fn pack(
     // Only a program that was given as text has inputs that offsets can't help.
     pairs.retain(|pair| {
         let has_offset = |value: Value| program.address(value).is_some();
-        has_offset(pair.input) && has_offset(pair.successor) && !pair.is_unsafe_within_buffer(plan)
+        // A successor in another memory must not be copied over an output in this one.
+        let is_elsewhere = program.buffer_of(pair.successor).is_none();
+        has_offset(pair.input)
+            && (has_offset(pair.successor) || is_elsewhere)
+            && !pair.is_unsafe_within_buffer(plan)
     });
     let bytes_in_arena = |value: Value| {
         let Some(buffer) = buffer_index(program, value) else { return 0..0 };

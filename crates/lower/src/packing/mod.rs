@@ -4,6 +4,7 @@
 //! in those terms, and writes the answer back.
 
 mod feedback;
+mod memories;
 mod overlaps;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,8 +12,10 @@ use tuck_config::options;
 use tuck_pack::{Group, Limits, Proof};
 use tuck_program::{Buffer, Member, Program};
 
+pub(crate) use self::memories::pack_memory;
+
 /// What buffers are aligned to until they are packed.
-const UNPACKED_ALIGNMENT: usize = 64;
+pub(crate) const UNPACKED_ALIGNMENT: usize = 64;
 
 /// Puts each tile's blocks one after another, so that none shares a byte.
 pub(crate) fn lay_end_to_end(buffers: &mut [Buffer], tiles: usize) {
@@ -33,12 +36,14 @@ pub fn groups(program: &Program, alignment: usize) -> Vec<Vec<Group>> {
         lifetime: program.lifetime(member),
     };
 
-    let mut groups = vec![Vec::new(); program.tiles];
+    let mut groups = vec![Vec::new(); program.arena_count()];
     for buffer in &program.buffers {
         let element_bytes = program.plan.graph[buffer.owner].ty.dtype.bytes();
-        let alignment = alignment.max(element_bytes).max(buffer.alignment);
+        let least = element_bytes.max(buffer.alignment);
         for block in &buffer.blocks {
             let members = block.members.iter().map(for_packer).collect();
+            let memory = program.memories.get(block.tile);
+            let alignment = memory.map_or(alignment, |memory| memory.alignment).max(least);
             groups[block.tile].push(Group { members, alignment });
         }
     }
@@ -55,6 +60,9 @@ pub fn pack(
     options: &options::Pack,
     poll: &dyn Fn(),
 ) -> (Program, Proof) {
+    if !program.memories.is_empty() {
+        return memories::pack(program, options, poll);
+    }
     let problems = groups(program, alignment);
     let distinct: FxHashSet<_> = problems.iter().filter(|groups| !groups.is_empty()).collect();
     let effort = options.effort / distinct.len().max(1) as u64;

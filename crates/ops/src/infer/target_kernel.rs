@@ -47,7 +47,8 @@ impl OpInstance<'_> {
             kernel.overlap = self.declared_overlap(rule, &kernel, &plain.result)?;
         }
         let target_kernel = Some(Box::new(kernel));
-        let mut meaning = Meaning { kernel: None, index_map: uncut, target_kernel, ..plain };
+        let mut meaning =
+            Meaning { kernel: None, chain: None, index_map: uncut, target_kernel, ..plain };
         self.allow_cuts(&mut meaning, declared)?;
         Ok(meaning)
     }

@@ -72,12 +72,13 @@ pub struct Price {
 /// Whether there is room for a candidate, from the best answer to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Room {
-    /// It is within the budget, each tile's memory and remote memory.
+    /// It is within the budget, each tile's memory, the target's memories and remote memory.
     Fits,
-    /// Its arena is over the budget, or some tile is too full.
+    /// Its arena is over the budget, or some tile or memory is too full.
     Overflows,
-    /// It stores more than remote memory holds, so it can't even be lowered.
-    OverflowsRemoteMemory,
+    /// It can't even be lowered: it stores more than remote memory holds, or it has a piece that
+    /// its kernel's memory can't hold.
+    Unlowerable,
 }
 
 impl Price {

@@ -100,13 +100,13 @@ impl<'a, M: Measurement> Surveyor<'a, '_, M> {
         SurveyedStart { start, first_choices: first_choices(context, &menu), menu }
     }
 
-    /// The start that a candidate makes, unless remote memory can't hold it.
+    /// The start that a candidate makes, unless it can't be lowered.
     fn survey_candidate(&mut self, made_by: Candidate) -> Checked<Option<SurveyedStart<'a>>> {
         let Context { oracle, asked, .. } = self.context;
         let given = &self.given.baseline;
         let edited = made_by.write(oracle, asked, given, Buffers::Shared)?;
         let mut measurement = (self.measure)(oracle, &edited.graph, Chaining::Off)?;
-        if measurement.price().room == Room::OverflowsRemoteMemory {
+        if measurement.price().room == Room::Unlowerable {
             return Ok(None);
         }
         let baseline =

@@ -46,7 +46,8 @@ pub(super) fn check(program: &Program, meanings: &Meanings) -> Checked<()> {
             check_lies_in(program, value, memory, value)?;
         }
         if let Some(memory) = meaning.required_memory().filter(|_| program.plan.does_work(value)) {
-            for &tensor in program.plan.graph[value].operands.iter().chain([&value]) {
+            let operands = program.plan.graph[value].operands.iter().copied();
+            for tensor in operands.chain([value]).chain(program.plan.scratch(value)) {
                 check_lies_in(program, tensor, memory, value)?;
             }
         }

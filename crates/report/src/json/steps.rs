@@ -29,6 +29,9 @@ pub(super) struct StepEntry<'a> {
     operands: Vec<&'a str>,
     reads: Vec<TensorEntry<'a>>,
     writes: TensorEntry<'a>,
+    /// The working space of a kernel that declares some.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scratch: Option<TensorEntry<'a>>,
     /// The buffer that its result lies in.
     buffer: &'a str,
     /// Whether it writes over an operand.
@@ -126,6 +129,7 @@ pub(super) fn step_entry<'a>(
         operands: node.operands.iter().map(|&operand| &*plan.graph[operand].name).collect(),
         reads: node.operands.iter().enumerate().map(read).collect(),
         writes: places.tensor(step.value, access(meaning.spills())),
+        scratch: plan.scratch(step.value).map(|it| places.tensor(it, Access::Direct)),
         buffer: &plan.graph[plan[step.value].buffer].name,
         in_place: is_in_place(program, step.value),
         overlap: OverlapEntry::of(&plan[step.value].variant),

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 use tuck_c::{Emitted, SymbolPrefix, WeightsForm};
-use tuck_ir::{Node, Tensor, Value};
+use tuck_ir::{Node, Tensor, Value, listed};
 use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_run::{Resolved, Weight};
@@ -85,7 +85,29 @@ impl<'a> Built<'a> {
             let mut file = fs::File::create(self.path(replica, memory)).unwrap();
             image.write(&mut file, |owner| resolved.bytes(owner)).unwrap();
         }
-        fs::write(self.path(replica, "arena"), vec![0xff; self.program.arena_bytes()]).unwrap();
+        fs::write(self.path(replica, "arena"), vec![0xff; self.arena_file_bytes()]).unwrap();
+    }
+
+    /// Where each of the program's arenas starts in the one file that has them all, and then where
+    /// another would.
+    fn arena_starts(&self) -> Vec<usize> {
+        let mut starts = vec![0];
+        for bytes in self.program.tile_bytes() {
+            starts.push((starts[starts.len() - 1] + bytes).next_multiple_of(64) + 64);
+        }
+        starts
+    }
+
+    fn arena_file_bytes(&self) -> usize {
+        match self.program.arena_count() {
+            1 => self.program.arena_bytes(),
+            count => self.arena_starts()[count],
+        }
+    }
+
+    /// The byte of that file at which a value starts.
+    fn address(&self, value: Value) -> Option<usize> {
+        Some(self.arena_starts()[self.program.arena_of(value)?] + self.program.address(value)?)
     }
 
     /// Builds the two binaries, `fast` and `checked`.
@@ -93,6 +115,10 @@ impl<'a> Built<'a> {
         let folder = self.folder.path();
         fs::write(folder.join("model.h"), &self.emitted.header).unwrap();
         fs::write(folder.join("model.c"), &self.emitted.source).unwrap();
+        let starts = listed(self.arena_starts());
+        let bytes = self.arena_file_bytes();
+        let arenas = format!("#define ARENA_STARTS {starts}\n#define ARENA_FILE_BYTES {bytes}\n");
+        fs::write(folder.join("arenas.h"), arenas).unwrap();
         compile_strictly(folder, "model.c");
         cc(folder, ["-I.", HARNESS, "model.o", "-lm", "-pthread", "-o", "fast"]);
         let checked = ["-I.", HARNESS, "model.c", "-lm", "-pthread", "-o", "checked"];
@@ -106,7 +132,7 @@ impl<'a> Built<'a> {
     /// Writes an input into a replica's arena.
     pub(crate) fn fill(&self, replica: usize, input: Value, tensor: &Tensor) {
         let mut arena = fs::read(self.path(replica, "arena")).unwrap();
-        let offset = self.program.address(input).unwrap();
+        let offset = self.address(input).unwrap();
         arena[offset..][..tensor.bytes().len()].copy_from_slice(tensor.bytes());
         fs::write(self.path(replica, "arena"), arena).unwrap();
     }
@@ -125,7 +151,7 @@ impl<'a> Built<'a> {
     pub(crate) fn output(&self, replica: usize, value: Value) -> Tensor {
         let ty = &self.program.plan.graph[value].ty;
         let owner = self.program.plan[value].buffer;
-        let (memory, offset) = if let Some(offset) = self.program.address(value) {
+        let (memory, offset) = if let Some(offset) = self.address(value) {
             ("arena", offset)
         } else if let Some(&offset) = self.emitted.weights.starts.get(&owner) {
             ("weights", offset)

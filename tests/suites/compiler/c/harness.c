@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arenas.h"
 #include "model.h"
 
 #ifndef MODEL_REPLICAS
@@ -17,14 +18,14 @@
 
 enum { ARENA, WEIGHTS, REMOTE, MEMORIES, GUARD = 4096 };
 static const char *const names[] = {"arena", "weights", "remote"};
-static const size_t sizes[] = {MODEL_ARENA_BYTES, MODEL_WEIGHT_BYTES, MODEL_REMOTE_BYTES};
+static const size_t sizes[] = {ARENA_FILE_BYTES, MODEL_WEIGHT_BYTES, MODEL_REMOTE_BYTES};
 static unsigned char *memories[MODEL_REPLICAS][MEMORIES];
 static int pipes[MODEL_REPLICAS][MODEL_REPLICAS][2];
 
 int model_replica(void *arena)
 {
     int replica = 0;
-    while (memories[replica][ARENA] != arena) replica++;
+    while (MODEL_REPLICAS > 1 && memories[replica][ARENA] != arena) replica++;
     return replica;
 }
 
@@ -54,7 +55,17 @@ static FILE *open_memory(int replica, int memory, const char *mode)
 static void *run(void *own)
 {
     unsigned char **memory = own;
+#ifdef MODEL_MEMORIES
+    static const size_t starts[] = {ARENA_STARTS};
+    void *arenas[MODEL_MEMORIES];
+    for (int index = 0; index < MODEL_MEMORIES; index++) arenas[index] = memory[ARENA] + starts[index];
+    int code = model_run(arenas, memory[WEIGHTS]);
+    for (int index = 1; index <= MODEL_MEMORIES; index++)
+        for (int at = 1; at <= 64; at++)
+            if (memory[ARENA][starts[index] - at] != 0xff) abort();
+#else
     int code = model_run(memory[ARENA], memory[WEIGHTS]);
+#endif
     if (code != MODEL_OK) exit(code);
     return NULL;
 }

@@ -13,6 +13,7 @@ mod calls;
 mod chains;
 mod draft;
 mod layers;
+mod memories;
 mod obstacles;
 mod overlaps;
 mod pipelines;

@@ -95,6 +95,13 @@ impl<'db> Trial<'db> {
         self.budgeted(yaml, None)
     }
 
+    /// Whether a pipeline that is given as YAML refuses the graph with this code.
+    pub(super) fn is_refused(&mut self, yaml: &str, code: &str) -> bool {
+        self.db.set_file("drawn.yaml", yaml.to_string());
+        let compilation = self.db.compile(&Request::new(MODEL, "drawn.yaml")).unwrap();
+        compilation.unbudgeted().is_err_and(|errors| errors[0].code == code)
+    }
+
     /// Tries a pipeline that is given as YAML, perhaps with a budget.
     pub(super) fn budgeted(&mut self, yaml: String, budget: Option<usize>) -> Arc<Program> {
         println!("{yaml}");
@@ -129,15 +136,15 @@ impl<'db> Trial<'db> {
         let mut stages: Vec<Ir> = counts.map(|count| compilation.after(count).unwrap()).collect();
         stages.dedup();
         for stage in &stages {
-            self.assert_reads_back(stage);
+            self.assert_reads_back(stage, pipeline);
         }
         program
     }
 
     /// Asserts that printing a stage and parsing the text gives the same stage.
-    fn assert_reads_back(&mut self, stage: &Ir) {
+    fn assert_reads_back(&mut self, stage: &Ir, pipeline: &str) {
         self.db.set_file("printed.tuck", stage.to_string());
-        let compilation = self.db.compile(&Request::new("printed.tuck", "reference")).unwrap();
+        let compilation = self.db.compile(&Request::new("printed.tuck", pipeline)).unwrap();
         let model = compilation.model().unwrap_or_else(|errors| panic!("{errors:?} in\n{stage}"));
         let read = &model.ir;
         assert!(read == stage, "this:\n{stage}\nreads back as another:\n{read}");
