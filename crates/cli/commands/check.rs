@@ -103,7 +103,9 @@ impl Arguments {
             Kind::Target => {
                 let overrides =
                     Overrides { target: Some(path.to_string()), ..Overrides::default() };
-                let pipeline = read_pipeline(files, self.context(), &overrides)?;
+                let context = read_pipeline(files, self.context(), &overrides)?;
+                // Whose rules are tested goes by the file, and the built-in ones are not a user's.
+                let pipeline = Pipeline { file: path, ..context };
                 let library = build_library(session, Vec::new(), &pipeline.ops);
                 let mut tests = YamlTests::new(session, &pipeline, library)?;
                 tests.test_ops(&pipeline.ops);

@@ -8,6 +8,7 @@ use tuck_ops::{Declaration, Library, Oracle};
 
 use super::family::{descendants, lineage};
 use super::file::YamlFile;
+use super::problems::read_alone;
 use super::scalar::Purpose;
 
 /// The most broken declarations that are worked round.
@@ -37,6 +38,9 @@ pub(super) fn ops(yaml: &YamlFile<'_>) -> Option<VisibleOps> {
         if !file.path.starts_with(BUILT_IN) {
             own.read(&file);
         }
+    }
+    if let Ok(pipeline) = read_alone(root) {
+        own.follow_targets(&pipeline.ops);
     }
     Some(own.added_to(plain.library()))
 }
@@ -74,6 +78,18 @@ impl UserOps {
                 }
             }
         }
+    }
+
+    /// Drops the ops that a target replaces in one that it extends, and adds those of a built-in
+    /// target. `loaded` are the ops that the pipeline ends up with.
+    fn follow_targets(&mut self, loaded: &[OpDeclaration]) {
+        self.declarations.retain(|own| {
+            let is_loaded = loaded.iter().any(|op| op.site == own.site);
+            is_loaded || loaded.iter().all(|op| op.header.name != own.header.name)
+        });
+        let is_built_in =
+            |op: &&OpDeclaration| op.site.file().is_some_and(|it| it.starts_with(BUILT_IN));
+        self.declarations.extend(loaded.iter().filter(is_built_in).cloned());
     }
 
     /// A library stops at its first fault. So it is built again and again, each time without what
