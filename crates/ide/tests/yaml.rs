@@ -253,6 +253,8 @@ fn half_typed_text_is_completed() {
         ("extends: smallest\nedits:\n  - after: ‸".into(), "fit", "  - after: fit"),
         ("engine: ‸".into(), "rewrite", "engine: rewrite"),
         (rule("match: \"add(x, ne‸"), "neg", "    match: \"add(x, neg"),
+        (rule("match: neg(x) ov‸"), "over", "    match: neg(x) over"),
+        (rule("match: neg(xs)\n    to: neg(xs) over x‸"), "xs", "    to: neg(xs) over xs"),
         (rule("match: transpose(x, p‸"), "perm", "    match: transpose(x, perm="),
         (
             rule("match: neg(first)\n    to: |\n      t = exp(fi‸)\n      t"),

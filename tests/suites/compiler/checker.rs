@@ -52,7 +52,8 @@ fn write_in_place(program: &mut Program, name: &str) {
 
 #[test]
 fn a_write_over_a_value_that_a_view_still_shows() {
-    let fault = fault(SHARED, "inplace, lower", |program| write_in_place(program, "b"));
+    let fault =
+        fault(SHARED, "inplace: { chains: false }, lower", |program| write_in_place(program, "b"));
     assert_eq!(fault, "`b` overwrites `t` before `c` reads it");
 }
 

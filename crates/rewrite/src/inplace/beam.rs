@@ -22,11 +22,12 @@ const DETOURS: usize = 2;
 /// How many changes are tried on each.
 const CHANGES_PER_DETOUR: usize = 6;
 
-/// Enters up to `max_trials` more trials for the podium.
+/// Enters up to `max_trials` more trials for the podium, until one has an arena of at most `enough`.
 pub(super) fn search(
     runner: &TrialRunner<'_>,
     podium: &mut Podium<'_>,
     max_trials: u64,
+    enough: usize,
 ) -> Checked<Verdict> {
     let mut beam = Beam {
         runner,
@@ -38,7 +39,9 @@ pub(super) fn search(
         unhelpful: FxHashSet::default(),
         last_helpful: None,
     };
-    while beam.advance_leader()? || beam.follow_detours()? {}
+    while beam.podium.best.score.arena > enough
+        && (beam.advance_leader()? || beam.follow_detours()?)
+    {}
     Ok(if beam.is_cut_short { Verdict::CutShort } else { Verdict::BestFound })
 }
 
@@ -67,8 +70,8 @@ struct Beam<'b, 'r, 's> {
     is_cut_short: bool,
     /// The kinds of change that have failed since the peak last fell. They are not tried again.
     unhelpful: FxHashSet<ChangeKind>,
-    /// It is tried first, since the next layer of the model probably needs the same.
-    last_helpful: Option<ChangeKind>,
+    /// Changes like it are tried first, since the next layer of the model probably needs the same.
+    last_helpful: Option<StrategyChange>,
 }
 
 impl<'s> Beam<'_, '_, 's> {
@@ -76,7 +79,9 @@ impl<'s> Beam<'_, '_, 's> {
     fn advance_leader(&mut self) -> Checked<bool> {
         let leader = self.leader.clone();
         let mut changes = self.changes_to(&leader);
-        changes.sort_by_key(|change| Some(&change.kind) != self.last_helpful.as_ref());
+        if let Some(last) = &self.last_helpful {
+            changes.sort_by_key(|change| (change.kind != last.kind, change.maker != last.maker));
+        }
 
         for change in changes {
             if self.unhelpful.contains(&change.kind) {
@@ -84,7 +89,7 @@ impl<'s> Beam<'_, '_, 's> {
             }
             if let Some(trial) = self.try_change(&leader, &change)? {
                 if self.take_lead(&trial)? {
-                    self.last_helpful = Some(change.kind);
+                    self.last_helpful = Some(change);
                     return Ok(true);
                 }
                 self.keep_as_detour(trial);

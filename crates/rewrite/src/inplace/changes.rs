@@ -24,6 +24,8 @@ const MAX_INNER_CLASSES: usize = 16;
 /// One decision about one class, made otherwise.
 pub(super) struct StrategyChange {
     pub(super) kind: ChangeKind,
+    /// The rewrite that made its form, if it takes such a form.
+    pub(super) maker: Option<AddedBy>,
     class: ClassId,
     action: Action,
 }
@@ -47,6 +49,15 @@ enum Action {
     Favour(Variant),
     /// Compute the class once for each of its readers.
     Rematerialise,
+}
+
+impl Action {
+    fn maker(&self, selection: &Selection<'_>, class: ClassId) -> Option<AddedBy> {
+        let &Self::UseForm { form, inner } = self else { return None };
+        let InnerForm { class, form } = inner.unwrap_or(InnerForm { class, form });
+        let added_by = selection.choices.classes[class].forms[form].added_by;
+        added_by.value().is_none().then_some(added_by)
+    }
 }
 
 /// A form for a class that is not computed yet.
@@ -95,7 +106,8 @@ impl StrategyChange {
     }
 }
 
-/// The changes to try: first those of form, and within each group in the order of the plan.
+/// The changes to try: first to forms that rewrites made, then to other forms, then the rest. Each
+/// group is in the order of the plan.
 pub(super) fn changes_at_peak(
     runner: &TrialRunner<'_>,
     trial: &Trial<'_>,
@@ -126,10 +138,13 @@ pub(super) fn changes_at_peak(
         for (position, action) in actions.into_iter().enumerate() {
             let kind =
                 ChangeKind { op: meaning.op.clone(), operand_types: types.clone(), position };
-            changes.push(StrategyChange { kind, class, action });
+            let maker = action.maker(selection, class);
+            changes.push(StrategyChange { kind, maker, class, action });
         }
     }
-    changes.sort_by_key(|change| !matches!(change.action, Action::UseForm { .. }));
+    changes.sort_by_key(|change| {
+        (change.maker.is_none(), !matches!(change.action, Action::UseForm { .. }))
+    });
     changes
 }
 

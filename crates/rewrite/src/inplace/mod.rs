@@ -52,6 +52,7 @@ use std::sync::Arc;
 pub use notes::Refusals;
 pub use priorities::{check_priorities, unknown_values};
 pub use request::Inplacing;
+use rustc_hash::FxHashMap;
 use search::Depth;
 pub use task::{InplaceTask, PlannedSegment};
 use trial::RefusedVariant;
@@ -95,17 +96,27 @@ pub fn inplace(
     let planner = SegmentPlanner { graph, segments: &segments, rules: &rules, ops, asked, memo };
 
     // A graph of one segment is sure to be searched.
-    let mut is_searched = vec![segments.len() == 1; segments.len()];
-    let mut plans = planner.plan_all(&is_searched)?;
+    let mut depths = match &segments[..] {
+        [only] => vec![planner.full_depth(only, 0)],
+        _ => vec![planner.quick_depth(); segments.len()],
+    };
+    let mut plans = planner.plan_all(&depths)?;
 
     let peak = |index: usize, answer: &PlannedSegment| segments[index].passing_bytes + answer.peak;
     let peaks: Vec<_> = plans.answers.iter().enumerate().map(|(at, it)| peak(at, it)).collect();
     let mut has_changed = false;
     let mut limits = Vec::new();
-    let mut highest_peak = 0;
+    let mut highest_peak = 0usize;
     let mut verdict = Vec::new();
-    let searched = search_highest_peaks(&peaks, |index| {
-        let found = planner.search(index, &plans.tasks[index])?;
+    let mut first_depths = FxHashMap::default();
+    search_highest_peaks(&peaks, |index| {
+        // A segment need go no lower than one that has had its search. Equal layers are asked alike
+        // even so, since the first one's answer then serves for all.
+        let enough = highest_peak.saturating_sub(segments[index].passing_bytes);
+        let depth = planner.full_depth(&segments[index], enough);
+        depths[index] = *first_depths.entry(&plans.tasks[index]).or_insert(depth);
+
+        let found = planner.search(index, &plans.tasks[index].with_depth(depths[index]))?;
         has_changed |= found.plan != plans.answers[index].plan;
         limits.extend(planner.limit_of_search(index, &found));
         if peak(index, &found) > highest_peak {
@@ -117,10 +128,7 @@ pub fn inplace(
     })?;
     // A search may change how values reach later segments, so those are asked again too.
     if has_changed {
-        for index in searched {
-            is_searched[index] = true;
-        }
-        plans = planner.plan_all(&is_searched)?;
+        plans = planner.plan_all(&depths)?;
     }
     let mut joined = planner.join(&plans);
 
@@ -169,13 +177,12 @@ struct JoinedPlan {
 
 impl SegmentPlanner<'_> {
     /// Plans the segments in order, since each must know how the earlier ones leave its inputs.
-    fn plan_all(&self, is_searched: &[bool]) -> Checked<SegmentPlans> {
+    fn plan_all(&self, depths: &[Depth]) -> Checked<SegmentPlans> {
         let mut crossings = Crossings::new(self.graph);
         let mut tasks = Vec::new();
         let mut answers = Vec::new();
-        for (segment, &is_searched) in self.segments.iter().zip(is_searched) {
+        for (segment, &depth) in self.segments.iter().zip(depths) {
             let arrivals = crossings.arrivals(segment);
-            let depth = if is_searched { self.full_depth(segment) } else { self.quick_depth() };
             let task = InplaceTask::new(segment, arrivals, self.rules, self.ops, self.asked, depth);
             let with_rules = |rules| task.with_rules(rules);
             let (task, answer) =
@@ -201,22 +208,20 @@ impl SegmentPlanner<'_> {
     }
 
     fn search(&self, index: usize, task: &InplaceTask) -> Checked<Arc<PlannedSegment>> {
-        let segment = &self.segments[index];
-        let deeper = task.with_depth(self.full_depth(segment));
-        (self.memo)(&deeper).map_err(|error| segment.with_real_names(error))
+        (self.memo)(task).map_err(|error| self.segments[index].with_real_names(error))
     }
 
     fn quick_depth(&self) -> Depth {
         if self.asked.options.effort == 0 { Depth::None } else { Depth::Quick }
     }
 
-    fn full_depth(&self, segment: &Segment<'_>) -> Depth {
+    fn full_depth(&self, segment: &Segment<'_>, enough: usize) -> Depth {
         let effort = self.asked.options.effort;
         // Pieces were searched before they were split, and must go on reading the same operands.
         if effort == 0 || segment.graph().has_pieces() {
             return self.quick_depth();
         }
-        Depth::Full { effort, is_whole_graph: self.segments.len() == 1 }
+        Depth::Full { effort, enough, is_whole_graph: self.segments.len() == 1 }
     }
 
     /// A note if a segment had less than a full search.

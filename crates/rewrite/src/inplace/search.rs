@@ -32,8 +32,9 @@ pub(super) enum Depth {
     None,
     /// It also tries the twins, and the order of the source.
     Quick,
-    /// It goes on until each search has planned `effort` nodes.
-    Full { effort: u64, is_whole_graph: bool },
+    /// It goes on until each search has planned `effort` nodes, or the arena is at most `enough`,
+    /// which another segment needs anyway.
+    Full { effort: u64, enough: usize, is_whole_graph: bool },
 }
 
 /// What the search came to.
@@ -54,7 +55,7 @@ pub(super) fn search<'s>(runner: &TrialRunner<'_>, first: Trial<'s>) -> Checked<
         start = trial;
     }
     let start = Rc::new(start);
-    let Depth::Full { effort, is_whole_graph } = runner.depth else {
+    let Depth::Full { effort, enough, is_whole_graph } = runner.depth else {
         return Ok(Found { best: start, is_cut_short: false, notes: Vec::new() });
     };
 
@@ -67,10 +68,11 @@ pub(super) fn search<'s>(runner: &TrialRunner<'_>, first: Trial<'s>) -> Checked<
 
     let nodes = &start.plan.graph.nodes;
     let max_trials = (effort / nodes.len().max(MIN_TRIAL_COST) as u64).max(MIN_TRIALS);
-    let mut verdict = beam::search(runner, &mut podium, max_trials)?;
+    let mut verdict = beam::search(runner, &mut podium, max_trials, enough)?;
 
     let best = &podium.best;
-    if nodes.iter().filter(|node| !node.op.is_source()).count() <= MAX_EXACT_STEPS {
+    let steps = nodes.iter().filter(|node| !node.op.is_source()).count();
+    if steps <= MAX_EXACT_STEPS && best.score.arena > enough {
         verdict = exact::search(runner, &mut podium, &start, effort)?;
         find_runner_up(runner, &mut podium)?;
     } else if !best.trial.bound.may_be_below(best.trial.peak.bytes) && !has_other_forms(&start) {

@@ -109,7 +109,8 @@ impl Task for InplaceTask {
         let mut loaded = load(oracle, &self.content, Duplicates::Keep, wants_body_of)?;
         let saturation =
             if runs_rules { run_rules(&mut loaded.egraph, &rules) } else { Saturation::default() };
-        if runs_rules && !has_pieces && self.may_chain {
+        // Only a full search would take one.
+        if matches!(self.depth, Depth::Full { .. }) && self.may_chain {
             add_chains(&mut loaded, graph)?;
         }
         add_variants(&mut loaded.egraph);
