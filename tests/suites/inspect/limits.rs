@@ -120,6 +120,10 @@ fn input(folder: &Folder, limit: Limit, count: usize) -> String {
             return format!("{COMPILE} --emit c -o c");
         }
         Limit::TILES => pipeline(&format!("target: {{ tiles: {count} }}")),
+        Limit::MEMORIES => {
+            let memories = lines(count, |at| format!("    m{at}: {{}}"));
+            pipeline(&format!("target:\n  memories:\n{memories}"));
+        }
         Limit::PLACES => {
             let (whole, rest) = (count / Limit::TILES.most, count % Limit::TILES.most);
             let shares = format!("0:1 on 0:{} by 1, ", Limit::TILES.most).repeat(whole);

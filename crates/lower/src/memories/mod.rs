@@ -27,8 +27,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Target, options};
-use tuck_ir::{Diagnostic, Layout, Memory, Name, Node, Origin, Plan, Provenance, Renumbering};
-use tuck_ir::{Share, Type, Value, Variant};
+use tuck_ir::{
+    Diagnostic, Layout, Memory, Name, Node, Origin, Plan, Provenance, Renumbering, Share, Type,
+    Value, Variant,
+};
 use tuck_ops::primitive::Move;
 use tuck_ops::{Checked, Oracle, Primitive};
 use tuck_program::Program;

@@ -7,8 +7,10 @@
 use std::sync::Arc;
 
 use tuck_config::{PortPlaces, Target};
-use tuck_ir::{Diagnostic, Inserter, Memory, Name, Node, OpKind, Plan, Renumbering, Storage};
-use tuck_ir::{StorageKind, Value, ValueMap, Variant, View, did_you_mean};
+use tuck_ir::{
+    Diagnostic, Inserter, Memory, Name, Node, OpKind, Plan, Renumbering, Storage, StorageKind,
+    Value, ValueMap, Variant, View, did_you_mean,
+};
 use tuck_ops::{Checked, Meaning, Oracle, primitive, taken_names};
 
 use super::{Homes, Machine};

@@ -15,16 +15,19 @@
 //! A copy stays for the next kernel that reads the same value, if there is room in between. If all
 //! the readers of a result are served like that, it is never moved out.
 
+mod operands;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Inserter, Limit, Name, Node, Op, OpKind, Operands, Origin, Plan};
 use tuck_ir::{
-    Provenance, Renumbering, Scalar, Size, Storage, Type, Value, ValueMap, Variant, View,
+    Diagnostic, Inserter, Limit, Name, Node, OpKind, Operands, Plan, Provenance, Renumbering, Size,
+    Storage, Value, ValueMap, Variant,
 };
-use tuck_ops::primitive::{self, Cut, Join};
+use tuck_ops::primitive::Join;
 use tuck_ops::{Checked, Oracle, Primitive, taken_names};
 
+use self::operands::{CopyKey, StagedCopy};
 use super::assign::Assignment;
 use super::call::{Call, Tensor};
 use super::demand::Demand;
@@ -70,27 +73,6 @@ pub(super) fn stage(
     let all_homes = homes.iter().chain(&stager.new_homes);
     let homes = all_homes.map(|(&owner, &home)| (edited.moved[owner], home)).collect();
     Ok(Staged { plan: edited.plan.into(), moved: edited.moved, homes, notes: stager.notes })
-}
-
-/// All of a value, in a kernel's memory.
-#[derive(Clone, Copy)]
-struct StagedCopy {
-    copy: Value,
-    /// The last step that has used it.
-    last_use: Value,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-struct CopyKey {
-    value: Value,
-    memory: usize,
-    view: View,
-}
-
-impl CopyKey {
-    fn of(tensor: &Tensor, memory: usize) -> Self {
-        Self { value: tensor.value, memory, view: tensor.copy_view.clone() }
-    }
 }
 
 struct Stager<'a> {
@@ -264,102 +246,6 @@ impl<'a> Stager<'a> {
         self.inserter.plan.storage[value].view = tensor.copy_view.clone();
         self.new_homes.insert(value, demand.memory);
         value
-    }
-
-    fn supply_operands(&mut self, demand: &Demand<'_>, call: &Call) -> Operands {
-        let mut supplied = Operands::new();
-        for operand in &call.operands {
-            let earlier = call.operands.iter().position(|other| other.is_same(operand));
-            let known = earlier.and_then(|position| supplied.get(position).copied());
-            supplied.push(known.unwrap_or_else(|| self.supply(demand, operand)));
-        }
-        supplied
-    }
-
-    /// A value that has an operand's region, where and how the kernel needs it.
-    fn supply(&mut self, demand: &Demand<'_>, operand: &Tensor) -> Value {
-        let Demand { step, memory, .. } = *demand;
-        let node = &self.old.graph[operand.value];
-        let ty = node.ty.with_shape(operand.region.shape());
-        let is_whole = operand.is_whole(self.old);
-        if !is_whole && operand.region.is_empty() {
-            let empty = tuck_ir::Tensor::from_fn(ty.clone(), |_| Scalar::Int(0));
-            return self.add_helper(step, format!("{}.none", node.name), empty.into(), &[], ty);
-        }
-
-        let source = self.cut(step, operand);
-        if operand.buffer.is_none() && !operand.is_well_stored {
-            let stem = format!("{}.packed", node.name);
-            let packed = self.add_helper(step, stem, primitive::copy(), &[source], ty);
-            self.inserter.plan.storage[packed].variant = Variant::Lazy;
-            return packed;
-        }
-        if !operand.is_staged(&self.residency(memory)) {
-            return source;
-        }
-        if is_whole && let Some(copy) = self.kept_copy(demand, operand) {
-            return copy;
-        }
-
-        let stem = format!("{}.{}", node.name, self.machine.memories[memory].name);
-        let name = if is_whole { stem.into() } else { self.numbered(stem) };
-        let copy =
-            self.add_copy(demand, operand, self.machine.move_node(name, source, &ty, memory));
-        if is_whole {
-            self.copies.insert(CopyKey::of(operand, memory), StagedCopy { copy, last_use: step });
-        }
-        copy
-    }
-
-    /// An earlier copy of an operand, if the memory has room to keep it until this step.
-    fn kept_copy(&mut self, demand: &Demand<'_>, operand: &Tensor) -> Option<Value> {
-        let Demand { step, memory, .. } = *demand;
-        let known = self.copies.get_mut(&CopyKey::of(operand, memory))?;
-        let between = (known.last_use.index() + 1..step.index()).map(Value::at);
-        let load = &mut self.loads[memory];
-        let room = self.machine.room(memory).checked_sub(operand.copy_bytes)?;
-        if between.clone().any(|node| load[node] > room) {
-            return None;
-        }
-        between.for_each(|node| load[node] += operand.copy_bytes);
-        known.last_use = step;
-        Some(known.copy)
-    }
-
-    /// A view of just an operand's region.
-    fn cut(&mut self, step: Value, operand: &Tensor) -> Value {
-        let node = &self.old.graph[operand.value];
-        let mut value = operand.value;
-        for (axis, &extent) in node.ty.shape.iter().enumerate() {
-            let range = operand.region.range(axis);
-            if range.len() == extent {
-                continue;
-            }
-            let plan = &self.inserter.plan;
-            let ty = plan.graph[value].ty.with_extent(axis, range.len());
-            let buffer = plan[value].buffer;
-            let view = plan[value].view.stepped(axis, range.start, range.len(), 1);
-
-            let op = Primitive::Cut(Cut { axis, start: range.start, end: range.end }).op();
-            value = self.add_helper(step, format!("{}.cut", node.name), op, &[value], ty);
-            let storage = &mut self.inserter.plan.storage[value];
-            *storage = Storage { variant: Variant::View, buffer, view, ..storage.clone() };
-        }
-        value
-    }
-
-    /// Adds a numbered node that only passes a value on.
-    fn add_helper(
-        &mut self,
-        step: Value,
-        stem: String,
-        op: Op,
-        operands: &[Value],
-        ty: Type,
-    ) -> Value {
-        let name = self.numbered(stem);
-        let node = Node { name, op, operands: operands.into(), ty, origin: Origin::default() };
-        self.inserter.before(step, node, &[])
     }
 
     fn numbered(&mut self, stem: String) -> Name {
