@@ -1,14 +1,15 @@
 //! `tuck compile --emit c`, and `--emit weights`.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tuck_c::{SymbolPrefix, WeightsForm, write_weights_array};
-use tuck_driver::{Compilation, Outcome, Request};
-use tuck_ir::{Diagnostic, Node, Size, listed};
+use tuck_driver::{Compilation, Model, Outcome, Request};
+use tuck_ir::{Diagnostic, Node, Severity, Size, listed};
 use tuck_ops::Checked;
-use tuck_program::{Image, Images};
+use tuck_program::{Image, Images, Program};
 use tuck_run::Resolved;
 
 use crate::cli::output::tell;
@@ -58,7 +59,15 @@ impl COptions {
         files.add(format!("{prefix}.h"), |file| file.write_all(emitted.header.as_bytes()))?;
         files.add(format!("{prefix}.c"), |file| file.write_all(emitted.source.as_bytes()))?;
         let remote = emitted.has_remote_memory.then_some(&emitted.remote);
-        self.add_images(session, &compilation, &emitted.weights, remote, &mut files)?;
+        let asks_for_weights = self.weights.is_some() || self.const_weights;
+        match weight_without_values(model, &program).filter(|_| !asks_for_weights) {
+            Some(weight) => {
+                let replicas = ReplicaAxis::of(&session.db, &request)?.count();
+                files.remove_images(&prefix, replicas)?;
+                session.show(&[only_code_is_written(weight)]);
+            }
+            None => self.add_images(session, &compilation, &emitted.weights, remote, &mut files)?,
+        }
         files.staged.commit()?;
 
         tell(format!(
@@ -124,8 +133,7 @@ impl COptions {
                 Resolved::new(compilation.oracle(), &program, owners, replica, &mut weight)?;
             let bytes = |owner| resolved.bytes(owner);
 
-            let stem =
-                if axis.count() > 1 { format!("{prefix}.{replica}") } else { prefix.to_string() };
+            let stem = image_stem(&prefix, replica, axis.count());
             files.add(format!("{stem}.weights"), |file| local.write(file, bytes))?;
             if let Some(remote) = remote {
                 files.add(format!("{stem}.remote"), |file| remote.write(file, bytes))?;
@@ -148,6 +156,20 @@ struct EmittedFiles<'a> {
 }
 
 impl EmittedFiles<'_> {
+    /// Removes the images of an earlier compile, which would not suit the new code.
+    fn remove_images(&mut self, prefix: &SymbolPrefix, replicas: usize) -> Checked<()> {
+        for replica in 0..replicas {
+            let stem = image_stem(prefix, replica, replicas);
+            for extension in ["weights", "remote"] {
+                let path = self.folder.join(format!("{stem}.{extension}"));
+                if path.is_file() {
+                    self.staged.remove(&path)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn add(
         &mut self,
         name: String,
@@ -157,6 +179,29 @@ impl EmittedFiles<'_> {
         self.names.push(name);
         Ok(())
     }
+}
+
+/// What the names of one replica's images start with.
+fn image_stem(prefix: &SymbolPrefix, replica: usize, replicas: usize) -> String {
+    if replicas > 1 { format!("{prefix}.{replica}") } else { prefix.to_string() }
+}
+
+/// The first weight that a program reads, if its model is text and so holds no values for it.
+fn weight_without_values<'a>(model: &Model, program: &'a Program) -> Option<&'a Node> {
+    if model.weights.is_some() {
+        return None;
+    }
+    let declared: BTreeSet<_> = model.ir.graph().weights().map(|(_, it)| &it.name).collect();
+    let graph = &program.plan.graph;
+    let users = graph.users();
+    let mut read = graph.weights().filter(|&(value, _)| !users[value].is_empty());
+    read.find(|(_, weight)| declared.contains(&weight.name)).map(|(_, weight)| weight)
+}
+
+fn only_code_is_written(weight: &Node) -> Diagnostic {
+    let error = no_values(weight);
+    let message = format!("{}, so only the code is written", error.message);
+    Diagnostic { message, severity: Severity::Warning, ..error }
 }
 
 fn no_values(weight: &Node) -> Diagnostic {

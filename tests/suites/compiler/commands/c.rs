@@ -97,10 +97,22 @@ fn an_opaque_op_calls_its_hook_with_strides_and_attributes() {
 }
 
 #[test]
+fn a_program_without_values_gives_its_code_and_no_stale_weights() {
+    let folder = Folder::with(SCALED);
+    folder.write("c/model.weights", "from an earlier compile");
+    let [_, said] = folder.tuck("compile a.tuck --emit c -o c", 0);
+    assert!(said.contains("`w` has no values, so only the code is written"), "{said}");
+    assert_eq!(folder.list("c"), ["model.c", "model.h"]);
+}
+
+#[test]
 fn what_c_cannot_do_is_refused_and_leaves_no_file() {
     let folder = Folder::with(SCALED);
     folder.write("n.tuck", NEGATION).write("w/w.npy", floats("(2,)", &[1.0, 2.0]));
-    folder.refuses("compile a.tuck --emit c -o c", &["`w` has no values", "--weights DIR"]);
+    folder.refuses(
+        "compile a.tuck --emit c -o c --const-weights",
+        &["`w` has no values", "--weights DIR"],
+    );
     folder.refuses("compile n.tuck --emit c -o c --pipeline tiled", &["tiles", "--target cpu"]);
     folder.refuses(
         "compile a.tuck --emit c -o c --weights w --pipeline train --const-weights",
