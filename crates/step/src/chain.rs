@@ -30,7 +30,8 @@ pub struct PlacedStage<'a, P> {
 
 impl<'a, P: Placed> PlacedChain<'a, P> {
     pub(crate) fn new(chain: &'a Chain, operands: &[P], result: &P) -> Self {
-        let link = result.with_view(View::dense(&chain.producer().meaning.result.shape));
+        let dense = View::dense(&chain.producer().meaning.result.shape);
+        let link = result.with_axes(dense.axes().iter().copied());
         let place = |source: &StageSource| match *source {
             StageSource::Operand(position) => operands[position].clone(),
             StageSource::Link => link.clone(),

@@ -9,6 +9,9 @@ use tuck_ir::{Graph, OpKind, Operands, Value};
 use super::ChainKind;
 use crate::{Meaning, Primitive};
 
+/// A link of up to this size is not worth a chain, whose tiles take as much of the stack in C.
+const SMALL_LINK_BYTES: usize = 2 << 10;
+
 /// Finds paths in one graph.
 pub struct ChainFinder<'a> {
     /// The graph.
@@ -32,6 +35,10 @@ impl ChainFinder<'_> {
         else {
             return Vec::new();
         };
+
+        if self.graph[link].ty.bytes() <= SMALL_LINK_BYTES {
+            return Vec::new();
+        }
 
         let mut paths = Vec::new();
         if kind != ChainKind::Pointwise {

@@ -227,7 +227,7 @@ fn weights_may_be_updated_sharded_and_remote() {
 #[test]
 fn pieces_come_out_as_loops_and_called_graphs_as_functions() {
     let wide = "graph main(x: f32[256, 8], w: weight f32[8, 512], v: weight f32[512, 8]) {
-  y = matmul(tanh(matmul(x, w)), v)
+  y = matmul(cum_sum(matmul(x, w), axis=1), v)
   return y
 }";
     let source = agrees(wide, "smallest", 1, |_| None);

@@ -70,8 +70,10 @@ fn adding_an_op_that_has_no_variant_in_place() {
     let folder = Folder::with(&residual_blocks("SUM"));
     folder.write("b.tuck", residual_blocks("matmul(SUM, mix)"));
     for (form, most) in [("ir", 12), ("program", 24)] {
-        let old = folder.succeeds(&format!("compile a.tuck --emit {form}"));
-        let new = folder.succeeds(&format!("compile b.tuck --emit {form}"));
+        // As chains the blocks would update nothing in place.
+        let options = format!("--set inplace.chains=false --emit {form}");
+        let old = folder.succeeds(&format!("compile a.tuck {options}"));
+        let new = folder.succeeds(&format!("compile b.tuck {options}"));
         assert_few_change(&old, &new, most);
     }
 }

@@ -89,8 +89,8 @@ fn stencil(rng: &mut Rng) -> (String, Vec<String>) {
         "x: f32[{}, 2, {}, {}], w: weight f32[{channels}, 2, 3, 2], b: weight f32[{channels}], \
          d: weight f32[{channels}, 1, 3, 3]",
         rng.usize(1..=2),
-        rng.usize(11..17),
-        rng.usize(7..12),
+        rng.usize(17..23),
+        rng.usize(9..13),
     );
     let window = format!("strides=[2, {}], pads=[1, 0, {}, 1]", rng.usize(2..=3), rng.usize(..3));
     let pool = format!("kernel_shape=[3, 2], ceil_mode={}, {window}", rng.bool());
@@ -131,7 +131,7 @@ fn two_matmuls(rng: &mut Rng) -> (String, Vec<String>) {
     let hidden = rng.usize(40..80);
     let parameters = format!(
         "x: f32[2, {}, 5], a: weight f32[5, {hidden}], b: weight f32[{hidden}, 5]",
-        rng.usize(3..40)
+        rng.usize(10..40)
     );
     (parameters, vec!["y = add(matmul(gelu(matmul(x, a)), b), x)".into()])
 }
