@@ -13,12 +13,12 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Cause, Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
 use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
-use tuck_passes::{Chaining, Fitting, Frozen, Outlining};
+use tuck_passes::{Fitting, Frozen, Outlining, Planning};
 use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
 use tuck_rewrite::{Inplaced, Inplacing, Rules};
 use tuck_segment::Recall;
 
-use self::measure::{CandidateRun, Measurer, without_chains};
+use self::measure::{CandidateRun, Measurer, for_baseline};
 use crate::history::RecallingOracle;
 use crate::host::Host;
 use crate::ir::Ir;
@@ -316,8 +316,8 @@ impl<'a> PassRunner<'a> {
     ) -> Checked<Graph> {
         let Self { settings, oracle, .. } = *self;
         let measurer = Measurer::new(settings, measuring_passes)?;
-        let unchained_passes: Vec<Pass> = measuring_passes.iter().map(without_chains).collect();
-        let unchained = Measurer::new(settings, &unchained_passes)?;
+        let baseline_passes: Vec<Pass> = measuring_passes.iter().map(for_baseline).collect();
+        let baseline_measurer = Measurer::new(settings, &baseline_passes)?;
         let asked = Fitting {
             options,
             budget: settings.budget()?,
@@ -326,9 +326,9 @@ impl<'a> PassRunner<'a> {
             rounding: settings.rounding()?,
             progress: &|message| settings.host().progress(message),
         };
-        let measure = |oracle: &dyn Oracle, candidate: &Graph, chaining| match chaining {
-            Chaining::AsGiven => measurer.start(oracle, candidate),
-            Chaining::Off => unchained.start(oracle, candidate),
+        let measure = |oracle: &dyn Oracle, candidate: &Graph, planning| match planning {
+            Planning::AsGiven => measurer.start(oracle, candidate),
+            Planning::ForBaseline => baseline_measurer.start(oracle, candidate),
         };
         let (fitted, run) = tuck_passes::fit(oracle, graph, asked, &measure)?;
         self.rehearsal = run.and_then(CandidateRun::into_rehearsal);

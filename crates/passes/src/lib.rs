@@ -32,7 +32,7 @@ mod training;
 
 pub use autodiff::{Frozen, autodiff, autodiff_except, average_gradients, gradient_name};
 pub use fit::{
-    Chaining, Fitted, Fitting, LoweredCandidate, Measure, Measurement, Price, Room, fit, run_time,
+    Fitted, Fitting, LoweredCandidate, Measure, Measurement, Planning, Price, Room, fit, run_time,
 };
 pub use fold::fold;
 pub use fuse::{FuseTask, fuse};

@@ -44,11 +44,24 @@ struct Fitted {
     decisions: String,
 }
 
-/// Compiles a graph through `smallest`, changed by `extra`.
+/// `smallest`, but with no chain and no overlap to save the bytes that a test wants `fit` to save.
+const UNAIDED: &str = "extends: smallest
+edits:
+  - { override: inplace, with: { chains: false, overlap: false } }
+  - override: fit
+    with: { measure: [{ inplace: { chains: false, overlap: false } }, schedule, lower, pack] }
+";
+
+/// Compiles a graph through [`UNAIDED`], changed by `extra`.
 fn fitted(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Fitted> {
+    fitted_through("./unaided.yaml", text, extra, budget)
+}
+
+fn fitted_through(base: &str, text: &str, extra: &str, budget: Option<usize>) -> Outcome<Fitted> {
     let mut db = database();
+    db.set_file("unaided.yaml", UNAIDED.to_string());
     db.set_file("p.tuck", text.to_string());
-    db.set_file("mine.yaml", format!("extends: smallest\n{extra}"));
+    db.set_file("mine.yaml", format!("extends: {base}\n{extra}"));
     db.set_file("gate.yaml", "op: gate\ninputs: [a, b]\nbody: mul(a, sigmoid(b))");
     let compilation =
         db.compile(&Request { budget, verify_each: true, ..Request::new("p.tuck", "mine.yaml") })?;
@@ -146,7 +159,10 @@ fn a_budget_takes_no_more_splitting_than_it_needs() {
 #[test]
 fn a_larger_budget_never_fails_or_splits_more() {
     let tiles = "target: { tiles: 2, tile_memory: 640KiB }";
-    for (text, extra) in [(CONVS, ""), (ATTENTION, ""), (SKIP, ""), (ATTENTION, tiles)] {
+    let unaided = [(CONVS, ""), (ATTENTION, ""), (SKIP, ""), (ATTENTION, tiles)];
+    let cases = unaided.map(|(text, extra)| ("./unaided.yaml", text, extra));
+    for (base, text, extra) in cases.into_iter().chain([("smallest", CONVS, "")]) {
+        let fitted = |text, extra, budget| fitted_through(base, text, extra, budget);
         let least = fitted(text, extra, None).unwrap().program.arena_bytes();
         let unsplit = fitted(text, "", Some(usize::MAX)).unwrap().program.arena_bytes();
         let rising = std::iter::successors(Some(least * 3 / 4), |budget| Some(budget * 9 / 8));
@@ -189,7 +205,7 @@ fn a_search_that_a_count_cuts_short_says_so() {
     );
     let mut db = database();
     db.set_file("p.tuck", text);
-    db.set_file("mine.yaml", "passes: [fit: { trials: 0 }, lower]");
+    db.set_file("mine.yaml", "passes: [fit: { trials: 0, measure: [lower, pack] }, lower]");
     let compilation = db.compile(&Request::new("p.tuck", "mine.yaml")).unwrap();
     let mut cut_short = compilation.notes(1).filter(|note| note.code == "search-cut-short");
     assert!(cut_short.any(|note| note.message.contains("the longest runs of ops")));

@@ -74,11 +74,21 @@ impl Capacity {
     }
 }
 
-/// The same pass, but one that makes no chains.
-pub(super) fn without_chains(pass: &Pass) -> Pass {
+/// A baseline's plan gets the effort of a candidate's, divided by this.
+const BASELINE_EFFORT_DIVISOR: u64 = 8;
+
+/// A pass as it runs for [`tuck_passes::Planning::ForBaseline`].
+pub(super) fn for_baseline(pass: &Pass) -> Pass {
     let mut pass = pass.clone();
-    if let Engine::Inplace { options, .. } = &mut pass.engine {
-        options.chains = false;
+    match &mut pass.engine {
+        Engine::Inplace { options, .. } => {
+            options.chains = false;
+            options.effort = options.effort.div_ceil(BASELINE_EFFORT_DIVISOR);
+        }
+        Engine::Schedule { options, .. } => {
+            options.effort = options.effort.div_ceil(BASELINE_EFFORT_DIVISOR);
+        }
+        _ => {}
     }
     pass
 }

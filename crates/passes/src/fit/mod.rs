@@ -55,7 +55,7 @@ use tuck_ops::{Checked, Oracle};
 use self::context::Context;
 pub use self::cost::run_time;
 pub use self::problem::{
-    Chaining, Fitted, Fitting, LoweredCandidate, Measure, Measurement, Price, Room,
+    Fitted, Fitting, LoweredCandidate, Measure, Measurement, Planning, Price, Room,
 };
 use self::referee::{Measured, Referee};
 

@@ -33,15 +33,16 @@ impl Fitting<'_> {
 }
 
 /// Starts the [`Measurement`] of a candidate, by planning it.
-pub type Measure<'a, M> = &'a dyn Fn(&dyn Oracle, &Graph, Chaining) -> Checked<M>;
+pub type Measure<'a, M> = &'a dyn Fn(&dyn Oracle, &Graph, Planning) -> Checked<M>;
 
-/// Whether the passes that plan a graph may make [chains](tuck_ops::Chain) of its steps.
+/// How the caller's passes plan a graph.
 #[derive(Clone, Copy)]
-pub enum Chaining {
+pub enum Planning {
     /// They run as they were given. Only such a measurement can be `fit`'s answer.
     AsGiven,
-    /// They make none. A chain can be cut in fewer ways than its stages, and is dearer to repeat.
-    Off,
+    /// The plan is only for estimates, so they search less. They also make no
+    /// [chains](tuck_ops::Chain), which can be cut in fewer ways than their stages.
+    ForBaseline,
 }
 
 /// A candidate on its way through the caller's passes. It starts as a scheduled plan, and goes

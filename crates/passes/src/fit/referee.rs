@@ -11,7 +11,7 @@ use tuck_ops::{Checked, Oracle};
 use super::baseline::Baseline;
 use super::candidates::Candidate;
 use super::context::Context;
-use super::problem::{Chaining, Fitted, Measure, Measurement, Price};
+use super::problem::{Fitted, Measure, Measurement, Planning, Price};
 use super::scratch::ScratchOracle;
 use super::split::Buffers;
 
@@ -64,7 +64,7 @@ impl<'a, M: Measurement> Referee<'a, M> {
         measure: Measure<'a, M>,
         given: Fitted,
     ) -> Checked<Self> {
-        let measurement = measure(&context.oracle, &given.graph, Chaining::AsGiven)?;
+        let measurement = measure(&context.oracle, &given.graph, Planning::AsGiven)?;
         let best = Measured { fitted: given, measurement };
         Ok(Self { context, measure, best, margin: WORTH_EDITING, planned_count: 0 })
     }
@@ -97,7 +97,7 @@ impl<'a, M: Measurement> Referee<'a, M> {
     pub(super) fn unchained_baseline_of_best(&self) -> Checked<Baseline> {
         let Context { oracle, asked, .. } = self.context;
         let Fitted { graph, notes } = &self.best.fitted;
-        let lowered = (self.measure)(oracle, graph, Chaining::Off)?.lower(oracle)?;
+        let lowered = (self.measure)(oracle, graph, Planning::ForBaseline)?.lower(oracle)?;
         Baseline::of(oracle, &lowered, notes.clone(), asked.costs)
     }
 
@@ -122,7 +122,7 @@ impl<'a, M: Measurement> Referee<'a, M> {
             Size(self.best_price().arena)
         ));
         let fitted = candidate.write(&*oracle, asked, given, buffers)?;
-        let measurement = (self.measure)(&*oracle, &fitted.graph, Chaining::AsGiven)?;
+        let measurement = (self.measure)(&*oracle, &fitted.graph, Planning::AsGiven)?;
         Ok(Planned { measured: Measured { fitted, measurement }, oracle })
     }
 

@@ -12,7 +12,7 @@ use tuck_ops::Checked;
 use super::baseline::Baseline;
 use super::candidates::Candidate;
 use super::context::{Context, SearchLimit};
-use super::problem::{Measurement, Price};
+use super::problem::{Measurement, Price, Room};
 use super::referee::{Planned, Referee};
 use super::split::{Buffers, Outlook, SplitSelection};
 use super::survey::SurveyedStart;
@@ -101,7 +101,7 @@ pub(super) fn shortlist<'a, M: Measurement>(
         }
         start.selections.push(selection);
 
-        let is_lowest = price.arena < lowest_peak;
+        let is_lowest = price.arena < lowest_peak && price.room != Room::Unlowerable;
         start.failures = if is_lowest { 0 } else { start.failures + 1 };
         if is_lowest {
             lowest_peak = price.arena;

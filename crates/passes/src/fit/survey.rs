@@ -12,7 +12,7 @@ use super::context::{Context, SearchLimit};
 use super::cost::Cost;
 use super::evict::{self, Eviction};
 use super::ladder::Ladder;
-use super::problem::{Chaining, Measure, Measurement, Room};
+use super::problem::{Measure, Measurement, Planning, Room};
 use super::split::{Buffers, Outlook, SplitMenu, SplitSelection};
 
 /// The multiple of the lowest target that is aimed at. The last percents take many more pieces.
@@ -105,7 +105,7 @@ impl<'a, M: Measurement> Surveyor<'a, '_, M> {
         let Context { oracle, asked, .. } = self.context;
         let given = &self.given.baseline;
         let edited = made_by.write(oracle, asked, given, Buffers::Shared)?;
-        let mut measurement = (self.measure)(oracle, &edited.graph, Chaining::Off)?;
+        let mut measurement = (self.measure)(oracle, &edited.graph, Planning::ForBaseline)?;
         if measurement.price().room == Room::Unlowerable {
             return Ok(None);
         }

@@ -137,9 +137,16 @@ fn fit_splits_a_step_round_its_updates() {
   return y
 }",
     );
+    // A chain would save what `fit` is to save.
+    folder.write(
+        "whole.yaml",
+        "extends: train\nedits: [{ override: inplace, with: { chains: false } }]",
+    );
+    let measure = "[{ inplace: { chains: false } }, schedule, lower, pack]";
+    let fit = format!("{{ fit: {{ trials: 2, max_pieces: 8, measure: {measure} }} }}");
     folder.write(
         "fit.yaml",
-        "extends: train\nedits: [{ after: fuse, insert: [{ fit: { trials: 2, max_pieces: 8 } }] }]",
+        format!("extends: ./whole.yaml\nedits: [{{ after: fuse, insert: [{fit}] }}]"),
     );
     let arena = |pipeline: &str| {
         let json = folder.succeeds(&format!(
@@ -147,7 +154,7 @@ fn fit_splits_a_step_round_its_updates() {
         ));
         json.parse::<tuck::Json>().unwrap()["arena_bytes"].as_u64().unwrap()
     };
-    assert!(2 * arena("fit.yaml") < arena("train"));
+    assert!(2 * arena("fit.yaml") < arena("whole.yaml"));
     folder.succeeds("verify a.tuck --pipeline fit.yaml --set frozen=[up,down]");
 }
 

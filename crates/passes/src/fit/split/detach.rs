@@ -12,13 +12,17 @@ use super::recipe::Buffers;
 /// A tail is worth a copy if it outlasts the rest of its piece by more nodes than this.
 const LINGERING: usize = 6;
 
-/// The graph in which each lingering tail is copied as soon as the rest of its piece has been read.
+/// The graph in which each lingering tail is copied as soon as the rest of its piece has been read,
+/// if there is such a tail.
 pub(super) fn detach_tails(
     oracle: &dyn Oracle,
     graph: &Graph,
     name_for_copy: impl Fn(Value) -> Name,
-) -> Checked<Graph> {
+) -> Checked<Option<Graph>> {
     let tails_after = lingering_tails(oracle, graph)?;
+    if tails_after.iter().all(Vec::is_empty) {
+        return Ok(None);
+    }
     // A join of one part is a copy that the planner can't remove, and that is still a piece.
     let copy = Buffers::Separate.join(0);
 
@@ -37,7 +41,7 @@ pub(super) fn detach_tails(
             editor.redirect(tail, detached);
         }
     }
-    Ok(editor.finish().graph)
+    Ok(Some(editor.finish().graph))
 }
 
 /// For each node, the tails to copy just after it, since it is the last other reader of their

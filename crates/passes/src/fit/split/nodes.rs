@@ -178,6 +178,7 @@ impl<'a> SplitEditor<'a> {
                 None => pruned.graph[tail].name.clone(),
             }
         };
-        detach_tails(self.oracle, &pruned.graph, name_for_copy)
+        let detached = detach_tails(self.oracle, &pruned.graph, name_for_copy)?;
+        Ok(detached.unwrap_or(pruned.graph))
     }
 }
