@@ -32,11 +32,15 @@ fn write(path: &Path, text: &str) {
     fs::write(path, text).unwrap();
 }
 
-/// The name in the first line of a `yaml` or `tuck` block, as in `# passes/algebra.yaml`.
+/// The name in the comment that starts a block, as in `# passes/algebra.yaml` or `/* conv.c */`.
 fn file_name<'a>(language: &str, text: &'a str) -> Option<&'a str> {
-    let name = text.lines().next()?.strip_prefix("# ")?;
-    let is_file = ["yaml", "tuck"].contains(&language) && name.ends_with(language);
-    is_file.then_some(name)
+    let first_line = text.lines().next()?;
+    let name = match language {
+        "yaml" | "tuck" => first_line.strip_prefix("# ")?,
+        "c" => first_line.strip_prefix("/* ")?.strip_suffix(" */")?,
+        _ => return None,
+    };
+    name.ends_with(&format!(".{language}")).then_some(name)
 }
 
 /// Runs the commands of a `console` block, and gives each one followed by its true output.

@@ -11,6 +11,7 @@ mod interface;
 mod locality;
 #[cfg(unix)]
 mod names;
+mod npu;
 mod onnx_runtime;
 mod parameters;
 #[cfg(unix)]
