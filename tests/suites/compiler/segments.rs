@@ -210,7 +210,8 @@ fn layers_round_a_peak() -> String {
     first + peak + &last
 }
 
-const FUSING: &str = "fuse, inplace, schedule, lower, pack";
+/// With no chains or overlaps, each product takes a whole tensor beside its operands.
+const FUSING: &str = "fuse, inplace: { chains: false, overlap: false }, schedule, lower, pack";
 
 #[test]
 fn a_large_input_that_is_read_late_is_made_small_early() {
