@@ -25,11 +25,14 @@ fn its_c_agrees_with_the_bodies() {
 }
 
 #[test]
-fn every_kernel_of_a_real_model_runs_in_the_sram() {
+fn a_real_model_is_converted_once_and_runs_in_the_sram() {
     for model in ["resnet18", "mobilenet_v2"] {
         let json = succeeds(&format!("compile examples/npu/tests/{model}.tuck --emit json"));
         let plan: Json = serde_json::from_str(&json).unwrap();
         let steps = plan["steps"].as_array().unwrap();
+        let conversions = steps.iter().filter(|step| step["op"] == "transpose");
+        assert_eq!(conversions.count(), 1, "{model}");
+
         let is_kernel = |step: &&Json| step["op"].as_str().unwrap().starts_with("npu_");
         let kernels: Vec<&Json> = steps.iter().filter(is_kernel).collect();
         assert!(kernels.len() >= 29, "{model}");
