@@ -153,11 +153,9 @@ impl<'a> Tiler<'a> {
     }
 
     /// A part of a weight that is stored in another way than the kernel needs becomes a lazy
-    /// weight. Those are dense, and can't follow an update.
+    /// weight, which can't follow an update.
     fn can_supply(&self, operand: &Tensor) -> bool {
-        operand.buffer.is_some()
-            || operand.is_well_stored
-            || (operand.copy_view.is_dense() && self.plan.graph.updates().is_empty())
+        operand.buffer.is_some() || operand.is_well_stored || self.plan.graph.updates().is_empty()
     }
 
     /// The pieces that move the fewest bytes in this much room. If none fit it, they are those that

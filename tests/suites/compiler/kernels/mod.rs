@@ -88,6 +88,15 @@ fn a_piece_is_a_call_with_its_own_padding() {
 }
 
 #[test]
+fn a_kernel_with_a_padded_weight_is_cut_to_fit_its_memory() {
+    let folder = with_board(BULGE);
+    let memories = "alignment: 8\nmemories: { sram: { size: 24KiB }, dram: { size: 1MiB } }";
+    let board = BOARD.replace("alignment: 8", memories);
+    folder.write("board.yaml", board.replace("overlap: { over: x }", "memory: sram"));
+    folder.succeeds("verify a.tuck --target board.yaml --c");
+}
+
+#[test]
 fn grains_of_zero_keep_a_kernel_whole() {
     let folder = with_board(BULGE);
     folder.write("board.yaml", BOARD.replace("overlap: { over: x }", "grains: [0, 0, 0, 0]"));

@@ -55,7 +55,9 @@ impl Stager<'_> {
         if operand.buffer.is_none() && !operand.is_well_stored {
             let stem = format!("{}.packed", node.name);
             let packed = self.add_helper(step, stem, primitive::copy(), &[source], ty);
-            self.inserter.plan.storage[packed].variant = Variant::Lazy;
+            let storage = &mut self.inserter.plan.storage[packed];
+            storage.variant = Variant::Lazy;
+            storage.view = operand.copy_view.clone();
             return packed;
         }
         if !operand.is_staged(&self.residency(memory)) {
