@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{ProductJob, RightFactor};
+use super::ProductJob;
 use crate::formula::Formula;
 use crate::grid::GridBlock;
 use crate::job::JobTile;
@@ -66,21 +66,13 @@ impl ProductJob {
                 let right = self.panel(&self.panel_block(&tile, panel.clone()), workspace);
                 let mode =
                     if panel.start == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate };
-                let next_panel = self.source_after(&tile, block, &panel, &terms);
 
                 for rows in chunks(block.rows.clone(), STRIP_ROWS) {
                     let own_rows = within(&rows, block.rows.start);
                     let sums = sums.part(own_rows.clone(), within(&cols, block.cols.start));
                     let strip = GridBlock { rows, cols: panel.clone() };
                     let (left, prefetch) = match left {
-                        // This strip is in the cache, so it fetches its share of the next panel.
-                        Some(left) => {
-                            let share = next_panel.map(|next| {
-                                let row = |own: usize| own * next.rows / block.rows.len();
-                                next.part(row(own_rows.start)..row(own_rows.end), 0..next.cols)
-                            });
-                            (left.part(own_rows, within(&panel, terms.start)), share)
-                        }
+                        Some(left) => (left.part(own_rows, within(&panel, terms.start)), None),
                         None => (self.strip(&strip, workspace), self.to_prefetch(&tile, &strip)),
                     };
                     let prefetch = prefetch.unwrap_or(nothing);
@@ -88,29 +80,5 @@ impl ProductJob {
                 }
             }
         }
-    }
-
-    /// Where the panel that comes after this `panel` of a `tile` lies, if that has contiguous rows.
-    /// The tile is a part of `block`, to which `terms` are being added.
-    fn source_after(
-        &self,
-        tile: &JobTile,
-        block: &GridBlock,
-        panel: &Range<usize>,
-        terms: &Range<usize>,
-    ) -> Option<Patch> {
-        let RightFactor::Matrix(grid) = &self.right else { return None };
-        let panel_from = |start: usize| start..terms.end.min(start + self.panel_depth);
-        let next = if panel.end < terms.end {
-            self.panel_block(tile, panel_from(panel.end))
-        } else {
-            let start = tile.block.cols.end;
-            let cols = start..block.cols.end.min(start + self.tiling.tile_cols);
-            self.panel_block(tile, panel_from(terms.start)).with_cols(cols)
-        };
-        if next.cols.is_empty() {
-            return None;
-        }
-        grid.patch(&next, self.sums).filter(Patch::has_dense_rows)
     }
 }
