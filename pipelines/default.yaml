@@ -1,4 +1,4 @@
-doc: Rewrites, fuses, works in place, schedules and packs. It splits nothing, and adds no arithmetic, except that a matmul with several readers may be repeated inside a sum.
+doc: Rewrites, fuses, works in place, schedules and packs. It splits nothing, and adds no arithmetic.
 passes:
   - inline
   - fold

@@ -5,7 +5,7 @@ rules:
     doc: A matmul can add to its residual where that lies, so the product needs no buffer.
     match: ["add(matmul(a, b), c)", "add(c, matmul(a, b))"]
     to: fused { add(matmul(a, b), c) }
-    recompute: true # A product with another reader is then computed twice, if that makes the arena smaller.
+    recompute: true # Where earlier passes have saved the arithmetic, a product with another reader may be computed twice.
 
   - name: accumulate-conv
     doc: The same, for a conv.

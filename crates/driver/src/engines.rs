@@ -3,6 +3,7 @@
 //! A pass is an engine with options. [`PassRunner::run_alone`] has one arm for each engine, which
 //! hands the model to the crate that does the work. Nothing here knows of salsa.
 
+mod arithmetic;
 mod measure;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,6 +19,8 @@ use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
 use tuck_rewrite::{Inplaced, Inplacing, Rules};
 use tuck_segment::Recall;
 
+pub(crate) use self::arithmetic::run_flops;
+use self::arithmetic::within_written_arithmetic;
 use self::measure::{CandidateRun, Measurer, for_baseline};
 use crate::history::RecallingOracle;
 use crate::host::Host;
@@ -50,6 +53,9 @@ pub(crate) trait Settings {
 
     /// The most bytes that the arena may take, by the request or by the target.
     fn budget(&self) -> Checked<Option<usize>>;
+
+    /// The arithmetic of the model as it is written, with its gradients if it has any.
+    fn written_flops(&self) -> Checked<u64>;
 
     /// The priorities for `schedule` that the model's own file gives.
     fn priorities(&self) -> BTreeMap<Name, i64>;
@@ -261,8 +267,12 @@ impl<'a> PassRunner<'a> {
                 let options = &options::Inplace { overlap, ..options.clone() };
                 let asked = Inplacing { options, rules, priorities, values, kept };
                 let memo = |task: &_| segments.inplace(task);
-                let Inplaced { plan, refusals, notes } =
-                    tuck_rewrite::inplace(oracle, &*digest()?, asked, recall, &memo)?;
+                let digest = digest()?;
+                let plan_with = |asked: Inplacing<'_>| {
+                    tuck_rewrite::inplace(oracle, &digest, asked, recall, &memo)
+                };
+                let Inplaced { plan, refusals, notes, .. } =
+                    within_written_arithmetic(settings, asked, plan_with)?;
                 let plan = Arc::new(plan);
                 let refused_plan = plan.clone();
                 self.notes.defer(move || refusals.explain(&refused_plan.graph));

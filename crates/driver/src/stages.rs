@@ -14,7 +14,7 @@ use tuck_program::Program;
 use tuck_segment::Recall;
 
 use crate::database::Db;
-use crate::engines::{self, PassOutput, Rehearsal, Settings};
+use crate::engines::{self, PassOutput, Rehearsal, Settings, run_flops};
 use crate::files::{depend_on_labels, depend_on_wording};
 use crate::history::{RecallingOracle, Stage, history};
 use crate::host::Host;
@@ -283,6 +283,25 @@ impl Settings for JobSettings<'_> {
         let requested = self.job.request(self.db).budget;
         let memory = self.target()?.memory.map(|size| size.bytes());
         Ok(requested.into_iter().chain(memory).min())
+    }
+
+    fn written_flops(&self) -> Checked<u64> {
+        // What a function has saved is not known apart from its callers.
+        if self.is_in_callee {
+            return Ok(0);
+        }
+        // Passes only lower the arithmetic, but for those that add gradients, and for `fit`.
+        let mut most = 0;
+        for count in 0..=self.stage {
+            if let Ok(earlier) = after(self.db, self.job, count) {
+                most = most.max(run_flops(&self.oracle, earlier.graph())?);
+            }
+            let next = setup::pass_at(self.db, self.setup(), count).clone()?;
+            if matches!(next.engine, Engine::Fit { .. }) {
+                break;
+            }
+        }
+        Ok(most)
     }
 
     fn priorities(&self) -> BTreeMap<Name, i64> {

@@ -87,3 +87,29 @@ fn the_gradients_of_many_slices_go_into_one_buffer() {
         assert_eq!(buffers.len(), 1, "{program}");
     });
 }
+
+#[test]
+fn a_product_is_computed_twice_only_with_arithmetic_that_was_saved() {
+    // Repeating `p` inside the last sum spares its buffer at the peak.
+    let graph = |columns: usize| {
+        format!(
+            "graph main(x: f32[64, 64], a: weight f32[64, 128], b: weight f32[128, {columns}],
+                        c: weight f32[16, 64]) {{
+              h = matmul(x, a)
+              joined = concat(h, x, axis=1)
+              s = softmax(x, axis=0)
+              p = slice(matmul(h, b), starts=[0], ends=[16], axes=[1])
+              sum = add(slice(h, starts=[0], ends=[16], axes=[1]), p)
+              wide = matmul(sum, c)
+              last = add(sum, p)
+              return joined, s, wide, last
+            }}"
+        )
+    };
+    let (saving, not_saving) = (graph(128), graph(16));
+    let plain = flops_under(&not_saving, "extends: reference");
+    assert!(flops_under(&not_saving, "extends: default") <= plain);
+
+    let spent = flops_under(&saving, "extends: default");
+    assert!(plain < spent && spent <= flops_under(&saving, "extends: reference"));
+}

@@ -20,9 +20,14 @@ impl<'a> ArithmeticLimit<'a> {
         Self { rules, as_written: arithmetic(as_written) }
     }
 
+    /// Whether these forms take more arithmetic, allowed or not.
+    pub(super) fn is_exceeded_by(&self, selection: &Selection<'_>) -> bool {
+        arithmetic(selection) > self.as_written
+    }
+
     /// Whether these forms take no more arithmetic, but for what rules are allowed to add.
     pub(super) fn allows(&self, selection: &Selection<'_>) -> bool {
-        if arithmetic(selection) <= self.as_written {
+        if !self.is_exceeded_by(selection) {
             return true;
         }
         let mut without_those = selection.clone();
@@ -32,7 +37,7 @@ impl<'a> ArithmeticLimit<'a> {
                 without_those.choose(class, FormId::from(0));
             }
         }
-        arithmetic(&without_those) <= self.as_written
+        !self.is_exceeded_by(&without_those)
     }
 }
 

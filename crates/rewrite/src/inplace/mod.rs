@@ -72,6 +72,8 @@ pub struct Inplaced {
     pub refusals: Refusals,
     /// The other decisions.
     pub notes: Vec<Diagnostic>,
+    /// Whether a rule has bought memory with arithmetic.
+    pub adds_arithmetic: bool,
 }
 
 /// The plan of a graph with its variants chosen, and the decisions made.
@@ -150,7 +152,8 @@ pub fn inplace(
     limits.dedup_by_key(|note| note.cause);
     notes.extend(limits);
     notes.extend(verdict);
-    Ok(Inplaced { plan: joined.plan, refusals, notes })
+    let adds_arithmetic = plans.answers.iter().any(|answer| answer.adds_arithmetic);
+    Ok(Inplaced { plan: joined.plan, refusals, notes, adds_arithmetic })
 }
 
 /// Asks for the plans of a graph's segments.

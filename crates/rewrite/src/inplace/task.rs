@@ -43,6 +43,8 @@ pub struct PlannedSegment {
     pub(super) refused: Vec<RefusedVariant>,
     pub(super) lost_matches: Vec<Diagnostic>,
     pub(super) saturation: Saturation,
+    /// Whether a rule has bought memory with arithmetic.
+    pub(super) adds_arithmetic: bool,
     /// Whether the search ran out of effort.
     pub(super) is_cut_short: bool,
     /// After a full search, notes on how good the plan is and on the runner-up.
@@ -139,6 +141,7 @@ impl Task for InplaceTask {
         refused.retain(|refused| is_worth_telling(&plan, refused));
         Ok(PlannedSegment {
             lost_matches: explain_matches(&strategy),
+            adds_arithmetic: runner.arithmetic.is_exceeded_by(&strategy.selection),
             plan,
             peak: peak.bytes,
             refused,
