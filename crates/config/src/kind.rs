@@ -36,11 +36,13 @@ impl Kind {
         // No pass has these keys beside its rules.
         let has_back_end_only =
             has_any(&["rules"]) && has_any(&["extends", "ops", "passes", "edits"]);
-        if document.items().is_some() || has_any(&["op", "body", "inputs"]) {
+        // An op lists its inputs, while a target says where they lie.
+        let lists_inputs = document.get("inputs").is_some_and(|inputs| inputs.items().is_some());
+        if document.items().is_some() || has_any(&["op", "body"]) || lists_inputs {
             Self::Ops
         } else if has_any(&["engine"]) {
             Self::Pass
-        } else if has_any(&Target::MARKS) || has_back_end_only {
+        } else if has_any(&Target::MARKS) || has_any(&["inputs", "outputs"]) || has_back_end_only {
             Self::Target
         } else if has_any(&["rules"]) {
             Self::Pass

@@ -6,6 +6,10 @@ use tuck_ir::Cause;
 
 /// How good the plan is known to be, and what came second.
 pub(crate) fn verdicts<'a>(compilation: &Compilation<'a>) -> IndexSet<&'a str> {
+    // The searches count one arena, and know nothing of the moves between memories.
+    if compilation.pipeline().target.places_values() {
+        return IndexSet::new();
+    }
     let notes = compilation.notes(compilation.pipeline().passes.len());
     notes.filter(|note| note.cause == Cause::Chosen).map(|note| &*note.message).collect()
 }

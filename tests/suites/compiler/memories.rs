@@ -174,6 +174,13 @@ fn the_json_finds_each_weight_in_the_image() {
 }
 
 #[test]
+fn a_file_that_places_inputs_is_a_target_and_not_an_op() {
+    let folder = Folder::with(CHAIN);
+    folder.write("board.yaml", "inputs: caller\n");
+    assert!(folder.succeeds("check board.yaml").contains("a valid target"));
+}
+
+#[test]
 fn bad_memories_are_refused_at_their_place() {
     let refuses = |target: &str, wanted: &[&str]| {
         folder(CHAIN, target).refuses("compile a.tuck --pipeline npu.yaml", wanted);

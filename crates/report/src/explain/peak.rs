@@ -48,7 +48,8 @@ impl Explainer<'_> {
     fn peak_title(&self, at: Value, peak: usize) -> String {
         let mut title = self.arena_size();
         let arena = self.program.arena_bytes();
-        if arena > peak {
+        // Memories are fullest at different times, so their sum is over the peak with no gap at all.
+        if arena > peak && self.program.memories.len() <= 1 {
             title += &format!(", of which {} is lost to alignment and gaps", Size(arena - peak));
         }
 
