@@ -51,6 +51,7 @@ pub(super) fn stage(
 ) -> Checked<Staged> {
     let Assignment { homes, loads, notes, .. } = assignment;
     let mut stager = Stager {
+        oracle,
         old: plan,
         machine,
         inserter: Inserter::new(plan.clone(), taken_names(&plan.graph)),
@@ -76,6 +77,7 @@ pub(super) fn stage(
 }
 
 struct Stager<'a> {
+    oracle: &'a dyn Oracle,
     old: &'a Plan,
     machine: &'a Machine,
     inserter: Inserter,
@@ -117,7 +119,7 @@ impl<'a> Stager<'a> {
             self.loads[memory][step] += needed;
             return Ok(());
         };
-        self.run_in_pieces(demand, &tiling);
+        self.run_in_pieces(demand, &tiling)?;
         let largest = tiling.pieces.iter().map(|piece| piece.room(is_resident)).max();
         self.loads[memory][step] += largest.unwrap_or(0);
 
@@ -176,7 +178,7 @@ impl<'a> Stager<'a> {
         self.copies.insert(CopyKey::of(&call.result, memory), copy);
     }
 
-    fn run_in_pieces(&mut self, demand: &Demand<'_>, tiling: &Tiling) {
+    fn run_in_pieces(&mut self, demand: &Demand<'_>, tiling: &Tiling) -> Checked<()> {
         let Demand { step, memory, .. } = *demand;
         let old = &self.old.graph[step];
         let Storage { buffer, ref view, .. } = self.old[step];
@@ -217,14 +219,18 @@ impl<'a> Stager<'a> {
             self.inserter.fresh_name(&format!("{}.joined", old.name).into())
         };
         let plan = &mut self.inserter.plan;
+        let join = Primitive::Join(Join { axis: tiling.axis, copy: false }).op();
+        let types: Vec<_> = parts.iter().map(|&part| plan.graph[part].ty.clone()).collect();
         plan.storage[step].variant = Variant::Holds((0..parts.len()).collect());
         plan.graph.nodes[step] = Node {
             name,
-            op: Primitive::Join(Join { axis: tiling.axis, copy: false }).op(),
+            // A graph holds each op in normal form, which the oracle gives.
+            op: self.oracle.shape(&join, &types)?.op.clone(),
             operands: parts,
             ty: old.ty.clone(),
             origin: if is_piece { old.origin.clone() } else { old.stood_for_by(Provenance::Lower) },
         };
+        Ok(())
     }
 
     /// Adds a call whose result lies in the kernel's memory, apart from its home.
