@@ -88,7 +88,8 @@ fn the_busiest_value_gets_the_cheapest_memory() {
     }";
     let target = "memories: { slow: { cost: 9 }, fast: { size: 1KiB, cost: 1 } }";
     let plan = plan(model, target);
-    assert!(plan["memories"][1]["bytes"].as_u64().unwrap() > 0);
+    // `a` is written and read at once, while `z` waits for its readers.
+    assert_eq!(steps(&plan)[0], "cum_sum fast");
     assert_eq!(plan["inputs"][1]["memory"], "slow");
     assert_eq!(plan["moved_bytes"], 0);
 }
