@@ -79,8 +79,9 @@ pub(crate) fn advice_on_splitting(pipeline: &Pipeline, given: &Ir, higher_limit:
             .into();
     }
     format!(
-        "use {higher_limit} or smaller dimensions, or replace that step's op if it can't be cut; \
-         `tuck explain` shows what is alive there, and `tuck show pass fit` what limits the search"
+        "use {higher_limit} or smaller dimensions, allow more arithmetic with `fit.extra_flops`, \
+         or replace that step's op if it can't be cut; `tuck explain` shows what is alive there, \
+         and `tuck show pass fit` what limits the search"
     )
 }
 

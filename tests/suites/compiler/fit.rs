@@ -246,6 +246,33 @@ fn the_winner_is_planned_again_only_by_other_passes() {
 }
 
 #[test]
+fn coarser_pieces_are_tried_where_the_lowest_peak_packs_badly() {
+    let text = "graph main(x: f32[3, 6, 161]) {
+      h = hard_swish(pad(x, pads=[0, 0, 1, 0, 0, 1], mode=\"edge\"))
+      gated = mul(h, sigmoid(global_average_pool(h)))
+      y = max_pool(gated, kernel_shape=[3], pads=[1, 0])
+      return y
+    }";
+    let arena =
+        |budget| fitted_through("smallest", text, "", budget).unwrap().program.arena_bytes();
+    assert!(arena(None) <= arena(Some(20 * KIB)));
+}
+
+#[test]
+fn an_option_from_the_command_line_applies_to_what_is_measured() {
+    let mut db = database();
+    db.set_file("p.tuck", CONVS.to_string());
+    // With overlaps this is met with no split, and without them it needs one.
+    let budget = 1536 * KIB;
+    let mut request = Request { budget: Some(budget), ..Request::new("p.tuck", "smallest") };
+    assert_eq!(pieces(&db.compile(&request).unwrap().program().unwrap()).count(), 0);
+
+    request.overrides.settings.insert("inplace.overlap".into(), "false".into());
+    let program = db.compile(&request).unwrap().program().unwrap();
+    assert!(pieces(&program).count() > 0 && program.arena_bytes() <= budget);
+}
+
+#[test]
 fn an_impossible_budget_is_refused_with_the_least_arena_and_its_step() {
     let refusal = &fitted(CONVS, "", Some(KIB)).unwrap_err()[0];
     assert!(refusal.message.contains("the least arena reached is"), "{refusal}");

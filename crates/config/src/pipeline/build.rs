@@ -7,7 +7,7 @@ use serde_yaml::{Mapping, Value};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Help, Site, nearest};
 
-use super::draft::{Draft, DraftBody};
+use super::draft::{Draft, DraftBody, override_options};
 use super::load::Loader;
 use super::nodes::{bad_pipeline, engine_key, list_under};
 use super::parameters::Parameters;
@@ -223,7 +223,7 @@ impl Loader<'_> {
     ) -> ReadResult<Vec<Pass>> {
         let PassesOption { key, gives, usual } = *option;
         let layer = layers.iter().rfind(|layer| layer.get(key).is_some());
-        let drafts = match layer {
+        let mut drafts = match layer {
             Some(layer) => self.drafts_under(layer, key)?,
             None => Vec::new(),
         };
@@ -231,6 +231,10 @@ impl Loader<'_> {
         if let Some(nested) = drafts.iter().find(|draft| holds_passes(draft)) {
             let message = format!("`{key}` can't hold a `fit`, an `outline` or a `repeat`");
             return Err(bad_pipeline(&nested.site, message, "remove it"));
+        }
+        // Otherwise `fit` would count on savings that the command line has turned off.
+        for (name, options) in &self.set_options {
+            override_options(&mut drafts, name, options);
         }
         let passes = without_sites(self.build_passes(drafts, Some(Form::Graph))?);
         if passes.last().is_none_or(|last| last.forms().gives != gives) {

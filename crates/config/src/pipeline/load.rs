@@ -38,6 +38,9 @@ pub(super) struct Loader<'a> {
     pub(super) keys: BTreeMap<&'static str, Document>,
     /// Each `fix` mapping, outermost first. They are merged input by input.
     pub(super) fixes: Vec<Document>,
+    /// The options that `--set` gives, each with the name of its pass. They are kept for the
+    /// passes within an option such as `measure`, which are read last.
+    pub(super) set_options: Vec<(Name, Document)>,
     /// The files and mappings whose ops are in `ops`.
     declared: Vec<Site>,
     pub(super) ops: Vec<OpDeclaration>,
@@ -69,6 +72,7 @@ impl<'a> Loader<'a> {
             parameters: Parameters::default(),
             keys: BTreeMap::new(),
             fixes: Vec::new(),
+            set_options: Vec::new(),
             declared: Vec::new(),
             ops: Vec::new(),
         }

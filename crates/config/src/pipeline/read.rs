@@ -77,7 +77,9 @@ impl Loader<'_> {
             } else if let Some((pass, option)) = key.split_once('.')
                 && passes.iter().any(|name| &**name == pass)
             {
-                draft::override_options(drafts, pass, &as_options(option, setting));
+                let options = as_options(option, setting);
+                draft::override_options(drafts, pass, &options);
+                self.set_options.push((pass.into(), options));
             } else {
                 return Err(self.unknown_setting(key, &passes));
             }

@@ -3,7 +3,8 @@
 //! What is known of a candidate comes in three steps, each dearer and surer than the last: its
 //! estimate, the peak of its plan, and its packed arena. This search always takes the most promising
 //! candidate of the shortlist one step further. If the first packs well, no other is left with a
-//! chance. If not, the others are expected to pack nearly as badly, unless they leave more room.
+//! chance. If not, the others are expected to pack nearly as badly, unless they leave more room
+//! or the plan is small.
 
 use tuck_ops::Checked;
 
@@ -20,7 +21,7 @@ const LEAST_SLACK: f64 = 1.02;
 const SLACK_KEPT: f64 = 0.6;
 /// A plan's peak is expected to be this many times its estimate.
 const ESTIMATE_SLACK: f64 = 1.02;
-/// Shared buffers are tried too if separate ones pack to over this many times their peak.
+/// A plan that packs to over this many times its peak is worth trying in other ways.
 const BADLY_PACKED: f64 = 1.08;
 /// That is only for plans of at most this many nodes. Larger ones seldom gain, and take long.
 const SMALL_PLAN: usize = 1000;
@@ -81,11 +82,15 @@ pub(super) fn find_least_arena<'a, M: Measurement>(
         let is_small = planned.live_bytes().count() <= SMALL_PLAN;
         let own_slack =
             referee.keep_if_better(planned)? as f64 / finalist.price.arena.max(1) as f64;
-        slack = slack.max(1.0 + SLACK_KEPT * (own_slack - 1.0));
+        if !is_small || own_slack <= BADLY_PACKED {
+            slack = slack.max(1.0 + SLACK_KEPT * (own_slack - 1.0));
+            continue;
+        }
 
+        // One or two awkward buffers can spoil a small plan, which says little of the others.
         let could_share =
             finalist.buffers == Buffers::Separate && finalist.candidate.storages().len() > 1;
-        if could_share && is_small && own_slack > BADLY_PACKED {
+        if could_share {
             finalists.push(Finalist { buffers: Buffers::Shared, is_cautious: true, ..finalist });
         }
     }
