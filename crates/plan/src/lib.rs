@@ -28,7 +28,7 @@ pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
 pub use join::{Arrivals, Crossings, PlanJoiner, tie_sharing};
 pub use lazy::{WeightReuse, may_be_lazy, repacked_weights};
 pub use order::Reordering;
-pub use overlap::{may_take_overlap, overlapped_profile, take_overlaps};
+pub use overlap::{Overlapping, may_take_overlap, overlapped_profile, take_overlaps};
 pub use plain::{plain, plain_segment};
 pub use runs::{MAX_RUNS, runs};
 pub use schedule::{

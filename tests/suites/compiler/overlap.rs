@@ -81,6 +81,20 @@ fn a_priority_of_zero_or_several_tiles_turn_it_off() {
 }
 
 #[test]
+fn the_search_does_not_count_on_an_overlap_that_is_turned_off() {
+    let turned_off = |values: &str| {
+        let edit = format!("{{ override: inplace, with: {{ values: {values} }} }}");
+        program(BLOCK, &format!("extends: default\nedits: [{edit}]"))
+    };
+    // `b` can still do without its operand, as a chain.
+    let chained = turned_off("{ b: 0 }");
+    assert!(chained.arena_bytes() <= WIDE_BYTES * 5 / 4, "{chained}");
+    // Nothing else brings `c` down, so no other step gains by running in bands.
+    let whole = turned_off("{ c: 0 }");
+    assert!(!whole.to_string().contains("overlaps"), "{whole}");
+}
+
+#[test]
 fn a_stored_program_does_not_grow_when_it_is_packed_again() {
     let stored = program(BLOCK, DEFAULT);
     let again = program(&stored.to_string(), "passes: [pack: { effort: 0 }]");

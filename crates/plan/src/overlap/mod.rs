@@ -18,7 +18,7 @@ mod select;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use tuck_ir::{Plan, Value, Variant};
+use tuck_ir::{Node, Plan, Value, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use self::buffers::Buffers;
@@ -30,6 +30,15 @@ const MIN_SAVING: usize = 1024;
 /// Overlaps must also lower the peak by one part in this many.
 const MIN_SHARE_OF_PEAK: usize = 64;
 
+/// What the choice of overlaps is told besides the plan.
+#[derive(Clone, Copy)]
+pub struct Overlapping<'a> {
+    /// The inputs that must survive a run.
+    pub kept: &'a [Value],
+    /// Whether the user lets a node overlap the operand at this position.
+    pub is_allowed: &'a dyn Fn(&Node, usize) -> bool,
+}
+
 /// Whether some plan could have an op's result overlap this operand.
 pub fn may_take_overlap(meaning: &Meaning, operand: usize) -> bool {
     meaning.result.bytes() >= MIN_SAVING && meaning.may_overlap() && !meaning.overwrites(operand)
@@ -37,19 +46,23 @@ pub fn may_take_overlap(meaning: &Meaning, operand: usize) -> bool {
 
 /// The bytes that would be live at each node of a plan, once it had [taken](take_overlaps) its
 /// overlaps. The plan's nodes are in the order that they run.
-pub fn overlapped_profile(oracle: &dyn Oracle, plan: &Plan, kept: &[Value]) -> Checked<Vec<usize>> {
-    let buffers = Buffers::of(oracle, plan, kept);
+pub fn overlapped_profile(
+    oracle: &dyn Oracle,
+    plan: &Plan,
+    asked: Overlapping<'_>,
+) -> Checked<Vec<usize>> {
+    let buffers = Buffers::of(oracle, plan, asked.kept);
     let mut profile = buffers.profile();
-    for offer in best_offers(&buffers, &profile)? {
+    for offer in best_offers(&buffers, &profile, asked)? {
         profile[offer.step.index()] -= offer.saving;
     }
     Ok(profile)
 }
 
 /// Gives a plan the overlaps that lower its peak, and the axis orders that they need.
-pub fn take_overlaps(oracle: &dyn Oracle, plan: &mut Plan, kept: &[Value]) -> Checked<()> {
-    let buffers = Buffers::of(oracle, plan, kept);
-    let offers = best_offers(&buffers, &buffers.profile())?;
+pub fn take_overlaps(oracle: &dyn Oracle, plan: &mut Plan, asked: Overlapping<'_>) -> Checked<()> {
+    let buffers = Buffers::of(oracle, plan, asked.kept);
+    let offers = best_offers(&buffers, &buffers.profile(), asked)?;
 
     let mut views = Vec::new();
     let mut earlier_readers = Vec::new();
@@ -74,7 +87,11 @@ pub fn take_overlaps(oracle: &dyn Oracle, plan: &mut Plan, kept: &[Value]) -> Ch
 }
 
 /// The offers to take, in the order of their steps.
-fn best_offers(buffers: &Buffers<'_>, profile: &[usize]) -> Checked<Vec<Offer>> {
+fn best_offers(
+    buffers: &Buffers<'_>,
+    profile: &[usize],
+    asked: Overlapping<'_>,
+) -> Checked<Vec<Offer>> {
     let peak = profile.iter().copied().max().unwrap_or(0);
     let worthwhile_peak = peak.saturating_sub(MIN_SAVING.max(peak / MIN_SHARE_OF_PEAK));
     // Most often only the first few are looked at, so they are not all sorted.
@@ -88,7 +105,7 @@ fn best_offers(buffers: &Buffers<'_>, profile: &[usize]) -> Checked<Vec<Offer>> 
         if live <= floor {
             break;
         }
-        let offers = offers(buffers, node)?;
+        let offers = offers(buffers, node, asked)?;
         let most_saved = offers.iter().map(|offer| offer.saving).max().unwrap_or(0);
         floor = floor.max(live - most_saved);
         if floor > worthwhile_peak {

@@ -9,8 +9,8 @@ use std::cmp::Reverse;
 use tuck_ir::{Sweep, SweepDirection, Value, Variant};
 use tuck_ops::{Along, Checked, Meaning, Window};
 
-use super::MIN_SAVING;
 use super::buffers::{AxisOrder, Buffers};
+use super::{MIN_SAVING, Overlapping};
 
 /// An overlap that a step could have.
 #[derive(Clone)]
@@ -39,7 +39,11 @@ struct BandedValue {
 }
 
 /// A node's offers, with those that change the least first.
-pub(super) fn offers(buffers: &Buffers<'_>, step: Value) -> Checked<Vec<Offer>> {
+pub(super) fn offers(
+    buffers: &Buffers<'_>,
+    step: Value,
+    asked: Overlapping<'_>,
+) -> Checked<Vec<Offer>> {
     let plan = buffers.plan;
     let node = &plan.graph[step];
     if plan[step].variant != Variant::Fresh || node.op.is_source() || !buffers.allocates(step) {
@@ -61,7 +65,8 @@ pub(super) fn offers(buffers: &Buffers<'_>, step: Value) -> Checked<Vec<Offer>> 
             && !is_from_call
             && buffers.frees(step, operand)
             && plan.stands_alone(step, position)
-            && !buffers.may_be_state(step, operand);
+            && !buffers.may_be_state(step, operand)
+            && (asked.is_allowed)(node, position);
         if is_candidate {
             for sweep in meaning.sweeps() {
                 offers.extend(offers_along(buffers, &meaning, step, position, sweep)?);

@@ -63,9 +63,9 @@ pub(super) struct LowerBound {
     pub(super) has_overlaps: bool,
 }
 
-/// The nodes that have run, and those of them that are still needed.
+/// The start of an order: the nodes that have run, and those of them that are still needed.
 #[derive(Clone, Copy)]
-struct Progress {
+struct Prefix {
     done: NodeSet,
     live: NodeSet,
 }
@@ -174,22 +174,22 @@ impl LowerBound {
             return false;
         }
 
-        let start =
-            self.without_dead(Progress { done: self.inputs, live: self.inputs }, self.inputs);
+        let start = self.without_dead(Prefix { done: self.inputs, live: self.inputs }, self.inputs);
         let mut seen = FxHashSet::default();
         let mut pending = vec![start];
-        while let Some(progress) = pending.pop() {
-            if progress.done.count_ones() as usize == self.nodes.len() || seen.len() > MAX_VISITS {
+        while let Some(prefix) = pending.pop() {
+            // A search that gives up has ruled nothing out.
+            if prefix.done.count_ones() as usize == self.nodes.len() || seen.len() > MAX_VISITS {
                 return true;
             }
             // The earliest node is tried first, since the plan's own order is often good enough.
             for (index, node) in self.nodes.iter().enumerate().rev() {
-                let done = progress.done | 1 << index;
-                let is_ready = done != progress.done && node.predecessors & !progress.done == 0;
+                let done = prefix.done | 1 << index;
+                let is_ready = done != prefix.done && node.predecessors & !prefix.done == 0;
                 if !is_ready || seen.contains(&done) {
                     continue;
                 }
-                let during = Progress { done, live: progress.live | 1 << index };
+                let during = Prefix { done, live: prefix.live | 1 << index };
                 let after = self.without_dead(during, node.operands | 1 << index);
                 if self.bytes(during.live) - node.bytes_saved(after.live) <= limit {
                     seen.insert(done);
@@ -201,13 +201,13 @@ impl LowerBound {
     }
 
     /// Takes out of the live nodes those `candidates` that nothing needs any more.
-    fn without_dead(&self, mut progress: Progress, candidates: NodeSet) -> Progress {
+    fn without_dead(&self, mut prefix: Prefix, candidates: NodeSet) -> Prefix {
         for index in members(candidates & !self.live_out) {
-            if self.nodes[index].readers & !progress.done == 0 {
-                progress.live &= !(1 << index);
+            if self.nodes[index].readers & !prefix.done == 0 {
+                prefix.live &= !(1 << index);
             }
         }
-        progress
+        prefix
     }
 
     /// The fewest bytes that these values can lie in.

@@ -17,10 +17,11 @@ use tuck_ops::Checked;
 
 use super::bound::LowerBound;
 use super::changes::rematerialisable_classes;
+use super::draft::Draft;
 use super::podium::Podium;
 use super::score::TieBreak;
 use super::strategy::Strategy;
-use super::trial::{Draft, Trial, TrialRunner};
+use super::trial::{Trial, TrialRunner};
 use super::verdict::Verdict;
 use crate::extract::Selection;
 use crate::ids::ClassId;
@@ -150,6 +151,7 @@ impl<'s> BranchAndBound<'_, '_, 's> {
             };
 
             let decided = decided + 1;
+            // A twin can't do without its variant. The plain op is another choice of forms.
             let without = (offer.is_open(&draft.model) && !offer.is_twin).then(|| draft.clone());
             let is_taken = draft.take(offer);
             if is_taken && let Some(mut draft) = without {
@@ -200,6 +202,7 @@ impl<'s> BranchAndBound<'_, '_, 's> {
                     break;
                 }
             }
+            // An order that was left out might win, so the search counts as cut short.
             if !found.is_complete && self.could_win_without_gaps(&trial) {
                 self.effort_left = 0;
             }

@@ -13,15 +13,15 @@
 //!
 //! The engine works in **trials** (`trial`). A trial takes one form for each class of the e-graph,
 //! and offers their variants to the [alias model](tuck_plan::AliasModel), best first
-//! (`offers`). The model accepts each one that is safe together with those before it. Above,
-//! `b` is accepted and `c` is refused. The plan is then scheduled, which gives its **peak**: the
-//! most bytes that are live at once.
+//! (`offers`, `draft`). The model accepts each one that is safe together with those before it.
+//! Above, `b` is accepted and `c` is refused. The plan is then scheduled, which gives its **peak**:
+//! the most bytes that are live at once.
 //!
 //! The first trial takes the graph as it is written, with the twins that rules have made (`twins`).
 //! It is greedy, and so may be wrong. The search (`search`) looks among all forms, variants and
 //! orders for the least packed arena, and then the least cost (`score`, `podium`). On any segment
 //! it changes one decision at a time at the peak (`beam`, `changes`), and on a small one it then
-//! tries them all (`exact`). A lower bound spares both the plans that can't win (`bound`).
+//! tries them all (`exact`). Both skip the plans that a lower bound rules out (`bound`).
 //!
 //! All of that happens in one segment (`task`), and the plans of the segments are then joined. Each
 //! gets a first trial, and only those that set the peak of the whole graph get a search. The result
@@ -32,6 +32,7 @@ mod arithmetic;
 mod beam;
 mod bound;
 mod changes;
+mod draft;
 mod exact;
 mod last_readers;
 mod notes;
@@ -49,16 +50,17 @@ mod verdict;
 
 use std::sync::Arc;
 
+use draft::RefusedVariant;
 pub use notes::Refusals;
+use priorities::{GivenPriorities, Priorities};
 pub use priorities::{check_priorities, unknown_values};
 pub use request::Inplacing;
 use rustc_hash::FxHashMap;
 use search::Depth;
 pub use task::{InplaceTask, PlannedSegment};
-use trial::RefusedVariant;
-use tuck_ir::{Cause, Diagnostic, Graph, Plan};
+use tuck_ir::{Cause, Diagnostic, Graph, Node, Plan};
 use tuck_ops::{Checked, Oracle};
-use tuck_plan::{Crossings, PlanJoiner, tie_sharing};
+use tuck_plan::{Crossings, Overlapping, PlanJoiner, take_overlaps, tie_sharing};
 use tuck_segment::{Cutter, Digest, Memo, Recall, Segment, search_highest_peaks};
 
 use crate::chains::tie_chains;
@@ -104,40 +106,19 @@ pub fn inplace(
     };
     let mut plans = planner.plan_all(&depths)?;
 
-    let peak = |index: usize, answer: &PlannedSegment| segments[index].passing_bytes + answer.peak;
-    let peaks: Vec<_> = plans.answers.iter().enumerate().map(|(at, it)| peak(at, it)).collect();
-    let mut has_changed = false;
-    let mut limits = Vec::new();
-    let mut highest_peak = 0usize;
-    let mut verdict = Vec::new();
-    let mut first_depths = FxHashMap::default();
-    search_highest_peaks(&peaks, |index| {
-        // A segment need go no lower than one that has had its search. Equal layers are asked alike
-        // even so, since the first one's answer then serves for all.
-        let enough = highest_peak.saturating_sub(segments[index].passing_bytes);
-        let depth = planner.full_depth(&segments[index], enough);
-        depths[index] = *first_depths.entry(&plans.tasks[index]).or_insert(depth);
-
-        let found = planner.search(index, &plans.tasks[index].with_depth(depths[index]))?;
-        has_changed |= found.plan != plans.answers[index].plan;
-        limits.extend(planner.limit_of_search(index, &found));
-        if peak(index, &found) > highest_peak {
-            highest_peak = peak(index, &found);
-            let named = |note: &Diagnostic| segments[index].with_real_names(note.clone());
-            verdict = found.verdict.iter().map(named).collect();
-        }
-        Ok(peak(index, &found))
-    })?;
+    let searched = planner.search_peaks(&plans, &mut depths)?;
     // A search may change how values reach later segments, so those are asked again too.
-    if has_changed {
+    if searched.has_changed {
         plans = planner.plan_all(&depths)?;
     }
     let mut joined = planner.join(&plans);
 
     // Only the whole plan shows which steps are at the peak, and no cut hides an axis order there.
     if asked.options.overlap {
-        tuck_plan::take_overlaps(oracle, &mut joined.plan, asked.kept)?;
-        priorities::drop_forbidden_overlaps(&mut joined.plan, asked);
+        let given = GivenPriorities::of_graph(asked);
+        let priorities = Priorities::new(&given);
+        let is_allowed = &|node: &Node, operand: usize| priorities.allows_overlap(node, operand);
+        take_overlaps(oracle, &mut joined.plan, Overlapping { kept: asked.kept, is_allowed })?;
     }
 
     let (refusals, mut notes) =
@@ -147,11 +128,7 @@ pub fn inplace(
     }
     notes.extend(rule_warnings(plans.answers.iter().map(|answer| &answer.saturation)));
     notes.extend(unknown_values(asked.values, graph));
-    // Each kind of limit is told once.
-    limits.sort_by_key(|note| note.cause == Cause::CutShort);
-    limits.dedup_by_key(|note| note.cause);
-    notes.extend(limits);
-    notes.extend(verdict);
+    notes.extend(searched.notes);
     let adds_arithmetic = plans.answers.iter().any(|answer| answer.adds_arithmetic);
     Ok(Inplaced { plan: joined.plan, refusals, notes, adds_arithmetic })
 }
@@ -170,6 +147,14 @@ struct SegmentPlanner<'a> {
 struct SegmentPlans {
     tasks: Vec<InplaceTask>,
     answers: Vec<Arc<PlannedSegment>>,
+}
+
+/// What the searches of the highest segments came to.
+struct SearchedPeaks {
+    /// Whether any found another plan than its segment's quick one.
+    has_changed: bool,
+    /// Which limits they met, and how good the plan at the peak is known to be.
+    notes: Vec<Diagnostic>,
 }
 
 /// The plan of the whole graph.
@@ -197,6 +182,44 @@ impl SegmentPlanner<'_> {
             answers.push(answer);
         }
         Ok(SegmentPlans { tasks, answers })
+    }
+
+    /// Searches the segments that set the peak, and gives each of those the depth of its search.
+    fn search_peaks(&self, plans: &SegmentPlans, depths: &mut [Depth]) -> Checked<SearchedPeaks> {
+        let with_peak = |(segment, answer): (&Segment<'_>, &Arc<PlannedSegment>)| {
+            segment.passing_bytes + answer.peak
+        };
+        let peaks: Vec<usize> = self.segments.iter().zip(&plans.answers).map(with_peak).collect();
+
+        let mut has_changed = false;
+        let mut limits = Vec::new();
+        let mut highest_peak = 0usize;
+        let mut verdict = Vec::new();
+        let mut first_depths = FxHashMap::default();
+        search_highest_peaks(&peaks, |index| {
+            let segment = &self.segments[index];
+            let task = &plans.tasks[index];
+            // A segment need go no lower than one that has had its search. Equal layers are asked
+            // alike even so, since the first one's answer then serves for all.
+            let enough = highest_peak.saturating_sub(segment.passing_bytes);
+            depths[index] = *first_depths.entry(task).or_insert(self.full_depth(segment, enough));
+
+            let found = self.search(index, &task.with_depth(depths[index]))?;
+            has_changed |= found.plan != plans.answers[index].plan;
+            limits.extend(self.limit_of_search(index, &found));
+            let peak = segment.passing_bytes + found.peak;
+            if peak > highest_peak {
+                highest_peak = peak;
+                let named = |note: &Diagnostic| segment.with_real_names(note.clone());
+                verdict = found.verdict.iter().map(named).collect();
+            }
+            Ok(peak)
+        })?;
+
+        // Each kind of limit is told once.
+        limits.sort_by_key(|note| note.cause == Cause::CutShort);
+        limits.dedup_by_key(|note| note.cause);
+        Ok(SearchedPeaks { has_changed, notes: [limits, verdict].concat() })
     }
 
     fn join(&self, plans: &SegmentPlans) -> JoinedPlan {

@@ -4,7 +4,7 @@ use tuck_ir::{Diagnostic, Graph, Plan, Value, ValueMap, Variant};
 use tuck_ops::Oracle;
 use tuck_plan::Refusal;
 
-use super::trial::RefusedVariant;
+use super::draft::RefusedVariant;
 
 /// Whether a refusal costs bytes. A node that got one variant needs no other, but a concat copies
 /// each operand that it doesn't hold.

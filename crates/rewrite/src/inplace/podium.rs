@@ -11,16 +11,16 @@ use super::score::Score;
 use super::trial::{Trial, TrialRunner};
 
 /// A trial that has been packed.
-pub(super) struct Placed<'s> {
+pub(super) struct PackedTrial<'s> {
     pub(super) trial: Rc<Trial<'s>>,
     pub(super) score: Score,
 }
 
 pub(super) struct Podium<'s> {
     /// Of equals it is the first, so the order of the search breaks ties.
-    pub(super) best: Placed<'s>,
+    pub(super) best: PackedTrial<'s>,
     /// The best of the trials that are worse.
-    pub(super) runner_up: Option<Placed<'s>>,
+    pub(super) runner_up: Option<PackedTrial<'s>>,
     /// The lowest peak of a trial whose packing was not proved optimal.
     least_doubtful_peak: usize,
 }
@@ -32,7 +32,8 @@ impl<'s> Podium<'s> {
         Ok(Self { best, runner_up: None, least_doubtful_peak })
     }
 
-    /// Whether [`Self::enter`] would have to pack a trial.
+    /// Whether [`Self::enter`] would have to pack a trial. One that could at most tie with the best
+    /// is passed over, since it is most likely the same plan.
     pub(super) fn may_place(&self, trial: &Trial<'_>) -> bool {
         let best_case = trial.best_case();
         best_case != self.best.score
@@ -70,11 +71,11 @@ fn pack<'s>(
     runner: &TrialRunner<'_>,
     trial: Rc<Trial<'s>>,
     least_doubtful_peak: &mut usize,
-) -> Checked<Placed<'s>> {
+) -> Checked<PackedTrial<'s>> {
     let estimate = runner.packed_arena(&trial)?;
     if !estimate.is_optimal {
         *least_doubtful_peak = trial.peak.bytes.min(*least_doubtful_peak);
     }
     let score = Score { arena: estimate.bytes, tie_break: trial.tie_break };
-    Ok(Placed { trial, score })
+    Ok(PackedTrial { trial, score })
 }

@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, Priority};
-use tuck_ir::{Diagnostic, Graph, Name, Node, Op, Plan, Value, Variant, counted, did_you_mean};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Op, Value, Variant, counted, did_you_mean};
 use tuck_ops::{Checked, Library};
 use tuck_plan::AliasModel;
 use tuck_segment::Segment;
@@ -60,30 +60,9 @@ impl<'a> PriorityTable<'a> {
         Self { priorities }
     }
 
-    fn get(&self, name: &str, variant: &Variant) -> Option<i64> {
+    fn get(&self, name: &str, operand: usize) -> Option<i64> {
         let lookup = |operand| self.priorities.get(&PriorityKey { name, operand }).copied();
-        lookup(Some(variant.operand())).or_else(|| lookup(None))
-    }
-}
-
-/// Takes the overlap from each step whose value or op has a priority that turns it off.
-pub(super) fn drop_forbidden_overlaps(plan: &mut Plan, asked: Inplacing<'_>) {
-    let named = |it: &Priority| NamedPriority { key: it.key.clone(), priority: it.priority };
-    let of_values: Vec<_> = asked.values.iter().map(named).collect();
-    let of_ops: Vec<_> = asked.priorities.iter().map(named).collect();
-    let by_value = PriorityTable::new(&of_values);
-    let by_op = PriorityTable::new(&of_ops);
-
-    for (node, storage) in plan.graph.nodes.iter().zip(plan.storage.iter_mut()) {
-        let variant = &storage.variant;
-        if !matches!(variant, Variant::Overlaps { .. }) {
-            continue;
-        }
-        let own = node.known_as().find_map(|name| by_value.get(name, variant));
-        let given = own.or_else(|| by_op.get(node.op.names().last()?, variant));
-        if given.is_some_and(|priority| priority <= 0) {
-            storage.variant = Variant::Fresh;
-        }
+        lookup(Some(operand)).or_else(|| lookup(None))
     }
 }
 
@@ -94,34 +73,49 @@ struct NamedPriority {
     priority: i64,
 }
 
-/// The priorities that bear on one segment. A priority for a value elsewhere is not among them, so
-/// setting one plans no other segment again.
+/// The priorities that the pass gives.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct SegmentPriorities {
+pub(super) struct GivenPriorities {
     by_value: Vec<NamedPriority>,
     by_op: Vec<NamedPriority>,
     default: i64,
     accumulator_bonus: i64,
 }
 
-impl SegmentPriorities {
-    pub(super) fn of(segment: &Segment<'_>, asked: Inplacing<'_>) -> Self {
+impl NamedPriority {
+    fn of(given: &Priority) -> Self {
+        Self { key: given.key.clone(), priority: given.priority }
+    }
+}
+
+impl GivenPriorities {
+    /// All of them, with the real names of their values.
+    pub(super) fn of_graph(asked: Inplacing<'_>) -> Self {
+        Self::new(asked.values.iter().map(NamedPriority::of).collect(), asked)
+    }
+
+    /// Those that bear on one segment. A priority for a value elsewhere is not among them, so
+    /// setting one plans no other segment again.
+    pub(super) fn of_segment(segment: &Segment<'_>, asked: Inplacing<'_>) -> Self {
         let mut by_value = Vec::new();
         for &Priority { ref key, priority, .. } in asked.values {
             let placeholders = segment.placeholders_for(key).into_iter();
             by_value.extend(placeholders.map(|key| NamedPriority { key, priority }));
         }
-        let named = |it: &Priority| NamedPriority { key: it.key.clone(), priority: it.priority };
+        Self::new(by_value, asked)
+    }
+
+    fn new(by_value: Vec<NamedPriority>, asked: Inplacing<'_>) -> Self {
         Self {
             by_value,
-            by_op: asked.priorities.iter().map(named).collect(),
+            by_op: asked.priorities.iter().map(NamedPriority::of).collect(),
             default: asked.options.priority,
             accumulator_bonus: asked.options.accumulator_bonus,
         }
     }
 }
 
-/// The priorities of one segment, ready to be looked up.
+/// The same priorities, ready to be looked up.
 pub(super) struct Priorities<'a> {
     by_value: PriorityTable<'a>,
     by_op: PriorityTable<'a>,
@@ -130,7 +124,7 @@ pub(super) struct Priorities<'a> {
 }
 
 impl<'a> Priorities<'a> {
-    pub(super) fn new(given: &'a SegmentPriorities) -> Self {
+    pub(super) fn new(given: &'a GivenPriorities) -> Self {
         Self {
             by_value: PriorityTable::new(&given.by_value),
             by_op: PriorityTable::new(&given.by_op),
@@ -148,12 +142,10 @@ impl<'a> Priorities<'a> {
         twin_of: Option<&Op>,
     ) -> i64 {
         let node = &model.plan().graph[value];
-        let by_value = node.known_as().find_map(|name| self.by_value.get(name, variant));
-        // A fused op goes by the name of its last op.
-        let of_op = |op: &Op| self.by_op.get(op.names().last()?, variant);
-        let by_op = || of_op(&node.op).or_else(|| of_op(twin_of?));
+        let operand = variant.operand();
+        let of_twinned_op = || self.of_op(twin_of?, operand);
         let declared = || model.meaning(value).declared(variant)?.priority;
-        if let Some(given) = by_value.or_else(by_op).or_else(declared) {
+        if let Some(given) = self.of_node(node, operand).or_else(of_twinned_op).or_else(declared) {
             return given;
         }
 
@@ -163,6 +155,23 @@ impl<'a> Priorities<'a> {
         } else {
             self.default
         }
+    }
+
+    /// Whether a node may overlap an operand. Overlaps exclude nothing, so their priorities matter
+    /// only for turning them off.
+    pub(super) fn allows_overlap(&self, node: &Node, operand: usize) -> bool {
+        self.of_node(node, operand).is_none_or(|priority| priority > 0)
+    }
+
+    /// What the pass gives a node's value, or else its op.
+    fn of_node(&self, node: &Node, operand: usize) -> Option<i64> {
+        let by_value = node.known_as().find_map(|name| self.by_value.get(name, operand));
+        by_value.or_else(|| self.of_op(&node.op, operand))
+    }
+
+    fn of_op(&self, op: &Op, operand: usize) -> Option<i64> {
+        // A fused op goes by the name of its last op.
+        self.by_op.get(op.names().last()?, operand)
     }
 }
 

@@ -8,12 +8,13 @@ use tuck_plan::{Arrivals, Reordering};
 use tuck_segment::{Content, Segment, Task};
 
 use super::arithmetic::ArithmeticLimit;
+use super::draft::RefusedVariant;
 use super::notes::is_worth_telling;
-use super::priorities::{Priorities, SegmentPriorities};
+use super::priorities::{GivenPriorities, Priorities};
 use super::request::Inplacing;
 use super::search::{Depth, Found, search};
 use super::strategy::Strategy;
-use super::trial::{RefusedVariant, Trial, TrialRunner};
+use super::trial::{Trial, TrialRunner};
 use super::twins::{explain_matches, take_twins};
 use crate::chains::add_chains;
 use crate::egraph::{Duplicates, EGraph, add_variants, load};
@@ -28,7 +29,7 @@ pub struct InplaceTask {
     rules: SegmentRules,
     /// The fused nodes that are opened up, since a rule might match inside them.
     opened: Vec<Value>,
-    priorities: SegmentPriorities,
+    priorities: GivenPriorities,
     may_reorder: bool,
     may_overlap: bool,
     may_chain: bool,
@@ -69,7 +70,7 @@ impl InplaceTask {
             arrivals,
             rules: index.no_rules(),
             opened: segment.own_values().filter(is_opened).map(|(own, _)| own).collect(),
-            priorities: SegmentPriorities::of(segment, asked),
+            priorities: GivenPriorities::of_segment(segment, asked),
             may_reorder: asked.options.reorder,
             may_overlap: asked.options.overlap,
             may_chain: asked.allows_chains(),

@@ -1,25 +1,25 @@
 //! One trial: from a strategy to a scheduled plan and its peak.
 //!
-//! A trial starts as a **draft**, which is the plan of the chosen forms with nothing in place. The
-//! draft takes or declines each variant, and is then scheduled.
+//! A trial starts as a [`Draft`], which decides each variant. That is then scheduled, and measured
+//! with the overlaps that it would get.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use tuck_ir::{EditedPlan, Plan, Renumbering, Value, ValueMap, Variant};
+use tuck_ir::{EditedPlan, Node, Plan, Renumbering, Value, ValueMap};
 use tuck_lower::{ArenaEstimate, Estimating, estimate_arena};
 use tuck_ops::{Checked, Oracle};
 use tuck_plan::{
-    AliasModel, Arrivals, Footprint, Orders, Refusal, Reordering, Schedule, Scheduling,
-    orders_as_low, plain_segment, schedule,
+    AliasModel, Arrivals, Footprint, Orders, Overlapping, Reordering, Schedule, Scheduling,
+    orders_as_low, overlapped_profile, plain_segment, schedule, take_overlaps,
 };
 
 use super::arithmetic::ArithmeticLimit;
 use super::bound::LowerBound;
+use super::draft::{Draft, RefusedVariant};
 use super::offers::{VariantOffer, ranked_offers};
 use super::priorities::Priorities;
-use super::score::{Score, TieBreak, least_cost};
+use super::score::{Score, TieBreak};
 use super::search::Depth;
 use super::strategy::Strategy;
 use super::twins::give_up_refused_twins;
@@ -72,67 +72,6 @@ impl Trial<'_> {
         let start = self.refused.partition_point(|refused| refused.value < value);
         let end = self.refused.partition_point(|refused| refused.value <= value);
         &self.refused[start..end]
-    }
-}
-
-/// A variant that a node did not get.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct RefusedVariant {
-    pub(super) value: Value,
-    pub(super) variant: Variant,
-    pub(super) reason: Refusal,
-}
-
-impl RefusedVariant {
-    /// The same refusal in a plan whose nodes have moved.
-    pub(super) fn renumbered(&self, moved: &Renumbering) -> Self {
-        let reason = self.reason.renumbered(moved);
-        Self { value: moved[self.value], variant: self.variant.clone(), reason }
-    }
-}
-
-/// A plan whose variants are being decided.
-///
-/// It is still in the order of the source. Views are copies until they are accepted, which would
-/// mislead a scheduler.
-#[derive(Clone)]
-pub(super) struct Draft<'a> {
-    pub(super) model: AliasModel<'a>,
-    /// The class of each value. A node that planning added has none.
-    pub(super) classes: Rc<ValueMap<Option<ClassId>>>,
-    pub(super) refused: Vec<RefusedVariant>,
-    pub(super) twins: usize,
-    /// The bound from before any variant was decided.
-    pub(super) bound: Rc<LowerBound>,
-}
-
-impl Draft<'_> {
-    /// Takes a variant if it is allowed and safe, and says whether it did.
-    pub(super) fn take(&mut self, offer: &VariantOffer) -> bool {
-        let outcome = if offer.is_turned_off() {
-            Err(Refusal::TurnedOff)
-        } else {
-            self.model.propose(offer.value, &offer.variant)
-        };
-        outcome.map_err(|reason| self.refuse(offer, reason)).is_ok()
-    }
-
-    /// Does without a variant. Such a plan lasts only if it is better, so that is the reason for
-    /// the user.
-    pub(super) fn decline(&mut self, offer: &VariantOffer) {
-        let reason =
-            if offer.is_turned_off() { Refusal::TurnedOff } else { Refusal::BetterWithout };
-        self.refuse(offer, reason);
-    }
-
-    fn refuse(&mut self, offer: &VariantOffer, reason: Refusal) {
-        let variant = offer.variant.clone();
-        self.refused.push(RefusedVariant { value: offer.value, variant, reason });
-    }
-
-    /// The best that its tie-break can be, if it may yet take the `open` variants.
-    pub(super) fn best_tie_break(&self, open: &[VariantOffer]) -> TieBreak {
-        TieBreak { twins: Reverse(self.twins), cost: least_cost(&self.model, open) }
     }
 }
 
@@ -268,7 +207,7 @@ impl<'a> TrialRunner<'a> {
     /// takes any overlap.
     fn measure(&self, plan: &Plan, mut profile: Vec<usize>) -> Checked<Peak> {
         if self.may_overlap {
-            profile = tuck_plan::overlapped_profile(self.oracle, plan, &self.arrivals.kept)?;
+            profile = self.overlapping(|asked| overlapped_profile(self.oracle, plan, asked))?;
         }
         let bytes = profile.iter().copied().max().unwrap_or(0);
         let nodes = profile.iter().filter(|&&live| live == bytes).count();
@@ -286,9 +225,16 @@ impl<'a> TrialRunner<'a> {
         };
         let mut plan = trial.plan.clone();
         if self.may_overlap {
-            tuck_plan::take_overlaps(self.oracle, &mut plan, asked.kept)?;
+            self.overlapping(|asked| take_overlaps(self.oracle, &mut plan, asked))?;
         }
         Ok(estimate_arena(plan, asked))
+    }
+
+    /// Asks something about the overlaps that the priorities allow.
+    fn overlapping<T>(&self, ask: impl FnOnce(Overlapping<'_>) -> T) -> T {
+        let is_allowed =
+            &|node: &Node, operand: usize| self.priorities.allows_overlap(node, operand);
+        ask(Overlapping { kept: &self.arrivals.kept, is_allowed })
     }
 
     /// Asks the scheduler something about a plan.

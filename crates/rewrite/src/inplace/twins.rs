@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
 
+use super::draft::{Draft, RefusedVariant};
 use super::strategy::Strategy;
-use super::trial::{Draft, RefusedVariant, Trial, TrialRunner};
+use super::trial::{Trial, TrialRunner};
 use crate::extract::{Selection, lost_matches};
 use crate::ids::{ClassId, FormId};
 

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tuck_ir::{Cause, Diagnostic, Name, Plan, Size, Value, Variant, counted, listed};
 
-use super::podium::{Placed, Podium};
+use super::podium::{PackedTrial, Podium};
 
 /// How many of the runner-up's differences are spelt out.
 const MAX_DIFFERENCES: usize = 3;
@@ -40,7 +40,7 @@ pub(super) fn verdict_notes(
     notes
 }
 
-fn runner_up_note(best: &Placed<'_>, runner_up: &Placed<'_>) -> Diagnostic {
+fn runner_up_note(best: &PackedTrial<'_>, runner_up: &PackedTrial<'_>) -> Diagnostic {
     let ours = best.score;
     let theirs = runner_up.score;
     let loss = if theirs.arena > ours.arena {
