@@ -34,11 +34,11 @@ pub(crate) enum ScratchArea {
 const AREA_STARTS: [usize; 6] = [0, 384, 672, 1072, 1584, WORKSPACE_BYTES >> 10];
 
 impl ScratchArea {
-    fn offset(self) -> usize {
+    const fn offset(self) -> usize {
         AREA_STARTS[self as usize] << 10
     }
 
-    pub(crate) fn bytes(self) -> usize {
+    pub(crate) const fn bytes(self) -> usize {
         (AREA_STARTS[self as usize + 1] << 10) - self.offset()
     }
 
@@ -95,6 +95,6 @@ impl ThreadWorkspace {
 
 /// How many elements apart the rows of a matrix lie. It is an odd number of vectors, so that a
 /// column doesn't crowd into a few sets of the cache.
-fn pitch(cols: usize) -> usize {
+pub(crate) const fn pitch(cols: usize) -> usize {
     (cols.div_ceil(MAX_LANES) | 1) * MAX_LANES
 }

@@ -38,6 +38,8 @@ use crate::workspace::{ScratchArea, ThreadWorkspace};
 
 /// The elements of f32 in a cache line.
 const CACHE_LINE: isize = 16;
+/// The most terms that a panel, and so a strip, has with any microkernel.
+pub(super) const MAX_PANEL_DEPTH: usize = 2048;
 
 /// Some matrix products of one size. The matrices of each factor lie one below another.
 pub(super) struct ProductFactors {
@@ -115,7 +117,7 @@ impl Microkernel {
             Self::Packed => 144,
             Self::Streamed => 16,
             Self::PackedPairs => 288,
-            Self::Dots | Self::DotPairs => 2048,
+            Self::Dots | Self::DotPairs => MAX_PANEL_DEPTH,
             Self::Wide => 128,
         }
     }

@@ -1,8 +1,8 @@
 //! An 8-bit image as f32, a tile at a time, so that the same loops slide over it. Small sums are
 //! exact in f32.
 //!
-//! A **band** is the elements of a plane that have one index along its first axis. In an image of
-//! two spatial axes, that is a row. A tile widens the bands that it reads, halo included.
+//! A **line** is the elements of a plane that have one index along its first axis. In an image of
+//! two spatial axes, that is a row. A tile widens the lines that it reads, halo included.
 
 use std::ops::Range;
 
@@ -25,10 +25,10 @@ pub(super) struct WidenedImage {
     /// It has a row for each plane.
     source: Grid,
     zero_point: f32,
-    /// The window along the axis that counts the bands.
+    /// The window along the axis that counts the lines.
     first_axis: WindowAxis,
-    elements_per_band: usize,
-    outputs_per_band: usize,
+    elements_per_line: usize,
+    outputs_per_line: usize,
     /// The window over the widened planes, which are dense.
     pub(super) window: KernelWindow,
 }
@@ -53,13 +53,13 @@ impl WidenedImage {
         }
 
         let first_axis = dense[0];
-        let elements_per_band = first_axis.image_stride as usize;
-        let outputs_per_band = outputs_per_plane(&window[1..]);
+        let elements_per_line = first_axis.image_stride as usize;
+        let outputs_per_line = outputs_per_plane(&window[1..]);
 
-        // A tile may start within a band of the result, and so reach into one more.
-        let output_bands = tiling.tile_cols.div_ceil(outputs_per_band) + 1;
-        let bands = first_axis.span(0..output_bands).len().min(first_axis.extent);
-        let max_planes = ScratchArea::Panel.max_rows(DType::F32, bands * elements_per_band);
+        // A tile may start within a line of the result, and so reach into one more.
+        let output_lines = tiling.tile_cols.div_ceil(outputs_per_line) + 1;
+        let lines = first_axis.span(0..output_lines).len().min(first_axis.extent);
+        let max_planes = ScratchArea::Panel.max_rows(DType::F32, lines * elements_per_line);
         if max_planes == 0 {
             return None;
         }
@@ -69,8 +69,8 @@ impl WidenedImage {
             source: Grid::split(image, FIRST_SPATIAL_AXIS),
             zero_point: zero_point.into(),
             first_axis,
-            elements_per_band,
-            outputs_per_band,
+            elements_per_line,
+            outputs_per_line,
             window: KernelWindow::new(&dense),
         })
     }
@@ -91,15 +91,15 @@ impl WidenedImage {
         Patch { cols: 1, ..planes.shifted(-(read.cols.start as isize)) }
     }
 
-    /// The row-major positions in a plane of the whole bands that some outputs read.
+    /// The row-major positions in a plane of the whole lines that some outputs read.
     fn elements_read(&self, outputs: &Range<usize>) -> Range<usize> {
-        let first = outputs.start / self.outputs_per_band;
-        let end = outputs.end.div_ceil(self.outputs_per_band);
-        let bands = self.first_axis.span(first..end);
+        let first = outputs.start / self.outputs_per_line;
+        let end = outputs.end.div_ceil(self.outputs_per_line);
+        let lines = self.first_axis.span(first..end);
 
-        let start_of = |band: isize| {
-            band.clamp(0, self.first_axis.extent as isize) as usize * self.elements_per_band
+        let start_of = |line: isize| {
+            line.clamp(0, self.first_axis.extent as isize) as usize * self.elements_per_line
         };
-        start_of(bands.start)..start_of(bands.end)
+        start_of(lines.start)..start_of(lines.end)
     }
 }

@@ -22,8 +22,9 @@
 //! ```
 //!
 //! Start reading at [`search`], which chooses among the [`candidates`] that the [`survey`], the
-//! [`shortlist`] and the [`ladder`] list. The [`referee`] measures them, and keeps the best. A [`baseline`] holds the live
-//! ranges that all the estimates start from, and [`cost`] is what an edit may spend.
+//! [`shortlist`] and the [`ladder`] list. The [`referee`] measures them, and keeps the best. A
+//! [`baseline`] holds the live ranges that all the estimates start from, and [`cost`] is what an
+//! edit may spend.
 //!
 //! Before the search, [`remote_weights`] moves the weights to remote memory if the options ask for
 //! that. It is no choice of the search, but the loads that it adds can be split like any other op.

@@ -63,6 +63,8 @@ pub(super) fn fewest_pieces_by_trial(context: &Context<'_>, starts: &[SurveyedSt
     let fewest = splits.fold(usize::MAX, |fewest, candidate| {
         candidate.piece_count_below(context, fewest).unwrap_or(fewest)
     });
+    // A later trial may do with fewer pieces than any first choice. `next_trial` passes over those
+    // that have under half as many, which is what makes this a bound.
     fewest / 2
 }
 

@@ -5,7 +5,7 @@ use tuck_ops::{Editor, Kernel, Meaning, Oracle};
 
 use super::analysis::Fusability;
 
-/// The most full-sized tensors that a kernel reads at once. Unfused, a chain needs no more.
+/// The most full-sized tensors that a kernel reads at once. Unfused, a run of ops needs no more.
 const MAX_LARGE_OPERANDS: usize = 2;
 
 /// Ops that will be one kernel. The group is known by its **root**, which computes its result.
@@ -52,9 +52,9 @@ struct FusedOp {
     operands: Vec<Value>,
 }
 
-/// A chain of fusable ops that each read one tensor, and have one reader.
-struct UnaryChain {
-    /// The tensor that the chain starts from.
+/// A run of fusable ops that each read one tensor, and have one reader.
+struct UnaryRun {
+    /// The tensor that the run starts from.
     source: Value,
     length: usize,
 }
@@ -192,13 +192,13 @@ impl<'a> Fuser<'a> {
 
         // Operands with the same source count as one, if the ops between have room to join too.
         let mut sources = Operands::new();
-        let mut size_with_chains = group.members.len();
+        let mut size_with_runs = group.members.len();
         for &operand in &large {
-            let chain = self.chain_to(operand);
-            sources.push(chain.source);
-            size_with_chains += chain.length;
+            let run = self.run_to(operand);
+            sources.push(run.source);
+            size_with_runs += run.length;
         }
-        if size_with_chains <= self.max_ops {
+        if size_with_runs <= self.max_ops {
             large = sources;
         }
 
@@ -215,24 +215,24 @@ impl<'a> Fuser<'a> {
         large.len()
     }
 
-    /// The longest chain that ends at this value, and that one kernel could hold.
-    fn chain_to(&self, value: Value) -> UnaryChain {
-        let mut chain = UnaryChain { source: value, length: 0 };
-        while chain.length + 1 < Body::MAX_STEPS
-            && let Some(operand) = self.only_operand(chain.source)
+    /// The longest run that ends at this value, and that one kernel could hold.
+    fn run_to(&self, value: Value) -> UnaryRun {
+        let mut run = UnaryRun { source: value, length: 0 };
+        while run.length + 1 < Body::MAX_STEPS
+            && let Some(operand) = self.only_operand(run.source)
         {
-            chain = UnaryChain { source: operand, length: chain.length + 1 };
+            run = UnaryRun { source: operand, length: run.length + 1 };
         }
-        chain
+        run
     }
 
-    /// The one tensor of the arena that a node reads, if the node could be a link of a chain.
+    /// The one tensor of the arena that a node reads, if the node could be a part of such a run.
     fn only_operand(&self, value: Value) -> Option<Value> {
         let fusability = self.fusability;
-        let is_link = fusability.is_fusable(value)
+        let is_in_run = fusability.is_fusable(value)
             && !fusability.meanings[value].accumulates()
             && fusability.users[value].len() == 1;
-        if !is_link {
+        if !is_in_run {
             return None;
         }
         let operands = fusability.graph()[value].operands.iter().copied();

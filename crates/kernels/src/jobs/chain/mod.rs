@@ -1,12 +1,12 @@
 //! Chains, whose producer makes the link a block at a time in the workspace.
 //!
-//! - A stencil takes the link in `bands`.
+//! - A stencil takes the link in `lines`.
 //! - A matmul takes it in `rows`, which an attention passes through a running `softmax`.
 //! - A pointwise conv is an ordinary product, whose panels are computed and not copied.
 //!
 //! Each link is held as f32, and no tile computes an element of it that another does.
 
-mod bands;
+mod lines;
 mod rows;
 mod softmax;
 
@@ -15,7 +15,7 @@ use tuck_ir::DType;
 use tuck_ops::{ChainKind, Checked};
 use tuck_step::{Computation, FIRST_SPATIAL_AXIS, PlacedChain, Product, ProductKind};
 
-use self::bands::BandJob;
+use self::lines::LineJob;
 use self::rows::RowJob;
 use super::convolution::{convolution_factors, depthwise_of_f32};
 use super::product::{ProductFactors, ProductJob, RightFactor};
@@ -51,7 +51,7 @@ pub(crate) fn chain_job(
         Computation::Product(product) => product,
         Computation::Pool(pool) => {
             let stencil = StencilJob::pool(&pool);
-            return Ok(Box::new(BandJob::new(producer, stencil, &pool.window, threads)));
+            return Ok(Box::new(LineJob::new(producer, stencil, &pool.window, threads)));
         }
         _ => return Err(chain.malformed()),
     };
@@ -62,7 +62,7 @@ pub(crate) fn chain_job(
         }
         (ProductKind::Convolution(convolution), ChainKind::Stencil) => {
             let stencil = depthwise_of_f32(&product, convolution, &to_grid);
-            Box::new(BandJob::new(producer, stencil, &convolution.window, threads))
+            Box::new(LineJob::new(producer, stencil, &convolution.window, threads))
         }
         (ProductKind::Convolution(convolution), _) => {
             let right = RightFactor::Computed(Box::new(producer));

@@ -18,18 +18,23 @@ use tuck_ops::{ChainKind, SoftmaxGuard};
 use super::Producer;
 use super::softmax::{MAX_SOFTMAX_ROWS, RunningSoftmax};
 use crate::job::{JobTile, TiledJob, Tiling};
-use crate::jobs::product::ProductJob;
+use crate::jobs::product::{MAX_PANEL_DEPTH, ProductJob};
 use crate::ranges::chunks;
 use crate::simd::{STRIP_COLS, STRIP_ROWS};
-use crate::workspace::{ScratchArea, ThreadWorkspace};
+use crate::workspace::{ScratchArea, ThreadWorkspace, pitch};
 
 /// The columns of a block of the link, if its rows are not held whole.
 const LINK_COLS: usize = 9 * STRIP_COLS;
 
+/// The link lies in the strip's area, after this many elements. Those are for the strips of a
+/// producer that is a product, which it copies there while it writes the link.
+const LINK_START: usize = ScratchArea::Strip.bytes() / 4 / size_of::<f32>();
+const _: () = assert!(STRIP_ROWS * pitch(MAX_PANEL_DEPTH) <= LINK_START);
+
 pub(super) struct RowJob {
     producer: Producer,
     consumer: ProductJob,
-    /// That of the softmax, if there is one.
+    /// The guard of the softmax. Only an attention has one.
     guard: Option<SoftmaxGuard>,
     /// The columns of the link.
     depth: usize,
@@ -58,6 +63,7 @@ impl RowJob {
         let rows = producer.product().map_or(whole.rows, |it| it.tiling().rows.min(whole.rows));
         let batches = whole.batches * (whole.rows / rows);
 
+        // A quarter of the area lies before `LINK_START`.
         let rows_of_link = ScratchArea::Strip.max_rows(DType::F32, link_cols) * 3 / 4;
         let rows_of_sums = ScratchArea::Tile.max_rows(DType::F32, sum_cols);
         let max_rows = rows_of_link.min(rows_of_sums).min(MAX_SOFTMAX_ROWS);
@@ -81,10 +87,8 @@ impl TiledJob for RowJob {
 
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
         let rows = tile.block.rows.len();
-        // The producer's own strips take less than the first quarter of their area.
-        let quarter = (ScratchArea::Strip.bytes() / 4 / size_of::<f32>()) as isize;
         let links = workspace.matrix(ScratchArea::Strip, DType::F32, rows, self.link_cols);
-        let links = links.shifted(quarter);
+        let links = links.shifted(LINK_START as isize);
 
         for cols in chunks(0..self.consumer.tiling().cols, self.sum_cols) {
             let block = tile.block.with_cols(cols.clone());

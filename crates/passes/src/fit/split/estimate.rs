@@ -26,7 +26,7 @@ const OVERSIZE: f64 = 1.25;
 const THIN_PART: f64 = 0.25;
 /// No value runs further ahead of the last node than this fraction of its rows. Such a stretch has
 /// done most of its work before the first turn ends, and is little better than two shorter ones.
-const MAX_LEAD: f64 = 0.75;
+const MAX_HEAD_START: f64 = 0.75;
 /// The fraction of the room in an operand's stripes that one long buffer can't use.
 const STRIPE_WASTE: f64 = 0.8;
 /// The fraction of a piece that a cut along a second axis is expected to save.
@@ -188,7 +188,7 @@ impl<'a> Estimator<'a> {
         }
         if let Some(OperandDemand { rows: Some(rows), .. }) = &demand
             && !rows.is_brief
-            && rows.needed.end - rows.travel * self.pace > MAX_LEAD * tiling.extent as f64
+            && rows.needed.end - rows.travel * self.pace > MAX_HEAD_START * tiling.extent as f64
         {
             return AddedNode::Impossible;
         }

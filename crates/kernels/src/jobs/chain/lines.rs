@@ -1,12 +1,12 @@
-//! A stencil over a link, which is made a few bands at a time.
+//! A stencil over a link, which is made a few lines at a time.
 //!
-//! A **band** is the elements of a plane that have one index along its first axis. A tile takes
-//! some planes from their first band to their last. The bands that the next windows share with the
-//! last ones are kept, so none is computed twice:
+//! A **line** is the elements of a plane that have one index along its first axis. A tile takes
+//! some planes from their first line to their last. A line buffer keeps the lines that the next
+//! windows share with the last ones, so none is computed twice:
 //!
 //! ```text
-//! windows of 3 bands, 2 apart:   outputs 0..2 hold bands 0..5
-//!                                outputs 2..4 hold bands 4..9, and compute 5..9
+//! windows of 3 lines, 2 apart:   outputs 0..2 hold lines 0..5
+//!                                outputs 2..4 hold lines 4..9, and compute 5..9
 //! ```
 
 use std::ops::Range;
@@ -27,22 +27,22 @@ use crate::workspace::{ScratchArea, ThreadWorkspace};
 /// About how many elements of each plane are computed at a time.
 const NEW_ELEMENTS: usize = 960;
 
-pub(super) struct BandJob {
+pub(super) struct LineJob {
     producer: Producer,
     stencil: StencilJob,
-    /// The window along the axis that counts the bands.
+    /// The window along the axis that counts the lines.
     first_axis: WindowAxis,
-    elements_per_band: usize,
-    outputs_per_band: usize,
-    /// How many bands of the result are computed at a time.
-    step: usize,
+    elements_per_line: usize,
+    outputs_per_line: usize,
+    /// How many lines of the result are computed at a time.
+    lines_per_turn: usize,
     /// The room that each plane has in the workspace, in elements.
     room: usize,
     /// It has a row for each plane, and one column that stands for all its outputs.
     tiling: Tiling,
 }
 
-impl BandJob {
+impl LineJob {
     /// The `window` is the stencil's, over dense planes.
     pub(super) fn new(
         producer: Producer,
@@ -51,11 +51,12 @@ impl BandJob {
         threads: usize,
     ) -> Self {
         let first_axis = window[0];
-        let elements_per_band: usize = window[1..].iter().map(|axis| axis.extent).product();
-        let step = (NEW_ELEMENTS / (elements_per_band * first_axis.stride as usize)).max(1);
-        let bands = first_axis.span(0..step).len().min(first_axis.extent);
+        let elements_per_line: usize = window[1..].iter().map(|axis| axis.extent).product();
+        let lines_per_turn =
+            (NEW_ELEMENTS / (elements_per_line * first_axis.stride as usize)).max(1);
+        let lines = first_axis.span(0..lines_per_turn).len().min(first_axis.extent);
         // A product writes whole vectors, and may start anywhere.
-        let room = bands * elements_per_band + MAX_LANES;
+        let room = lines * elements_per_line + MAX_LANES;
 
         // Tiles of few planes would each unfold the same image, so there are as few as can be.
         let Tiling { batches, rows: planes, .. } = *stencil.tiling();
@@ -67,25 +68,25 @@ impl BandJob {
             producer,
             stencil,
             first_axis,
-            elements_per_band,
-            outputs_per_band: outputs_per_plane(&window[1..]),
-            step,
+            elements_per_line,
+            outputs_per_line: outputs_per_plane(&window[1..]),
+            lines_per_turn,
             room,
             tiling: Tiling { batches, rows: planes, cols: 1, tile_rows, tile_cols: 1 },
         }
     }
 
-    /// The row-major positions in a plane of the whole bands that some bands of the result read.
+    /// The row-major positions in a plane of the whole lines that some lines of the result read.
     fn elements_read(&self, outputs: Range<usize>) -> Range<usize> {
-        let bands = self.first_axis.span(outputs);
-        let start_of = |band: isize| {
-            band.clamp(0, self.first_axis.extent as isize) as usize * self.elements_per_band
+        let lines = self.first_axis.span(outputs);
+        let start_of = |line: isize| {
+            line.clamp(0, self.first_axis.extent as isize) as usize * self.elements_per_line
         };
-        start_of(bands.start)..start_of(bands.end)
+        start_of(lines.start)..start_of(lines.end)
     }
 }
 
-impl TiledJob for BandJob {
+impl TiledJob for LineJob {
     fn tiling(&self) -> &Tiling {
         &self.tiling
     }
@@ -96,7 +97,7 @@ impl TiledJob for BandJob {
 
         // The positions in a plane that the buffer has.
         let mut held: Range<usize> = 0..0;
-        for outputs in chunks(0..self.first_axis.outputs, self.step) {
+        for outputs in chunks(0..self.first_axis.outputs, self.lines_per_turn) {
             let needed = self.elements_read(outputs.clone());
             let kept = held.end.saturating_sub(needed.start);
             for plane in 0..planes {
@@ -111,7 +112,7 @@ impl TiledJob for BandJob {
 
             // The stencil is told where each plane would start, if it were there whole.
             let starts = Patch { cols: 1, ..buffer.shifted(-(needed.start as isize)) };
-            let cols = outputs.start * self.outputs_per_band..outputs.end * self.outputs_per_band;
+            let cols = outputs.start * self.outputs_per_line..outputs.end * self.outputs_per_line;
             let block = GridBlock { rows: tile.block.rows.clone(), cols };
             self.stencil.run_on(&block, &starts, workspace);
             held = needed;
