@@ -99,7 +99,8 @@ impl Sampler<'_> {
                 let pick = |_| tensor.get(self.rng.usize(..tensor.ty().elements()));
                 Tensor::from_fn(sample_type(node.ty.dtype), pick)
             }
-            FlatSource::Primitive(primitive) if node.ty.elements() > 0 => {
+            // A kernel's scratch is a primitive with no operand to sample.
+            FlatSource::Primitive(primitive) if node.ty.elements() > 0 && !operands.is_empty() => {
                 self.apply(primitive, node, operands)?
             }
             _ => self.normal(node.ty.dtype, 0.0, 1.0),

@@ -1,6 +1,6 @@
 //! What the constructs share: entering the graphs that they hold, and adding nodes of their own.
 
-use tuck_ir::{DType, Diagnostic, Name, Origin, Scalar, Tensor, Value};
+use tuck_ir::{DType, Diagnostic, Name, Origin, Scalar, Tensor, Value, counted};
 use tuck_ops::{Builder, Checked};
 
 use super::Walker;
@@ -67,8 +67,8 @@ impl<'o, 'm> Walker<'o, 'm> {
         let parameters = graph.required_inputs();
         if parameters.len() != inputs.len() {
             let message = format!(
-                "its graph takes {} inputs, but is given {}",
-                parameters.len(),
+                "its graph takes {}, but is given {}",
+                counted(parameters.len(), "input"),
                 inputs.len()
             );
             return Err(malformed(message).into());
