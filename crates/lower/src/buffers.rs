@@ -54,12 +54,15 @@ pub(crate) fn describe(
     let lengths = plan.buffer_lengths();
     let layout_of = |owner: Value| {
         let length = lengths[owner];
-        // A written plan may reach past the value that a buffer is named after, and so past the
-        // layout that was chosen for it.
+        // Padding, or a written plan, may reach past the value that a buffer is named after. Its
+        // layout may then have gaps, so it lies whole on one of the tiles that were chosen for it.
         let is_covered = length > 0 && length == plan.graph[owner].ty.elements();
         match layouts.of_buffer(owner) {
             Some(layout) if is_covered => layout.clone(),
-            _ => Layout::whole(0, length),
+            Some(layout) => {
+                Layout::whole(layout.shares().first().map_or(0, |share| share.tile), length)
+            }
+            None => Layout::whole(0, length),
         }
     };
 

@@ -126,6 +126,9 @@ pub fn lower(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Check
             if has_kernels { scratch::reserve(oracle, plan)? } else { Revision::unmoved(plan) };
         let mut layouts = layouts.clone();
         layouts.follow(&moved);
+        if has_kernels && tiles > 1 {
+            scratch::lay_out(&plan, &mut layouts);
+        }
         let needs = if has_kernels {
             KernelNeeds::of(oracle, &plan, tiles)?
         } else {

@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{DType, Inserter, Node, Origin, Plan, Provenance, Type, Variant};
+use tuck_ir::{DType, Inserter, Layout, Node, Origin, Plan, Provenance, Type, Variant};
 use tuck_ops::primitive::Scratch;
 use tuck_ops::{Checked, Oracle, Primitive, taken_names};
 
 use crate::calls::FirstCalls;
 use crate::copy::derived_name;
+use crate::layouts::Layouts;
 use crate::revision::Revision;
 
 /// The plan with a node of scratch before each step that needs one.
@@ -44,4 +45,15 @@ pub(crate) fn reserve(oracle: &dyn Oracle, plan: Arc<Plan>) -> Checked<Revision>
         storage[step].after.push(scratch);
     }
     Ok(inserter.finish().into())
+}
+
+/// Puts each step's scratch on the first of the tiles that hold its result.
+pub(crate) fn lay_out(plan: &Plan, layouts: &mut Layouts) {
+    for step in plan.graph.values() {
+        let Some(scratch) = plan.scratch(step) else { continue };
+        if let Some(first) = layouts.of_value(plan, step).shares().first() {
+            let layout = Layout::whole(first.tile, plan.graph[scratch].ty.elements());
+            layouts.insert(plan[scratch].buffer, layout);
+        }
+    }
 }

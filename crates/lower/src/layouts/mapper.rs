@@ -94,10 +94,13 @@ impl<'a> Mapper<'a> {
         target: &'a Target,
         shards: &'a mut Shards,
     ) -> Self {
+        let lengths = plan.buffer_lengths();
         let mut buffers = FxHashMap::default();
         for (value, node) in plan.graph.iter() {
             if plan[value].buffer == value {
-                buffers.insert(value, PartialLayout::empty(node.ty.elements()));
+                // A buffer with padding is longer than the value that it is named after.
+                let length = lengths[value].max(node.ty.elements());
+                buffers.insert(value, PartialLayout::empty(length));
             }
         }
         Self {

@@ -14,6 +14,21 @@ fn a_target_selects_its_kernels_under_every_kind_of_pipeline() {
 }
 
 #[test]
+fn padded_tensors_lie_on_the_tiles_of_their_device() {
+    let folder = with_board(
+        "graph main(x: f32[1, 8, 8, 3] on device 1, w: weight f32[6, 1, 1, 3] on device 1) {
+  a = board_conv(x, w, lanes=4) on device 1
+  y = tanh(a) on device 1
+  return y
+}",
+    );
+    folder.write("tiles.yaml", "extends: ./board.yaml\ndevices: 2\ntiles: 2\n");
+    folder.succeeds("verify a.tuck --target tiles.yaml");
+    let plan = plan(&folder, "--target tiles.yaml");
+    assert_eq!(plan["tile_bytes"].as_array().unwrap()[..2], [0, 0]);
+}
+
+#[test]
 fn checking_a_target_tests_its_rules() {
     let target = "extends: cpu
 ops: [{ op: flip, inputs: [x], body: neg(x), kernel: { cost: 0.5 } }]
