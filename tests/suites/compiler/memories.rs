@@ -78,6 +78,61 @@ fn a_kernel_that_its_memory_cannot_hold_runs_in_pieces() {
     assert_eq!(plan["steps"][1]["region"], json!([[0, 16], [0, 16]]));
 }
 
+/// A folder whose kernel stores its weight in this format, and has 2 KiB to work in.
+fn with_weight_format(model: &str, format: &str) -> Folder {
+    let formats = format!("dense: true, formats: {{ w: {{ {format} }} }}");
+    let folder = Folder::with(model);
+    folder.write("npu.yaml", npu(&memories("2KiB")).replace("dense: true", &formats));
+    folder
+}
+
+fn piece_count(folder: &Folder) -> usize {
+    folder.succeeds("verify a.tuck --pipeline npu.yaml");
+    let plan = folder.succeeds("compile a.tuck --pipeline npu.yaml --emit json");
+    let steps = steps(&serde_json::from_str(&plan).unwrap());
+    steps.iter().filter(|step| step.starts_with("dense")).count()
+}
+
+#[test]
+fn a_kernel_is_cut_whatever_the_format_of_its_weight() {
+    // A single row can only be cut into columns, each with its own part of the weight.
+    let row = "graph main(x: f32[1, 6], w: weight f32[6, 900]) {\n  y = dense(x, w)\n  return y\n}";
+    for format in ["order: [1, 0]", "pad_to: [1, 7]", "order: [1, 0], pad_to: [5, 1], align: 64"] {
+        assert_eq!(piece_count(&with_weight_format(CHAIN, format)), 12, "{format}");
+        assert_eq!(piece_count(&with_weight_format(row, format)), 2, "{format}");
+    }
+}
+
+#[test]
+fn a_kernel_is_cut_though_its_weight_is_updated() {
+    let model = "graph main(x: f32[1, 6], w: weight f32[6, 900]) {
+      y = dense(x, w)
+      next = mul(w, reduce_max(y))
+      return y, next into w
+    }";
+    assert!(piece_count(&with_weight_format(model, "align: 4")) > 1);
+}
+
+#[test]
+fn a_kernel_that_updates_a_weight_writes_its_pieces_there() {
+    let model = "graph main(x: f32[64, 16], w: weight f32[16, 16], state: weight f32[64, 16]) {
+      y = add(x, state)
+      next = dense(y, w)
+      return y, next into state
+    }";
+    assert_eq!(piece_count(&with_weight_format(model, "order: [1, 0]")), 2);
+}
+
+#[test]
+fn a_program_with_pieces_and_scratch_reads_back_and_verifies() {
+    let folder = Folder::with(CHAIN);
+    folder.write("npu.yaml", npu(&memories("2KiB")).replace("dense: true", "scratch: 64"));
+    let printed = folder.succeeds("compile a.tuck --pipeline npu.yaml --emit program");
+    folder.write("b.tuck", &printed);
+    assert_eq!(folder.succeeds("compile b.tuck --pipeline npu.yaml --emit program"), printed);
+    folder.succeeds("verify b.tuck --pipeline npu.yaml");
+}
+
 #[test]
 fn the_busiest_value_gets_the_cheapest_memory() {
     let model = "graph main(x: f32[256], z: f32[256]) {

@@ -10,7 +10,7 @@ use crate::formats::has_format;
 pub(super) struct Tensor {
     pub(super) value: Value,
     pub(super) region: Region,
-    /// The buffer that it lies in, unless it is a weight or has no elements.
+    /// The buffer that it lies in, unless it has no elements, or is a weight that no run copies.
     pub(super) buffer: Option<Value>,
     /// Whether the region is stored as the kernel needs it. Otherwise it needs a copy, in whichever
     /// memory it lies.
@@ -45,6 +45,17 @@ impl Tensor {
             copy_bytes: (slots * ty.dtype.bytes()).next_multiple_of(alignment),
             region,
         }
+    }
+
+    /// The same tensor as an operand. A weight that is stored in another way than the kernel needs
+    /// is converted when the program is loaded, unless it is updated. Then each run must copy it.
+    fn into_operand(mut self, plan: &Plan) -> Self {
+        let buffer = plan[self.value].buffer;
+        let is_updated = || plan.graph.updates().iter().any(|&(_, weight)| weight == buffer);
+        if self.buffer.is_none() && !self.is_well_stored && is_updated() {
+            self.buffer = Some(buffer);
+        }
+        self
     }
 
     pub(super) fn is_whole(&self, plan: &Plan) -> bool {
@@ -107,7 +118,7 @@ impl Call {
         for (index, OperandRead { position, region }) in reads.into_iter().enumerate() {
             let value = plan.graph[step].operands[position];
             let format = meaning.operand_format(index);
-            operands.push(Tensor::new(plan, value, region, format, alignment));
+            operands.push(Tensor::new(plan, value, region, format, alignment).into_operand(plan));
         }
         let mut result = Tensor::new(plan, step, region, meaning.result_format(), alignment);
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tuck_ir::{Limit, OpKind, Piece, Plan, Region, StorageKind, Value, Variant, Whole};
 use tuck_ops::{Along, Checked, Derivation, Meaning, Oracle, Read};
 
-use super::call::{Call, OperandRead, Tensor};
+use super::call::{Call, OperandRead};
 
 /// A kernel may refuse pieces that its index map allows, as when it takes channels only in
 /// sixteens. So this many doublings of the grain are tried.
@@ -77,7 +77,9 @@ impl<'a> Tiler<'a> {
         let mut tiler =
             Self { oracle, plan, step, alignment, whole, whole_meaning, region, reads, axes };
         let is_part_of_sum = tiler.region.shape().len() > node.ty.rank();
-        if plan.kind(step) == StorageKind::Arena && !is_part_of_sum {
+        // An update is one step or one join of steps, so a piece of it can't become a join too.
+        let is_whole_update = plan.is_update(step) && !matches!(node.op.kind(), OpKind::Piece(_));
+        if (plan.kind(step) == StorageKind::Arena || is_whole_update) && !is_part_of_sum {
             tiler.axes = (0..node.ty.rank()).filter_map(|axis| tiler.cut_axis(axis)).collect();
         }
         Ok(tiler)
@@ -138,7 +140,8 @@ impl<'a> Tiler<'a> {
         }
         let mut call = Call::new(self.plan, self.step, &meaning, reads, written, self.alignment);
         call.distrust_padding();
-        call.operands.iter().all(|operand| self.can_supply(operand)).then_some(call)
+        // A piece of an update is written straight into its weight, and can't be moved there.
+        (call.result.buffer.is_some() || call.result.is_well_stored).then_some(call)
     }
 
     /// A read of the whole's operand, as one of the step's own.
@@ -150,12 +153,6 @@ impl<'a> Tiler<'a> {
             }
             _ => None,
         })
-    }
-
-    /// A part of a weight that is stored in another way than the kernel needs becomes a lazy
-    /// weight, which can't follow an update.
-    fn can_supply(&self, operand: &Tensor) -> bool {
-        operand.buffer.is_some() || operand.is_well_stored || self.plan.graph.updates().is_empty()
     }
 
     /// The pieces that move the fewest bytes in this much room. If none fit it, they are those that

@@ -182,7 +182,6 @@ impl<'a> Stager<'a> {
         let Demand { step, memory, .. } = *demand;
         let old = &self.old.graph[step];
         let Storage { buffer, ref view, .. } = self.old[step];
-        let home = self.homes[&buffer];
         let is_piece = matches!(old.op.kind(), OpKind::Piece(_));
         let stem = if is_piece { format!("{}.part", old.name) } else { old.name.to_string() };
 
@@ -197,6 +196,7 @@ impl<'a> Stager<'a> {
                 origin: old.stood_for_by(Provenance::Lower),
             };
             let part = if call.result.is_staged(&self.residency(memory)) {
+                let home = self.homes[&buffer];
                 let piece = self.add_staged_call(demand, call, piece);
                 let name = self.numbered(format!("{stem}.{}", self.machine.memories[home].name));
                 self.inserter.before(step, self.machine.move_node(name, piece, &ty, home), &[])
