@@ -32,8 +32,12 @@ fn programs_lower_to_their_snapshots() {
 #[test]
 fn the_extractor_beats_priority_order() {
     let db = Database::new(Arc::new(Disk::default()));
-    let revisited =
+    let mut revisited =
         Request::new(&format!("{ROOT}/tests/cases/aliasing/view_revisited.tuck"), "default");
+    // As in its header. Either would make the two products smaller than the view that is at stake.
+    for option in ["inplace.chains", "inplace.overlap"] {
+        revisited.overrides.settings.insert(option.into(), "false".into());
+    }
     let mut by_priority = revisited.clone();
     by_priority.overrides.settings.insert("inplace.effort".into(), "0".into());
     let arena = |request| db.compile(request).unwrap().program().unwrap().arena_bytes();

@@ -61,7 +61,7 @@ graph main(x: f32[2, 4], w: f32[4, 4], v: f32[4, 3]) {
   return narrow
 }";
     let folder = Folder::with(&[("r.tuck", model)]);
-    says(&folder.output("explain r.tuck square"), &["matmul needs its operands intact"]);
+    says(&folder.output("explain r.tuck square"), &["matmul can't write exactly over an operand"]);
     says(&folder.output("explain r.tuck narrow"), &["no operand has the same number and width"]);
 }
 
