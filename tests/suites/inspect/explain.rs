@@ -55,9 +55,9 @@ fn a_tensor_says_where_it_lives_and_why() {
 #[test]
 fn a_value_that_is_not_in_place_says_what_stands_in_the_way() {
     let model = "\
-graph main(x: f32[2, 4], w: f32[4, 4], v: f32[4, 3]) {
+graph main(x: f32[2, 4], w: f32[4, 4]) {
   square = matmul(x, w)
-  narrow = matmul(square, v)
+  narrow = reduce_max(square, axes=[0])
   return narrow
 }";
     let folder = Folder::with(&[("r.tuck", model)]);
