@@ -76,6 +76,8 @@ impl Images {
 pub struct Image {
     /// The first byte of each one's buffer, by its owner. They lie in this order.
     pub starts: BTreeMap<Value, usize>,
+    /// The bytes of each one's buffer, with any padding that a kernel needs.
+    pub sizes: BTreeMap<Value, usize>,
     /// The size of the whole.
     pub bytes: usize,
     /// What the address of the whole must be a multiple of.
@@ -92,6 +94,7 @@ impl Image {
             image.alignment = image.alignment.max(alignment);
             let start = image.bytes.next_multiple_of(alignment);
             image.starts.insert(owner, start);
+            image.sizes.insert(owner, bytes);
             image.bytes = start + bytes;
         }
         image

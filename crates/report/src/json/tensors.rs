@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tuck_ir::{Memory, Name, StorageKind, Value};
+use tuck_ir::{Memory, Name, StorageKind, Value, View};
 use tuck_program::{Image, Images, Program};
 
 /// A tensor that a step reads or writes.
@@ -28,7 +28,7 @@ pub(super) struct TensorEntry<'a> {
     strides: Vec<isize>,
 }
 
-/// A weight or a constant, as the steps read it: dense, row-major and little-endian.
+/// A weight or a constant, as the steps read it. Its elements are little-endian.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Weight")]
 pub(super) struct WeightEntry<'a> {
@@ -37,9 +37,12 @@ pub(super) struct WeightEntry<'a> {
     memory: &'static str,
     /// Its first byte in that image.
     offset: usize,
+    /// The room that it takes there, with any padding.
     bytes: usize,
     dtype: &'static str,
     shape: &'a [usize],
+    /// As a tensor's. They are row-major, unless a kernel needs it in another format.
+    strides: Vec<isize>,
     /// The model's weights that it is, or is computed from. A constant has none.
     sources: BTreeSet<&'a Name>,
 }
@@ -86,7 +89,7 @@ impl<'a> Places<'a> {
             offset,
             dtype: node.ty.dtype.name(),
             shape: &node.ty.shape,
-            strides: view.axes().iter().map(|&(_, stride)| stride).collect(),
+            strides: strides(view),
         }
     }
 
@@ -103,9 +106,10 @@ impl<'a> Places<'a> {
             name: &graph[owner].name,
             memory,
             offset,
-            bytes: graph[owner].ty.bytes(),
+            bytes: image.sizes[&owner],
             dtype: graph[owner].ty.dtype.name(),
             shape: &graph[owner].ty.shape,
+            strides: strides(&self.program.plan[owner].view),
             sources: self.sources(owner),
         };
         image.starts.iter().map(entry).collect()
@@ -121,4 +125,8 @@ impl<'a> Places<'a> {
         let nodes = seen.into_iter().map(|value| &graph[value]);
         nodes.filter(|node| node.op.is_parameter()).map(|node| &node.name).collect()
     }
+}
+
+fn strides(view: &View) -> Vec<isize> {
+    view.axes().iter().map(|&(_, stride)| stride).collect()
 }

@@ -64,6 +64,25 @@ fn padded_kernels_need_one_conversion_in_and_one_out() {
 }
 
 #[test]
+fn the_table_of_weights_gives_a_formatted_weights_strides_and_padding() {
+    let folder = Folder::with(
+        "graph main(x: f32[2, 3], w: weight f32[3, 5]) {\n  y = project(x, w)\n  return y\n}",
+    );
+    folder.write(
+        "mine.yaml",
+        "ops:
+  - op: project
+    inputs: [x, w]
+    body: matmul(x, w)
+    kernel: { formats: { w: { order: [1, 0], pad_to: [8, 1] } } }
+",
+    );
+    let plan = plan(&folder, "--target mine.yaml");
+    assert_eq!(plan["weights"][0]["strides"], json!([1, 8]));
+    assert_eq!(plan["weights"][0]["bytes"], 5 * 8 * 4);
+}
+
+#[test]
 fn padding_cancels_across_the_segments_of_a_long_model() {
     let mut model = "graph main(x0: f32[1, 6, 6, 3], w: weight f32[3, 1, 1, 3]) {\n".to_string();
     for layer in 1..=200 {
