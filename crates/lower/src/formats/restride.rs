@@ -15,7 +15,7 @@ use super::{FormattedStep, has_format};
 const MAX_TRIALS: usize = 8;
 
 /// A value, and a format that some step needs it in.
-struct Demand<'a> {
+struct FormatDemand<'a> {
     value: Value,
     format: &'a Format,
 }
@@ -29,13 +29,13 @@ pub(super) fn restride_buffers(
     steps: &[FormattedStep],
     families: &ValueMap<Operands>,
 ) {
-    let mut demands: BTreeMap<Value, Vec<Demand<'_>>> = BTreeMap::new();
+    let mut demands: BTreeMap<Value, Vec<FormatDemand<'_>>> = BTreeMap::new();
     for FormattedStep { step, formats } in steps {
         let tensors = plan.graph[*step].operands.iter().chain([step]);
         for (&value, format) in tensors.zip(formats.operands.iter().chain([&formats.result])) {
             if let Some(format) = format.as_ref().filter(|_| plan.kind(value) == StorageKind::Arena)
             {
-                demands.entry(plan[value].buffer).or_default().push(Demand { value, format });
+                demands.entry(plan[value].buffer).or_default().push(FormatDemand { value, format });
             }
         }
     }
@@ -69,7 +69,7 @@ struct Family<'a> {
 
 impl Family<'_> {
     /// The views that meet the most of the demands, unless the present ones do as well.
-    fn better_views(&self, demands: &[Demand<'_>]) -> Option<FamilyViews> {
+    fn better_views(&self, demands: &[FormatDemand<'_>]) -> Option<FamilyViews> {
         let plan = self.plan;
         let present: FamilyViews =
             self.members.iter().map(|&value| (value, plan[value].view.clone())).collect();
@@ -86,15 +86,15 @@ impl Family<'_> {
         best
     }
 
-    fn bytes_to_copy(&self, demands: &[Demand<'_>], views: &FamilyViews) -> usize {
+    fn bytes_to_copy(&self, demands: &[FormatDemand<'_>], views: &FamilyViews) -> usize {
         let is_unmet =
-            |it: &&Demand<'_>| !has_format(self.plan, it.value, &views[&it.value], it.format);
+            |it: &&FormatDemand<'_>| !has_format(self.plan, it.value, &views[&it.value], it.format);
         demands.iter().filter(is_unmet).map(|demand| self.plan.graph[demand.value].ty.bytes()).sum()
     }
 
     /// Values that fill the buffer, each with a view to try. Where a format is wanted for a part of
     /// the buffer, such as a piece, the whole is stored in the same way.
-    fn trials(&self, demands: &[Demand<'_>]) -> Vec<(Value, View)> {
+    fn trials(&self, demands: &[FormatDemand<'_>]) -> Vec<(Value, View)> {
         let plan = self.plan;
         let length = self.members.iter().map(|&it| plan[it].view.span().end).max().unwrap_or(0);
         let fills = |value: Value| {
@@ -104,7 +104,7 @@ impl Family<'_> {
         let filling: Vec<Value> = self.members.iter().copied().filter(|&it| fills(it)).collect();
 
         let mut trials = Vec::new();
-        for &Demand { value, format } in demands {
+        for &FormatDemand { value, format } in demands {
             if has_format(plan, value, &plan[value].view, format) {
                 continue;
             }

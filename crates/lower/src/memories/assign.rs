@@ -134,6 +134,7 @@ pub(super) fn assign(
         }
         homeless = retry.homeless;
     }
+    // No order finds room for all, so keep the one that favours the busiest.
     first
 }
 
@@ -201,6 +202,7 @@ impl Assigner<'_> {
     /// The first node at which a memory has no room for a buffer, if there is one.
     fn obstacle(&self, buffer: &BufferUse, memory: usize, so_far: &Assignment) -> Option<Value> {
         let described = &self.machine.memories[memory];
+        // A memory of unlimited size always has room.
         described.capacity?;
         let room = self.machine.room(memory);
         let is_resident =

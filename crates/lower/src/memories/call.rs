@@ -7,7 +7,7 @@ use crate::formats::has_format;
 
 /// What a call reads or writes of one of the plan's values.
 #[derive(Clone)]
-pub(super) struct Tensor {
+pub(super) struct CallTensor {
     pub(super) value: Value,
     pub(super) region: Region,
     /// The buffer that it lies in, unless it has no elements, or is a weight that no run copies.
@@ -22,7 +22,7 @@ pub(super) struct Tensor {
     pub(super) copy_bytes: usize,
 }
 
-impl Tensor {
+impl CallTensor {
     /// `alignment` is that of the kernel's memory.
     pub(super) fn new(
         plan: &Plan,
@@ -94,8 +94,8 @@ fn region_has_format(plan: &Plan, value: Value, region: &Region, format: &Format
 #[derive(Clone)]
 pub(super) struct Call {
     pub(super) op: Op,
-    pub(super) operands: Vec<Tensor>,
-    pub(super) result: Tensor,
+    pub(super) operands: Vec<CallTensor>,
+    pub(super) result: CallTensor,
     /// The operand that it writes over, whether both are copies or neither is.
     pub(super) overwritten: Option<usize>,
     scratch_bytes: usize,
@@ -118,12 +118,13 @@ impl Call {
         for (index, OperandRead { position, region }) in reads.into_iter().enumerate() {
             let value = plan.graph[step].operands[position];
             let format = meaning.operand_format(index);
-            operands.push(Tensor::new(plan, value, region, format, alignment).into_operand(plan));
+            operands
+                .push(CallTensor::new(plan, value, region, format, alignment).into_operand(plan));
         }
-        let mut result = Tensor::new(plan, step, region, meaning.result_format(), alignment);
+        let mut result = CallTensor::new(plan, step, region, meaning.result_format(), alignment);
 
         let stays_in_place = |&index: &usize| {
-            let operand: &Tensor = &operands[index];
+            let operand: &CallTensor = &operands[index];
             meaning.overwrites(index)
                 && operand.is_well_stored == result.is_well_stored
                 && operand.copy_bytes == result.copy_bytes
@@ -143,7 +144,7 @@ impl Call {
     /// Has its padded tensors copied. No room was kept for their padding where they lie, if the
     /// step is too large for its memory.
     pub(super) fn distrust_padding(&mut self) {
-        let is_padded = |it: &Tensor| it.is_padded && it.buffer.is_some();
+        let is_padded = |it: &CallTensor| it.is_padded && it.buffer.is_some();
         let target =
             self.operands.iter().find(|it| is_padded(it) && it.buffer == self.result.buffer);
         if is_padded(&self.result) || target.is_some() {
@@ -156,13 +157,13 @@ impl Call {
     }
 
     /// Its operands, and then its result.
-    pub(super) fn tensors(&self) -> impl Iterator<Item = &Tensor> {
+    pub(super) fn tensors(&self) -> impl Iterator<Item = &CallTensor> {
         self.operands.iter().chain([&self.result])
     }
 
     /// The room that it needs besides the buffers that are resident.
     pub(super) fn room(&self, is_resident: &dyn Fn(Value) -> bool) -> usize {
-        let mut copies: Vec<&Tensor> = Vec::new();
+        let mut copies: Vec<&CallTensor> = Vec::new();
         let own_result = Some(&self.result).filter(|_| self.overwritten.is_none());
         for tensor in self.operands.iter().chain(own_result) {
             if tensor.is_staged(is_resident) && !copies.iter().any(|copy| copy.is_same(tensor)) {

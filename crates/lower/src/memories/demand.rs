@@ -13,7 +13,7 @@ pub(super) struct Demand<'a> {
     pub(super) step: Value,
     pub(super) memory: usize,
     pub(super) whole: Call,
-    /// It has one only if the memory can't hold all of its tensors. No other step is ever cut.
+    /// What cuts the step into pieces. Only a step whose tensors the memory can't hold has one.
     pub(super) tiler: Option<Tiler<'a>>,
 }
 

@@ -10,6 +10,8 @@
 //! 4. `stage` moves in what a kernel needs and isn't resident, and moves its result out. A kernel
 //!    that has too little room for that runs in pieces, which `tiling` chooses.
 //!
+//! `call` gives steps 2 to 4 the room that one call of a kernel takes.
+//!
 //! Those steps count live bytes, but an arena also has gaps. So the small memories are packed here,
 //! and if one overflows, steps 3 and 4 run again as if it were smaller.
 //!
@@ -99,6 +101,7 @@ impl Machine {
 /// A program, and its value for each value of the plan that it was made from.
 pub(crate) struct Assembled {
     pub(crate) program: Program,
+    /// This is about the nodes' numbers, and has nothing to do with moves between memories.
     pub(crate) moved: Renumbering,
 }
 
@@ -138,6 +141,7 @@ pub(crate) fn place(
                 has_overflowed = true;
             }
         }
+        // A program that still overflows is returned too, and `check_capacities` refuses it.
         if !has_overflowed || round == MAX_ROUNDS {
             notes.extend(staged.notes);
             return Ok(Assembled { program, moved: pinned.moved.then(&staged.moved).then(&moved) });
@@ -179,6 +183,7 @@ fn distribute(program: &mut Program, machine: &Machine, homes: &Homes) {
         let alignment =
             machine.memories[home].alignment.max(buffer.alignment).max(UNPACKED_ALIGNMENT);
         for block in &mut buffer.blocks {
+            // A program with memories has one tile, so `tile` holds the memory's position.
             block.tile = home;
             block.offset = ends[home].next_multiple_of(alignment);
             ends[home] = block.offset + block.bytes();

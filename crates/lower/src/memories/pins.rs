@@ -26,6 +26,7 @@ pub(super) struct Pinned {
 /// What lies in a buffer, and what its steps ask of it.
 #[derive(Clone, Default)]
 struct Contents {
+    /// How many values share it, and how many of those are inputs and outputs.
     values: usize,
     inputs: usize,
     outputs: usize,
@@ -189,6 +190,7 @@ impl Pinner<'_> {
         if let Some(memory) = self.machine.find(place) {
             return memory;
         }
+        // The target's places have been checked, so any other is `caller`.
         let alignment = self.contents[self.inserter.plan[value].buffer].alignment;
         let memory = Memory { name: port.into(), capacity: None, alignment, is_callers: true };
         self.machine.memories.push(memory);

@@ -76,6 +76,7 @@ impl<'a> Tiler<'a> {
         let axes = Vec::new();
         let mut tiler =
             Self { oracle, plan, step, alignment, whole, whole_meaning, region, reads, axes };
+        // The region of a part of a sum has one more range than its result has axes.
         let is_part_of_sum = tiler.region.shape().len() > node.ty.rank();
         // An update is one step or one join of steps, so a piece of it can't become a join too.
         let is_whole_update = plan.is_update(step) && !matches!(node.op.kind(), OpKind::Piece(_));
@@ -193,6 +194,7 @@ impl<'a> Tiler<'a> {
         room: usize,
         is_resident: &dyn Fn(Value) -> bool,
     ) -> (usize, Call) {
+        // A binary search: `fitting` grains fit, or are the fewest there can be.
         let mut fitting = 1;
         let mut longest = along.finest.clone();
         let mut too_long = along.range.len().div_ceil(along.grain);

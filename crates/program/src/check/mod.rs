@@ -30,7 +30,7 @@
 //! It takes from an op what the op is: its types, its attributes and its kernel's steps. What the
 //! planner asks about storage it works out again, in `in_place`, `views`, `holding` and
 //! `regions`, so that one wrong answer can't be both planned and proved. `claims` checks declared
-//! variants against bodies.
+//! variants against bodies, and `bodies` does so for a target kernel's.
 
 mod bodies;
 mod bytes;

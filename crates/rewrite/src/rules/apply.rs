@@ -59,6 +59,8 @@ impl Applier<Term, GraphAnalysis<'_>> for RuleApplier {
 }
 
 impl RuleApplier {
+    /// A term is a root of at most one match of each rule. The rules that always win share one
+    /// claim, so only one of them takes it.
     fn claim(&self, term: TermId) -> Claim {
         Claim { rule: (!self.rule.rule.always).then_some(self.id), term }
     }

@@ -47,6 +47,7 @@ pub(super) fn recomputed_op(
     kept.find(|node| is_dear(meaning_of(node)) && !is_reused(node))
 }
 
+/// Whether an op is a product, or runs code that is not tuck's.
 fn is_dear(meaning: &Meaning) -> bool {
     meaning.accumulates() || meaning.is_external()
 }

@@ -24,18 +24,18 @@ use crate::ids::TermId;
 const MAX_VISITS: usize = 4096;
 
 /// An operand that a root shares with an earlier one.
-pub(super) struct Link {
+pub(super) struct RootLink {
     variable: Name,
     /// How many ops lie on the way from that operand to the root, the root included.
     depth: usize,
 }
 
 /// A link for each root but the first.
-pub(super) fn link_roots(roots: &[Pattern], written: &RulePattern) -> Checked<Vec<Link>> {
+pub(super) fn link_roots(roots: &[Pattern], written: &RulePattern) -> Checked<Vec<RootLink>> {
     let mut links = Vec::new();
     for (position, root) in roots.iter().enumerate().skip(1) {
-        let known: Vec<Link> = roots[..position].iter().flat_map(operand_variables).collect();
-        let is_known = |link: &Link| known.iter().any(|it| it.variable == link.variable);
+        let known: Vec<RootLink> = roots[..position].iter().flat_map(operand_variables).collect();
+        let is_known = |link: &RootLink| known.iter().any(|it| it.variable == link.variable);
         let Some(link) = operand_variables(root).into_iter().find(is_known) else {
             let message = "this root shares no operand with those before it";
             return Err(Diagnostic::error("bad-rule", message)
@@ -48,14 +48,14 @@ pub(super) fn link_roots(roots: &[Pattern], written: &RulePattern) -> Checked<Ve
 }
 
 /// The variables of a pattern that stand for one operand each, the nearest to its root first.
-fn operand_variables(root: &Pattern) -> Vec<Link> {
+fn operand_variables(root: &Pattern) -> Vec<RootLink> {
     let mut variables = Vec::new();
     let mut level = vec![root];
     let mut depth = 1;
     while !level.is_empty() {
         for operand in level.iter().flat_map(|pattern| &pattern.operands) {
             if let OperandPattern::Variable(variable) = operand {
-                variables.push(Link { variable: variable.clone(), depth });
+                variables.push(RootLink { variable: variable.clone(), depth });
             }
         }
         level = level.into_iter().flat_map(Pattern::inner).collect();
@@ -64,7 +64,7 @@ fn operand_variables(root: &Pattern) -> Vec<Link> {
     variables
 }
 
-impl Link {
+impl RootLink {
     fn class(&self, found: &PatternMatch) -> Option<Id> {
         match found.get(&self.variable)? {
             Capture::Class(class) => Some(*class),
@@ -97,7 +97,7 @@ impl Matcher<'_, '_> {
     fn match_next_root(
         &self,
         root: &Pattern,
-        link: &Link,
+        link: &RootLink,
         so_far: &PatternMatch,
         is_free: &dyn Fn(TermId) -> bool,
     ) -> Vec<PatternMatch> {

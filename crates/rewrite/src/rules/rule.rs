@@ -8,7 +8,7 @@ use tuck_ops::language::Resolver;
 use tuck_ops::{Checked, Library};
 
 use super::pattern::{Pattern, ReadPattern, read_pattern};
-use super::roots::{Link, link_roots};
+use super::roots::{RootLink, link_roots};
 use super::variants::check_variants;
 
 /// Refuses a rule with an unknown op, attribute or function, or with a variable that some pattern
@@ -29,7 +29,7 @@ pub(super) struct CompiledRule {
 pub(super) struct CompiledPattern {
     pub(super) roots: Vec<Pattern>,
     /// How each root but the first is found from those before it.
-    pub(super) links: Vec<Link>,
+    pub(super) links: Vec<RootLink>,
 }
 
 impl CompiledPattern {

@@ -29,7 +29,7 @@ use tuck_ops::{Checked, Oracle, Primitive, taken_names};
 
 use self::operands::{CopyKey, StagedCopy};
 use super::assign::Assignment;
-use super::call::{Call, Tensor};
+use super::call::{Call, CallTensor};
 use super::demand::Demand;
 use super::tiling::Tiling;
 use super::{Homes, Machine};
@@ -84,7 +84,7 @@ struct Stager<'a> {
     /// Those of the old plan's buffers.
     homes: &'a Homes,
     new_homes: Homes,
-    /// They gain the copies of each step, once it has been staged.
+    /// The live bytes of each memory at each old node. Staging a step adds those of its copies.
     loads: Vec<ValueMap<usize>>,
     copies: FxHashMap<CopyKey, StagedCopy>,
     /// How many numbered nodes each stem has so far.
@@ -101,6 +101,7 @@ impl<'a> Stager<'a> {
         move |buffer| homes.get(&buffer) == Some(&memory)
     }
 
+    /// Gives one kernel its tensors in its memory: whole if there is room, or else in pieces.
     fn meet(&mut self, demand: &Demand<'_>) -> Checked<()> {
         let Demand { step, memory, ref whole, .. } = *demand;
         let is_resident = &self.residency(memory);
@@ -247,7 +248,7 @@ impl<'a> Stager<'a> {
     }
 
     /// Adds a node that has a buffer in the kernel's memory, stored as the kernel needs `tensor`.
-    fn add_copy(&mut self, demand: &Demand<'_>, tensor: &Tensor, node: Node) -> Value {
+    fn add_copy(&mut self, demand: &Demand<'_>, tensor: &CallTensor, node: Node) -> Value {
         let value = self.inserter.before(demand.step, node, &[]);
         self.inserter.plan.storage[value].view = tensor.copy_view.clone();
         self.new_homes.insert(value, demand.memory);
@@ -260,6 +261,7 @@ impl<'a> Stager<'a> {
         format!("{stem}~{}", *count - 1).into()
     }
 
+    /// Turns off each move out whose readers have all been served by the kernel's own copy.
     fn skip_unread_moves(&mut self) {
         let plan = &mut self.inserter.plan;
         let users = plan.graph.users();

@@ -5,7 +5,7 @@ use tuck_ops::Primitive;
 use tuck_ops::primitive::{self, Cut};
 
 use super::Stager;
-use crate::memories::call::{Call, Tensor};
+use crate::memories::call::{Call, CallTensor};
 use crate::memories::demand::Demand;
 
 /// All of a value, in a kernel's memory.
@@ -24,7 +24,7 @@ pub(super) struct CopyKey {
 }
 
 impl CopyKey {
-    pub(super) fn of(tensor: &Tensor, memory: usize) -> Self {
+    pub(super) fn of(tensor: &CallTensor, memory: usize) -> Self {
         Self { value: tensor.value, memory, view: tensor.copy_view.clone() }
     }
 }
@@ -41,20 +41,20 @@ impl Stager<'_> {
     }
 
     /// A value that has an operand's region, where and how the kernel needs it.
-    fn supply(&mut self, demand: &Demand<'_>, operand: &Tensor) -> Value {
+    fn supply(&mut self, demand: &Demand<'_>, operand: &CallTensor) -> Value {
         let Demand { step, memory, .. } = *demand;
         let node = &self.old.graph[operand.value];
         let ty = node.ty.with_shape(operand.region.shape());
         let is_whole = operand.is_whole(self.old);
         if !is_whole && operand.region.is_empty() {
             let empty = tuck_ir::Tensor::from_fn(ty.clone(), |_| Scalar::Int(0));
-            return self.add_helper(step, format!("{}.none", node.name), empty.into(), &[], ty);
+            return self.add_numbered(step, format!("{}.none", node.name), empty.into(), &[], ty);
         }
 
         let source = self.cut(step, operand);
         if operand.buffer.is_none() && !operand.is_well_stored {
             let stem = format!("{}.packed", node.name);
-            let packed = self.add_helper(step, stem, primitive::copy(), &[source], ty);
+            let packed = self.add_numbered(step, stem, primitive::copy(), &[source], ty);
             let storage = &mut self.inserter.plan.storage[packed];
             storage.variant = Variant::Lazy;
             storage.view = operand.copy_view.clone();
@@ -78,7 +78,7 @@ impl Stager<'_> {
     }
 
     /// An earlier copy of an operand, if the memory has room to keep it until this step.
-    fn kept_copy(&mut self, demand: &Demand<'_>, operand: &Tensor) -> Option<Value> {
+    fn kept_copy(&mut self, demand: &Demand<'_>, operand: &CallTensor) -> Option<Value> {
         let Demand { step, memory, .. } = *demand;
         let known = self.copies.get_mut(&CopyKey::of(operand, memory))?;
         let between = (known.last_use.index() + 1..step.index()).map(Value::at);
@@ -93,7 +93,7 @@ impl Stager<'_> {
     }
 
     /// A view of just an operand's region.
-    fn cut(&mut self, step: Value, operand: &Tensor) -> Value {
+    fn cut(&mut self, step: Value, operand: &CallTensor) -> Value {
         let node = &self.old.graph[operand.value];
         let mut value = operand.value;
         for (axis, &extent) in node.ty.shape.iter().enumerate() {
@@ -107,7 +107,7 @@ impl Stager<'_> {
             let view = plan[value].view.stepped(axis, range.start, range.len(), 1);
 
             let op = Primitive::Cut(Cut { axis, start: range.start, end: range.end }).op();
-            value = self.add_helper(step, format!("{}.cut", node.name), op, &[value], ty);
+            value = self.add_numbered(step, format!("{}.cut", node.name), op, &[value], ty);
             let storage = &mut self.inserter.plan.storage[value];
             *storage = Storage { variant: Variant::View, buffer, view, ..storage.clone() };
         }
@@ -115,7 +115,7 @@ impl Stager<'_> {
     }
 
     /// Adds a numbered node that only passes a value on.
-    fn add_helper(
+    fn add_numbered(
         &mut self,
         step: Value,
         stem: String,

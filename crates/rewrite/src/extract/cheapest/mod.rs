@@ -2,7 +2,8 @@
 //!
 //! A chain of kernels in another layout pays only as a whole: the first to be chosen bears both
 //! conversions. So this search doesn't improve a selection step by step. It is a dynamic programme
-//! that goes through the classes from the outputs to the inputs (`order`).
+//! that goes through the classes from the outputs to the inputs (`order`). It takes a **group** at
+//! a time, which is one class or the classes of a cycle, and tries each `cover` of that group.
 //!
 //! A **partial selection** has a form for each class that it has passed. All that the remaining
 //! classes need to know of it is its **needs**: which of them it reads, and with what strides
@@ -169,6 +170,7 @@ impl Search<'_, '_> {
         best.into_iter().map(|(needs, partial)| Partial { needs, ..partial }).collect()
     }
 
+    /// Keeps the most promising. The one like the start always stays, so the result is no dearer.
     fn prune(&self, group: usize, partials: &mut Vec<Partial>) {
         let beam = if self.work < EFFORT { BEAM } else { NARROW_BEAM };
         if partials.len() > beam {
@@ -187,8 +189,9 @@ impl Search<'_, '_> {
         let mut price = partial.price;
         for &class in self.order.groups[window].iter().flatten().rev() {
             let own_need = needed.iter().position(|&other| other == class);
-            if own_need.map(|it| needed.swap_remove(it)).is_none() && self.common[class].is_empty()
-            {
+            if let Some(position) = own_need {
+                needed.swap_remove(position);
+            } else if self.common[class].is_empty() {
                 continue;
             }
             let form = self.start.form(class);
@@ -205,6 +208,7 @@ impl Search<'_, '_> {
         price
     }
 
+    /// Moves to `common` the needs that all the partial selections have.
     fn set_aside_common_needs(&mut self, partials: &mut [Partial]) {
         let mut common = partials[0].needs.clone();
         common.retain(|need| partials.iter().all(|it| it.needs.binary_search(need).is_ok()));
