@@ -247,15 +247,18 @@ fn the_winner_is_planned_again_only_by_other_passes() {
 
 #[test]
 fn coarser_pieces_are_tried_where_the_lowest_peak_packs_badly() {
-    let text = "graph main(x: f32[3, 6, 161]) {
-      h = hard_swish(pad(x, pads=[0, 0, 1, 0, 0, 1], mode=\"edge\"))
-      gated = mul(h, sigmoid(global_average_pool(h)))
-      y = max_pool(gated, kernel_shape=[3], pads=[1, 0])
-      return y
+    let text = "graph main(x: f16[1, 6, 262], a: weight f16[8, 6, 3], b: weight f16[8], \
+                c: weight f16[8], d: weight f16[8], e: weight f16[8], f: weight f16[8], \
+                g: weight f16[5, 8, 1], h: weight f16[5], i: weight f16[5, 5, 1], \
+                j: weight f16[5]) {
+      gated = sigmoid(batch_normalization(conv(x, a, b, pads=[2, 1]), c, d, e, f))
+      early = conv(gated, g, h)
+      late = relu(pad(conv(early, i, j), pads=[0, 0, 3, 0, 0, 0], mode=\"edge\"))
+      return early, late
     }";
     let arena =
         |budget| fitted_through("smallest", text, "", budget).unwrap().program.arena_bytes();
-    assert!(arena(None) <= arena(Some(20 * KIB)));
+    assert!(arena(None) <= arena(Some(6500)));
 }
 
 #[test]
