@@ -1,5 +1,5 @@
-//! Prints two tables of docs/reference/benchmarks.md: each model's arenas beside the best
-//! peer's, and their means beside each peer's.
+//! Prints three tables of docs/reference/benchmarks.md: each model's arenas beside the best
+//! peer's, their means beside each peer's, and the mean with each of `inplace`'s methods turned off.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -32,7 +32,10 @@ struct Figures {
 impl Figures {
     /// `dims` is the manifest's table of the model's dimensions.
     fn of(model: &str, dims: &Value, pipeline: &str) -> Outcome<Self> {
-        let mut compiler = Compiler::new().pipeline(pipeline);
+        Self::with(Compiler::new().pipeline(pipeline), model, dims)
+    }
+
+    fn with(mut compiler: Compiler, model: &str, dims: &Value) -> Outcome<Self> {
         for (dimension, size) in dims.as_object().into_iter().flatten() {
             compiler = compiler.dim(dimension, number(size)? as usize);
         }
@@ -56,6 +59,7 @@ struct PeerArena {
 /// One model's figures.
 struct Row {
     name: String,
+    dims: Value,
     /// The peers that compile the model, the best first. There is at least one.
     peers: Vec<PeerArena>,
     reference: Figures,
@@ -80,6 +84,7 @@ impl Row {
         arenas.sort();
         Ok(Self {
             name: name.into(),
+            dims: model["dims"].clone(),
             peers: arenas,
             reference: Figures::of(name, &model["dims"], "reference")?,
             default: Figures::of(name, &model["dims"], "default")?,
@@ -158,6 +163,41 @@ fn print_each_peer(rows: &[Row], versions: &Value) {
     }
 }
 
+/// `default`, with an `inplace` that has the same priorities and no rules.
+const WITHOUT_RULES: &str = "
+extends: default
+edits:
+  - remove: inplace
+  - before: schedule
+    insert:
+      - plain: { engine: inplace, priority: 10, priorities: { transpose: 100, pad: 1 } }
+";
+
+fn print_savings(rows: &[Row]) -> Outcome<()> {
+    let without = |option, off| Compiler::new().set(option, off);
+    let without_rules = Compiler::new().file("plain.yaml", WITHOUT_RULES).pipeline("plain.yaml");
+    let methods = [
+        ("The search, and with it rules and chains", without("inplace.effort", "0")),
+        ("Rules", without_rules),
+        ("Chains", without("inplace.chains", "false")),
+        ("Overlap", without("inplace.overlap", "false")),
+    ];
+    println!("| Turned off | Over the best peer | Over `default` | The worst model |");
+    println!("|---|--:|--:|--:|");
+    for (method, compiler) in methods {
+        let mut growths = Vec::new();
+        for row in rows {
+            let figures = Figures::with(compiler.clone(), &row.name, &row.dims)?;
+            growths.push(figures.arena_bytes / row.default.arena_bytes);
+        }
+        let mean = geometric_mean(&growths, |&growth| growth);
+        let over_peer = mean * geometric_mean(rows, Row::default_over_best);
+        let worst = growths.iter().copied().fold(0.0, f64::max);
+        println!("| {method} | {over_peer:.2}x | {mean:.2}x | {worst:.2}x |");
+    }
+    Ok(())
+}
+
 fn main() -> Outcome<()> {
     let manifest = read_json("manifest.json")?;
     let peers = read_json("peers.json")?;
@@ -172,5 +212,6 @@ fn main() -> Outcome<()> {
     print_means(&rows);
     println!();
     print_each_peer(&rows, &peers["versions"]);
-    Ok(())
+    println!();
+    print_savings(&rows)
 }

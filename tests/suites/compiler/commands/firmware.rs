@@ -46,8 +46,8 @@ fn the_firmware_prints_what_the_unsplit_model_gives() {
 
 #[test]
 #[ignore = "it needs the Arm toolchain and QEMU"]
-fn the_model_does_not_fit_unless_it_is_split() {
-    let output = make(&["PLAN=--pipeline default"]);
+fn an_arena_that_is_too_large_for_the_chip_fails_to_link() {
+    let output = make(&["PLAN=--pipeline reference"]);
     assert!(!output.status.success());
     assert!(
         String::from_utf8(output.stderr).unwrap().contains("the arena doesn't fit the chip's RAM")
