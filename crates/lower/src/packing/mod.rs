@@ -71,8 +71,6 @@ pub fn pack(
     // does one with overlaps, whose bound knows nothing of alignment.
     let misses_bound = program.plan.graph.has_pieces() || !permissions.is_empty();
     let effort_when_near = if misses_bound { effort / 5 } else { effort };
-    // The second half of the effort gains a split program about a hundredth.
-    let effort = if program.plan.graph.has_pieces() { effort / 2 } else { effort };
     let solve = |arena: usize, groups: &[Group]| {
         let floor = overlaps::floor(program, &permissions, arena);
         let limits = Limits { capacity: None, floor, effort, effort_when_near };
