@@ -76,7 +76,7 @@ fn a_faulty_line_is_reported_once() {
             ["f32[4, 6]", "f32[2, 6]"],
         ),
         (
-            "whole h(x: f32[4, 6]) = softmax(x)\ny = piece h[0:2, 0:3](x)",
+            "whole h(x: f32[4, 6]) = cum_sum(x, axis=1)\ny = piece h[0:2, 0:3](x)",
             "piece h[0:2, 0:3](x)",
             ["no piece", "one axis"],
         ),
