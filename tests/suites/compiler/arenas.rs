@@ -22,20 +22,20 @@ struct Arenas {
 
 #[rustfmt::skip]
 const PINNED: [Arenas; 14] = [
-    Arenas { model: "bert_base",            default:  2_031_616, smallest: None },
-    Arenas { model: "densenet121",          default:  7_225_344, smallest: None },
-    Arenas { model: "efficientnet_b0",      default:  6_021_120, smallest: Some(1_648_640) },
-    Arenas { model: "gpt2",                 default:  2_424_832, smallest: None },
-    Arenas { model: "inception_v3",         default:  8_297_856, smallest: Some(2_219_520) },
-    Arenas { model: "mobilenet_v2",         default:  6_021_120, smallest: Some(978_432) },
-    Arenas { model: "nasnetalarge",         default: 19_128_912, smallest: None },
-    Arenas { model: "resnet18",             default:  4_014_080, smallest: Some(970_368) },
-    Arenas { model: "resnet50",             default:  5_218_304, smallest: Some(1_691_648) },
-    Arenas { model: "smollm2_135m_decode",  default:  6_300_928, smallest: Some(6_300_928) },
-    Arenas { model: "squeezenet1_1",        default:  3_928_576, smallest: Some(869_440) },
-    Arenas { model: "unet",                 default: 41_943_040, smallest: None },
-    Arenas { model: "vit_base",             default:  4_283_568, smallest: Some(2_021_248) },
-    Arenas { model: "whisper_tiny_encoder", default: 63_216_000, smallest: Some(9_873_408) },
+    Arenas { model: "bert_base",            default:  1_638_400, smallest: None },
+    Arenas { model: "densenet121",          default:  4_816_896, smallest: None },
+    Arenas { model: "efficientnet_b0",      default:  2_107_992, smallest: Some(1_354_880) },
+    Arenas { model: "gpt2",                 default:  1_687_552, smallest: None },
+    Arenas { model: "inception_v3",         default:  4_130_176, smallest: Some(1_776_320) },
+    Arenas { model: "mobilenet_v2",         default:  2_107_392, smallest: Some(707_840) },
+    Arenas { model: "nasnetalarge",         default: 17_454_528, smallest: None },
+    Arenas { model: "resnet18",             default:  1_605_632, smallest: Some(817_152) },
+    Arenas { model: "resnet50",             default:  4_831_232, smallest: Some(1_648_640) },
+    Arenas { model: "smollm2_135m_decode",  default:  6_102_016, smallest: Some(6_102_016) },
+    Arenas { model: "squeezenet1_1",        default:  1_730_752, smallest: Some(651_184) },
+    Arenas { model: "unet",                 default: 37_748_736, smallest: None },
+    Arenas { model: "vit_base",             default:  3_025_920, smallest: Some(1_361_664) },
+    Arenas { model: "whisper_tiny_encoder", default: 11_520_000, smallest: Some(5_760_000) },
 ];
 
 /// The manifest's entry for each model.
