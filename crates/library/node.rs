@@ -75,6 +75,6 @@ pub(crate) fn attribute_as_json(attribute: &Attr) -> Json {
         Attr::Scalar(Scalar::Bool(truth)) => Json::Bool(*truth),
         Attr::Scalar(Scalar::Int(x)) => Number::from_i128(*x).map_or_else(as_text, Json::Number),
         Attr::Scalar(Scalar::Float(x)) => Number::from_f64(*x).map_or_else(as_text, Json::Number),
-        Attr::DType(_) => as_text(),
+        Attr::DType(_) | Attr::Extent(_) => as_text(),
     }
 }

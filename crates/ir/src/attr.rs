@@ -1,15 +1,19 @@
 //! Attributes, which are also the values that conditions compute with.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{DType, Name, Scalar, listed};
+use crate::{DType, Dimension, Extent, Name, Scalar, Sizes, listed};
 
 /// A value known while compiling.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Attr {
     /// A number or a truth value.
     Scalar(Scalar),
+    /// A whole number that depends on the sizes of a run. It is never a constant, and whatever
+    /// wants a plain number refuses it.
+    Extent(Arc<Extent>),
     /// A string, such as a mode.
     Text(Name),
     /// An element type.
@@ -24,6 +28,46 @@ impl Attr {
         match self {
             Self::Scalar(Scalar::Int(x)) => i64::try_from(*x).ok(),
             _ => None,
+        }
+    }
+
+    /// The integer, whether or not it depends on the sizes of a run.
+    pub fn as_extent(&self) -> Option<Extent> {
+        match self {
+            Self::Extent(extent) => Some(Extent::clone(extent)),
+            _ => self.as_int().map(Extent::from),
+        }
+    }
+
+    /// The items of a list of such integers.
+    pub fn as_extents(&self) -> Option<Vec<Extent>> {
+        self.as_list()?.iter().map(Self::as_extent).collect()
+    }
+
+    /// Whether it depends on the sizes of a run.
+    pub fn is_bounded(&self) -> bool {
+        match self {
+            Self::Extent(_) => true,
+            Self::List(items) => items.iter().any(Self::is_bounded),
+            _ => false,
+        }
+    }
+
+    /// The dimensions that it depends on.
+    pub fn dimensions(&self) -> BTreeSet<Dimension> {
+        match self {
+            Self::Extent(extent) => extent.dimensions(),
+            Self::List(items) => items.iter().flat_map(Self::dimensions).collect(),
+            _ => BTreeSet::new(),
+        }
+    }
+
+    /// What it is in a run of these sizes.
+    pub fn at(&self, sizes: &Sizes) -> Self {
+        match self {
+            Self::Extent(extent) => extent.at(sizes).into(),
+            Self::List(items) => items.iter().map(|item| item.at(sizes)).collect(),
+            _ => self.clone(),
         }
     }
 
@@ -86,6 +130,7 @@ attr_from! {
     usize => |x| Self::Scalar(Scalar::Int(x as i128)),
     f64 => |x| Self::Scalar(Scalar::Float(x)),
     bool => |x| Self::Scalar(Scalar::Bool(x)),
+    Extent => |x| x.constant().map_or_else(|| Self::Extent(Arc::new(x)), Self::from),
     DType => |x| Self::DType(x),
     &str => |x| Self::Text(x.into()),
 }
@@ -106,6 +151,7 @@ impl fmt::Display for Attr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Scalar(x) => x.fmt(f),
+            Self::Extent(extent) => extent.fmt(f),
             Self::Text(text) => f.write_str(&crate::syntax::enclosed(text, '"')),
             Self::DType(dtype) => dtype.fmt(f),
             Self::List(items) => write!(f, "[{}]", listed(items.iter())),

@@ -1,5 +1,6 @@
 //! The Graph: pure values in an order that they can be computed in.
 
+use std::collections::BTreeSet;
 use std::ops::Index;
 
 use rustc_hash::FxHashMap;
@@ -7,7 +8,8 @@ use smallvec::SmallVec;
 
 use crate::same::same;
 use crate::{
-    Edited, Name, Op, OpClass, Operands, Origin, Provenance, Renumbering, Type, Value, ValueMap,
+    Dimension, Edited, Name, Op, OpClass, Operands, Origin, Provenance, Renumbering, Type, Value,
+    ValueMap,
 };
 
 /// One op and its one result.
@@ -154,6 +156,21 @@ impl Graph {
     /// Whether some value is a shard.
     pub fn has_shards(&self) -> bool {
         self.nodes.iter().any(|node| node.ty.is_shard())
+    }
+
+    /// Whether some value depends on the sizes of a run.
+    pub fn is_bounded(&self) -> bool {
+        self.nodes.iter().any(|node| node.ty.is_bounded() || node.op.is_bounded())
+    }
+
+    /// The bounded dimensions that its types and attributes name, in the order of their names.
+    pub fn dimensions(&self) -> Vec<Dimension> {
+        let mut dimensions = BTreeSet::new();
+        for node in &self.nodes {
+            dimensions.extend(node.ty.dimensions());
+            dimensions.extend(node.op.dimensions());
+        }
+        dimensions.into_iter().collect()
     }
 
     /// The types of a node's operands.

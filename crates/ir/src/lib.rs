@@ -4,6 +4,7 @@
 //!
 //! - A [`Graph`] is a list of [`Node`]s, each of which applies an [`Op`] to earlier [`Value`]s and
 //!   has a [`Type`]. An edit gives a new graph and a [`Renumbering`].
+//! - An axis may have an [`Extent`] that depends on the [`Sizes`] of a run.
 //! - A [`Plan`] is a graph in the order that it runs, with a [`Storage`] for each value.
 //! - A [`View`] takes a value's indices to a buffer's elements, and a [`Layout`] takes those to
 //!   tiles.
@@ -14,7 +15,9 @@ mod attr;
 mod body;
 mod code;
 mod diagnostic;
+mod dimension;
 mod dtype;
+mod extent;
 mod function;
 mod graph;
 mod help;
@@ -50,7 +53,9 @@ pub use attr::{Attr, Attribute};
 pub use body::{Body, BodyOperand, BodyStep};
 pub use code::CodeSizes;
 pub use diagnostic::{Cause, Diagnostic, Label, MatchFate, Severity};
+pub use dimension::{Dimension, Sizes};
 pub use dtype::DType;
+pub use extent::{Extent, Factor, Term};
 pub use function::{Frame, Function, FunctionBody, Invocation};
 pub use graph::{Graph, Node, Output};
 pub use help::{Help, Typo, did_you_mean, nearest};

@@ -1,11 +1,12 @@
 //! What a node does, as data.
 
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::{Attr, Attribute, Body, Invocation, Name, Region, Tensor, Type};
+use crate::{Attr, Attribute, Body, Dimension, Invocation, Name, Region, Sizes, Tensor, Type};
 
 /// An op with its attributes. It is cheap to copy, hash and compare.
 #[derive(Clone, Debug, Eq)]
@@ -14,6 +15,8 @@ pub struct Op {
     hash: u64,
     /// A walk over a whole graph often asks only this, and is then spared following the pointer.
     class: OpClass,
+    /// The answer of [`Op::is_bounded`], which such walks ask too.
+    is_bounded: bool,
     kind: Arc<OpKind>,
 }
 
@@ -72,6 +75,23 @@ pub enum OpKind {
     Piece(Piece),
     /// A result of another graph.
     Call(Invocation),
+}
+
+impl OpKind {
+    fn dimensions(&self) -> BTreeSet<Dimension> {
+        match self {
+            Self::Input | Self::Weight | Self::Constant(_) => BTreeSet::new(),
+            Self::Named { attributes, .. } => {
+                attributes.iter().flat_map(|attribute| attribute.value.dimensions()).collect()
+            }
+            Self::Fused(body) => body.steps().iter().flat_map(|it| it.op.dimensions()).collect(),
+            Self::Piece(piece) => {
+                let of_types = piece.whole.operands.iter().flat_map(|(_, ty)| ty.dimensions());
+                of_types.chain(piece.whole.op.dimensions()).collect()
+            }
+            Self::Call(call) => call.function.graph().dimensions().into_iter().collect(),
+        }
+    }
 }
 
 /// A value that is computed only in pieces.
@@ -135,6 +155,28 @@ impl Op {
     pub fn attribute(&self, name: &str) -> Option<&Attr> {
         let attribute = self.attributes().iter().find(|attribute| &*attribute.name == name)?;
         Some(&attribute.value)
+    }
+
+    /// Whether the op itself names a bounded dimension, as `reshape(x, shape=[n, 4])` does.
+    #[inline]
+    pub fn is_bounded(&self) -> bool {
+        self.is_bounded
+    }
+
+    /// The bounded dimensions that it names.
+    pub fn dimensions(&self) -> BTreeSet<Dimension> {
+        if self.is_bounded { self.kind.dimensions() } else { BTreeSet::new() }
+    }
+
+    /// A named op with the attributes that it has in a run of these sizes. They may not be in
+    /// normal form. Any other op is left as it is.
+    pub fn at(&self, sizes: &Sizes) -> Self {
+        match self.kind() {
+            OpKind::Named { name, attributes } if self.is_bounded => {
+                Self::named(name, attributes.iter().map(|it| (&*it.name, it.value.at(sizes))))
+            }
+            _ => self.clone(),
+        }
     }
 
     /// The tensor, if this is a constant.
@@ -208,7 +250,8 @@ impl From<OpKind> for Op {
             OpKind::Piece(_) => OpClass::Piece,
             OpKind::Call(_) => OpClass::Call,
         };
-        Self { hash: FxBuildHasher.hash_one(&kind), class, kind: Arc::new(kind) }
+        let is_bounded = !kind.dimensions().is_empty();
+        Self { hash: FxBuildHasher.hash_one(&kind), class, is_bounded, kind: Arc::new(kind) }
     }
 }
 

@@ -1,45 +1,126 @@
 //! Tensor types.
+//!
+//! A **bounded** type has an axis whose extent depends on the sizes of a run. Its `shape` is the
+//! one at the bound, which is all that planning needs. In a smaller run its value is the box at the
+//! origin of that shape, and whatever lies outside the box means nothing.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
 use crate::same::same;
-use crate::{DType, Diagnostic, Limit, listed};
+use crate::{DType, Diagnostic, Dimension, Extent, Limit, Region, Sizes, listed};
 
-/// An element type and a static shape.
+/// An element type and a shape.
 #[derive(Clone, Debug, Eq, Hash)]
 #[allow(clippy::derived_hash_with_manual_eq, reason = "equality is that of the fields")]
 pub struct Type {
     /// The type of each element.
     pub dtype: DType,
-    /// The extent of each axis, outermost first.
+    /// The extent of each axis, outermost first. That of a bounded axis is at its bound.
     pub shape: Arc<[usize]>,
     /// For a **shard**, which is one replica's flat part of a tensor, the shape of that tensor.
     pub meta_shape: Option<Arc<[usize]>>,
+    /// The extent of each axis, if some axis is bounded.
+    extents: Option<Arc<[Extent]>>,
 }
 
 impl PartialEq for Type {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        let Self { dtype, shape, meta_shape } = self;
-        *dtype == other.dtype && same(shape, &other.shape) && *meta_shape == other.meta_shape
+        let Self { dtype, shape, meta_shape, extents } = self;
+        *dtype == other.dtype
+            && same(shape, &other.shape)
+            && *meta_shape == other.meta_shape
+            && *extents == other.extents
     }
 }
 
 impl Type {
     /// A type. Those from outside must pass [`Type::check_size`] before they are measured.
     pub fn new(dtype: DType, shape: impl Into<Arc<[usize]>>) -> Self {
-        Self { dtype, shape: shape.into(), meta_shape: None }
+        Self { dtype, shape: shape.into(), meta_shape: None, extents: None }
     }
 
-    /// Refuses a type that is too large to plan.
+    /// A type whose axes may be bounded. It must pass [`Type::check_size`].
+    pub fn of_extents(dtype: DType, extents: impl Into<Arc<[Extent]>>) -> Self {
+        let extents: Arc<[Extent]> = extents.into();
+        let shape = extents.iter().map(|extent| extent.at_bound().max(0) as usize).collect();
+        let is_bounded = extents.iter().any(Extent::is_bounded);
+        Self { dtype, shape, meta_shape: None, extents: is_bounded.then_some(extents) }
+    }
+
+    /// Refuses a type that is too large to plan, or that its shape at the bound doesn't hold.
     pub fn check_size(&self) -> Result<(), Diagnostic> {
         // An empty axis counts as 1, since the strides of the others must not overflow either.
         let extents = self.shape.iter().map(|&extent| extent.max(1));
         let elements = extents.fold(1, usize::saturating_mul);
         Limit::RANK.check(self.rank(), format_args!("a rank of {}", self.rank()))?;
         Limit::ELEMENTS.check(elements, self)?;
+        self.bounded_axes().try_for_each(|(_, extent)| check_bounded(extent))?;
         if self.is_shard() { self.whole().check_size() } else { Ok(()) }
+    }
+
+    /// Whether the extent of some axis depends on the sizes of a run.
+    #[inline]
+    pub fn is_bounded(&self) -> bool {
+        self.extents.is_some()
+    }
+
+    /// The extent of an axis, if it is bounded.
+    pub fn bounded(&self, axis: usize) -> Option<&Extent> {
+        self.extents.as_ref()?.get(axis).filter(|extent| extent.is_bounded())
+    }
+
+    /// Each bounded axis, with its extent.
+    pub fn bounded_axes(&self) -> impl Iterator<Item = (usize, &Extent)> {
+        let extents = self.extents.as_deref().unwrap_or_default();
+        extents.iter().enumerate().filter(|(_, extent)| extent.is_bounded())
+    }
+
+    /// The extent of an axis, bounded or not.
+    pub fn extent(&self, axis: usize) -> Extent {
+        self.bounded(axis).cloned().unwrap_or_else(|| self.shape[axis].into())
+    }
+
+    /// The extent of each axis, bounded or not.
+    pub fn extents(&self) -> Vec<Extent> {
+        (0..self.rank()).map(|axis| self.extent(axis)).collect()
+    }
+
+    /// Whether two types have the same shape at every size.
+    pub fn has_extents_of(&self, other: &Self) -> bool {
+        self.shape == other.shape && self.extents == other.extents
+    }
+
+    /// The dimensions that its extents depend on.
+    pub fn dimensions(&self) -> BTreeSet<Dimension> {
+        self.bounded_axes().flat_map(|(_, extent)| extent.dimensions()).collect()
+    }
+
+    /// The static type that it is in a run of these sizes.
+    pub fn at(&self, sizes: &Sizes) -> Self {
+        let Some(extents) = &self.extents else { return self.clone() };
+        let shape = extents.iter().map(|extent| extent.at(sizes).max(0) as usize);
+        Self::new(self.dtype, shape.collect::<Arc<[usize]>>())
+    }
+
+    /// The static type that it is at the bound.
+    pub fn at_bound(&self) -> Self {
+        Self { extents: None, ..self.clone() }
+    }
+
+    /// The type of a box of the shape. On a bounded axis, that is as much of the box as a run has.
+    pub fn of_region(&self, region: &Region) -> Self {
+        if !self.is_bounded() {
+            return self.with_shape(region.shape());
+        }
+        let part = |axis: usize| {
+            let range = region.range(axis);
+            // Only an extent that fails `check_size` has no parts.
+            self.extent(axis).part(&range).unwrap_or_else(|| range.len().into())
+        };
+        Self::of_extents(self.dtype, (0..self.rank()).map(part).collect::<Vec<_>>())
     }
 
     /// Whether this is one replica's part of a tensor.
@@ -49,7 +130,9 @@ impl Type {
 
     /// The type that this is a shard of, or else this one.
     pub fn whole(&self) -> Self {
-        self.with_shape(self.meta_shape.as_ref().unwrap_or(&self.shape).clone())
+        self.meta_shape
+            .as_ref()
+            .map_or_else(|| self.clone(), |whole| self.with_shape(whole.clone()))
     }
 
     /// The type of one shard, if this tensor is divided `among` that many replicas.
@@ -75,7 +158,7 @@ impl Type {
         self.elements() * self.dtype.bytes()
     }
 
-    /// The same element type in another shape.
+    /// The same element type in another shape, which is static.
     pub fn with_shape(&self, shape: impl Into<Arc<[usize]>>) -> Self {
         Self::new(self.dtype, shape)
     }
@@ -85,17 +168,44 @@ impl Type {
         Self { dtype, ..self.clone() }
     }
 
-    /// The same type with another extent on one axis.
+    /// The same type with another extent on one axis, which is then static.
     pub fn with_extent(&self, axis: usize, extent: usize) -> Self {
+        if self.is_bounded() {
+            return self.with_bounded(axis, extent.into());
+        }
         let mut shape = self.shape.to_vec();
         shape[axis] = extent;
         self.with_shape(shape)
     }
+
+    /// The same type with another extent on one axis, which may be bounded.
+    pub fn with_bounded(&self, axis: usize, extent: Extent) -> Self {
+        let mut extents = self.extents();
+        extents[axis] = extent;
+        Self::of_extents(self.dtype, extents)
+    }
+}
+
+/// Refuses the extent of an axis unless it lies between 0 and its value at the bound at every size.
+fn check_bounded(extent: &Extent) -> Result<(), Diagnostic> {
+    let (why, help) = if extent.is_too_large() {
+        ("is too intricate", "give some of its dimensions a fixed size")
+    } else if !extent.is_monotone() {
+        ("may shrink as a dimension grows", "give that dimension a fixed size")
+    } else if extent.least() < 0 {
+        ("is negative at the least sizes", "raise the low end of its dimension")
+    } else {
+        return Ok(());
+    };
+    Err(Diagnostic::error("bound", format!("the extent `{extent}` of an axis {why}")).help(help))
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}[{}]", self.dtype, listed(self.shape.iter()))?;
+        match &self.extents {
+            Some(extents) => write!(f, "{}[{}]", self.dtype, listed(extents.iter()))?,
+            None => write!(f, "{}[{}]", self.dtype, listed(self.shape.iter()))?,
+        }
         if let Some(whole) = &self.meta_shape {
             write!(f, " of [{}]", listed(whole.iter()))?;
         }

@@ -50,6 +50,7 @@ fn known(code: &mut CCode, number: usize, value: &Attr, site: &Site) -> Checked<
         Attr::Scalar(scalar) => return Ok(literal(*scalar, type_of_literal(*scalar))),
         Attr::Text(text) => return Ok(string(text)),
         Attr::DType(dtype) => return Ok(type_enumerator(*dtype)),
+        Attr::Extent(_) => return Err(Diagnostic::bug("a target kernel has a bounded attribute")),
         Attr::List(items) if items.is_empty() => return Ok(NULL.into()),
         Attr::List(items) => items,
     };

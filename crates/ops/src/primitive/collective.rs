@@ -108,11 +108,13 @@ impl Semantics for ReduceScatter {
         if !self.sharded {
             let is_plain = operands.len() == 1 && self.slots == 0;
             require(is_plain, "only a shard has a link or slots", FIX_ATTRIBUTES)?;
-            return Ok(Type { meta_shape: None, ..shard });
+            return Ok(shard.with_shape(shard.shape.clone()));
         }
         let has_room = self.slots == 0 || self.slots >= shard.elements();
         require(has_room, "the shards have too few slots", FIX_ATTRIBUTES)?;
-        Ok(Type { shape: [self.slots.max(shard.elements())].into(), ..shard })
+        let mut padded = shard.clone();
+        padded.shape = [self.slots.max(shard.elements())].into();
+        Ok(padded)
     }
 
     fn reads(&self, operand: usize) -> bool {

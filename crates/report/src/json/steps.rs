@@ -199,6 +199,7 @@ fn attribute(value: &Attr) -> Json {
         Attr::Scalar(number) => scalar(*number),
         Attr::Text(text) => (**text).into(),
         Attr::DType(dtype) => dtype.name().into(),
+        Attr::Extent(extent) => extent.to_string().into(),
         Attr::List(items) => items.iter().map(attribute).collect(),
     }
 }
