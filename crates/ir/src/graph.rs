@@ -62,7 +62,8 @@ pub struct Output {
     pub name: Name,
     /// The value.
     pub value: Value,
-    /// For an **update**, the weight that the value replaces from the next run on.
+    /// The parameter that the value replaces from the next run on. If that is a weight, the value
+    /// is an **update**. If it is an input, that is a [`State`](crate::State).
     pub into: Option<Name>,
 }
 
@@ -70,6 +71,11 @@ impl Output {
     /// An output that goes to the caller.
     pub fn new(name: Name, value: Value) -> Self {
         Self { name, value, into: None }
+    }
+
+    /// An output that is the next value of a parameter, and doesn't go to the caller.
+    pub fn tied(name: Name, value: Value, parameter: Name) -> Self {
+        Self { name, value, into: Some(parameter) }
     }
 
     /// The same output in a graph where its value is `value`.
@@ -105,7 +111,7 @@ impl Graph {
         vec![initial; self.nodes.len()].into()
     }
 
-    /// The parameters that lie in the arena.
+    /// The parameters that lie in the arena: the [arguments](Self::arguments), and the states.
     pub fn inputs(&self) -> impl Iterator<Item = (Value, &Node)> {
         self.iter().filter(|(_, node)| node.op.class() == OpClass::Input)
     }
@@ -115,7 +121,7 @@ impl Graph {
         self.iter().filter(|(_, node)| node.op.class() == OpClass::Weight)
     }
 
-    /// The outputs that go to the caller, and not into weights.
+    /// The outputs that go to the caller, and not into weights or states.
     pub fn results(&self) -> impl Iterator<Item = &Output> + Clone {
         self.outputs.iter().filter(|output| output.into.is_none())
     }

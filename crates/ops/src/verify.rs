@@ -2,10 +2,10 @@
 //!
 //! A graph is well formed when its parameters come first, every name is unique, every operand is
 //! defined before it is read, and every node has the op and the type that its declaration gives.
-//! Each update goes into a weight of its own, and has its type.
+//! Each update goes into a weight or a state of its own, and has its type.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Graph};
+use tuck_ir::{Diagnostic, Graph, OpClass, State};
 
 use crate::{Checked, Oracle};
 
@@ -56,13 +56,17 @@ fn verify_outputs(graph: &Graph) -> Checked<()> {
         }
     }
 
-    let mut unclaimed: FxHashMap<_, _> =
-        graph.weights().map(|(_, node)| (&node.name, &node.ty)).collect();
+    let parameters = graph.nodes.iter().filter(|node| node.op.is_parameter());
+    let mut unclaimed: FxHashMap<_, _> = parameters.map(|node| (&node.name, node)).collect();
     for output in &graph.outputs {
-        if let Some(weight) = &output.into
-            && unclaimed.remove(weight) != Some(&graph[output.value].ty)
-        {
-            let message = format!("the update `{}` has no weight of its own", output.name);
+        let Some(into) = &output.into else { continue };
+        let next = &graph[output.value].ty;
+        let is_sound = unclaimed.remove(into).is_some_and(|old| match old.op.class() {
+            OpClass::Input => State::can_tie(&old.ty, next),
+            _ => old.ty == *next,
+        });
+        if !is_sound {
+            let message = format!("the update `{}` has no weight or state of its own", output.name);
             return Err(Diagnostic::bug(message));
         }
     }

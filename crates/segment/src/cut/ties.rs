@@ -34,7 +34,7 @@ impl Cutter<'_> {
         let Self { graph, digest, .. } = *self;
         // An update must follow every read of its weight, and a placement spreads to every value
         // that shares the buffer. Either may reach from one end of the graph to the other.
-        let has_updates = graph.outputs.iter().any(|output| output.into.is_some());
+        let has_updates = !graph.updates().is_empty();
         if has_updates || digest.has_placements() {
             self.tie_all();
         }
