@@ -96,6 +96,9 @@ pub(crate) struct ModelOptions {
     /// for `tradeoff`, `smallest`]
     #[arg(long, value_name = "NAME|FILE")]
     pub(crate) pipeline: Option<String>,
+    /// Take this program, which `compile --emit program` saved from the model, in place of planning
+    #[arg(long, value_name = "FILE")]
+    plan: Option<String>,
     #[command(flatten)]
     changes: PipelineOptions,
     /// Give a named dimension its size
@@ -118,7 +121,9 @@ impl ModelOptions {
         let header = self.header(&session.db, &from_flags);
         session.model = Some(header.request.model.clone());
         session.check_header(&header)?;
-        Ok(header.request)
+        let mut request = header.request;
+        session.db.apply_saved_options(&mut request)?;
+        Ok(request)
     }
 
     /// The request that the options alone make. The session's diagnostics are about its model from
@@ -133,6 +138,7 @@ impl ModelOptions {
                 return Err(Diagnostic::error("dimension", message).help("remove one").into());
             }
         }
+        request.plan = self.plan.as_deref().map(Name::from);
         request.graph = Name::from(self.graph.as_str());
         session.model = Some(request.model.clone());
         session.graph = request.graph.clone();

@@ -85,6 +85,10 @@ impl Host for ReportingDisk {
         self.disk.read(path)
     }
 
+    fn evict(&self, bytes: &[u8]) {
+        self.disk.evict(bytes);
+    }
+
     fn protect(&self, path: &Path) {
         self.disk.protect(path);
     }

@@ -49,6 +49,15 @@ impl Compiler {
         self
     }
 
+    /// Takes the program in this `.tuck` file in place of planning, as `--plan` does.
+    ///
+    /// It must have been [saved](Program::saved) from the model that is compiled, which gives it
+    /// its weights. The checker proves it again. It brings its own dimensions, state and outputs.
+    pub fn plan(mut self, path: &str) -> Self {
+        self.request.plan = Some(path.into());
+        self
+    }
+
     /// Uses another machine than the pipeline's, as `--target` does.
     pub fn target(mut self, name_or_path: &str) -> Self {
         self.request.overrides.target = Some(name_or_path.into());

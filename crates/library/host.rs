@@ -55,6 +55,10 @@ impl Host for LibraryHost {
         Ok(contents.bytes)
     }
 
+    fn evict(&self, bytes: &[u8]) {
+        tuck_files::evict(bytes);
+    }
+
     fn external_data(&self, path: &Path) -> Option<Metadata> {
         // Compiling may never read this file, but it does record the weights' offsets in it.
         if let Ok(source) = tuck_files::open(path).and_then(|file| Source::new(path, &file)) {

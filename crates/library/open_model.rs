@@ -30,10 +30,12 @@ pub(crate) struct Compiled {
 }
 
 impl OpenModel {
-    pub(crate) fn new(host: LibraryHost, request: Request) -> Result<Self, Error> {
+    pub(crate) fn new(host: LibraryHost, mut request: Request) -> Result<Self, Error> {
         let host = Arc::new(host);
         let db = Database::new(host.clone());
-        let rendered = |error| Error::rendered(&db, &request.model, &[error]);
+        let path = request.model.clone();
+        let rendered = |error| Error::rendered(&db, &path, &[error]);
+        db.apply_saved_options(&mut request).map_err(rendered)?;
         let axis = ReplicaAxis::of(&db, &request).map_err(rendered)?;
         // A model that can't be read is refused when it is compiled, with all its faults.
         let ports = db.onnx_ports(&request).unwrap_or_default();

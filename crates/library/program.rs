@@ -23,7 +23,7 @@ pub struct Memory {
     pub is_callers: bool,
 }
 
-/// A lowered program, proved safe. It displays as `--emit program` prints it.
+/// A lowered program, proved safe. It displays as the text of a `program`.
 ///
 /// Cloning it is cheap, since its clones and its runners all share one compilation.
 #[derive(Clone)]
@@ -107,6 +107,13 @@ impl Program {
     pub fn html(&self) -> Result<String, Error> {
         let Compiled { model, request, runnable } = &*self.compiled;
         model.query(request, |it| tuck_report::html(request, it, &runnable.program))
+    }
+
+    /// The text to keep in a `.tuck` file, for [`Compiler::plan`](crate::Compiler::plan). It is what
+    /// `--emit program` prints: the program, below some lines that say what it was compiled from.
+    pub fn saved(&self) -> Result<String, Error> {
+        let Compiled { model, request, runnable } = &*self.compiled;
+        model.query(request, |compilation| compilation.saved_text(&runnable.program))
     }
 
     /// Starts to set up a [`Runner`](crate::Runner). A program can have any number, each with its

@@ -100,6 +100,11 @@ impl Runner {
         detached(py, || program.json())
     }
 
+    fn saved(&self, py: Python<'_>) -> PyResult<String> {
+        let program = self.program(py)?;
+        detached(py, || program.saved())
+    }
+
     fn html(&self, py: Python<'_>) -> PyResult<String> {
         let program = self.program(py)?;
         detached(py, || program.html())

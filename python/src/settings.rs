@@ -14,6 +14,7 @@ pub(crate) struct Settings {
     pub(crate) model: PathBuf,
     pub(crate) threads: usize,
     pipeline: String,
+    plan: Option<String>,
     target: Option<String>,
     budget: Option<usize>,
     dims: BTreeMap<String, usize>,
@@ -36,6 +37,9 @@ enum FixedValue {
 impl Settings {
     pub(crate) fn compiler(&self) -> PyResult<Compiler> {
         let mut compiler = Compiler::new().pipeline(&self.pipeline);
+        if let Some(plan) = &self.plan {
+            compiler = compiler.plan(plan);
+        }
         if let Some(target) = &self.target {
             compiler = compiler.target(target);
         }

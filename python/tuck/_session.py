@@ -39,6 +39,7 @@ class InferenceSession:
         provider_options: object = None,
         *,
         pipeline: str | os.PathLike[str] = "default",
+        plan: str | os.PathLike[str] | None = None,
         target: str | os.PathLike[str] | None = None,
         threads: int | None = None,
         budget: int | None = None,
@@ -54,6 +55,7 @@ class InferenceSession:
             path_or_bytes: An `.onnx` or `.tuck` file, or the bytes of an ONNX model.
             sess_options: Its `intra_op_num_threads` is the default for `threads`.
             pipeline: A built-in pipeline's name, or a YAML file.
+            plan: A file that `save_plan` wrote for this model, to take in place of planning.
             target: A built-in target's name, or a YAML file.
             threads: How many threads share each step. The default is one for each core.
             budget: The most bytes that the arena may take.
@@ -67,6 +69,7 @@ class InferenceSession:
             model=self._path_of(path_or_bytes),
             threads=thread_count(threads, sess_options),
             pipeline=os.fspath(pipeline),
+            plan=None if plan is None else os.path.abspath(plan),
             target=None if target is None else os.fspath(target),
             budget=None if budget is None else count("`budget`", budget),
             dims={name: count(f"the size of `{name}`", it) for name, it in (dims or {}).items()},
@@ -138,6 +141,12 @@ class InferenceSession:
     def memory_map(self) -> MemoryMap:
         """That plan's memory map. This compiles the model again."""
         return MemoryMap(self._runner.html())
+
+    def save_plan(self, path: str | os.PathLike[str]) -> None:
+        """Writes that plan to a `.tuck` file, which a later session takes as its `plan`."""
+        if Path(path).suffix.lower() != ".tuck":
+            raise Error(f"the name of a saved plan must end in `.tuck`, unlike `{os.fspath(path)}`")
+        Path(path).write_bytes(self._runner.saved().encode())
 
     def __repr__(self) -> str:
         plan = (

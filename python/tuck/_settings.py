@@ -29,6 +29,7 @@ class Settings:
     model: str
     threads: int
     pipeline: str
+    plan: str | None
     target: str | None
     budget: int | None
     dims: dict[str, int]

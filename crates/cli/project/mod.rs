@@ -180,6 +180,10 @@ impl Host for ProjectDisk {
         self.disk.read(&self.root.join(path).to_string_lossy())
     }
 
+    fn evict(&self, bytes: &[u8]) {
+        self.disk.evict(bytes);
+    }
+
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         self.disk.real_path(&self.root.join(path))
     }

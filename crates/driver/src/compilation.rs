@@ -17,7 +17,7 @@ use crate::oracle::DbOracle;
 use crate::request::{Outcome, Request};
 use crate::setup::{self, Setup};
 use crate::stages::{self, Job, JobSettings};
-use crate::{budget, illegal, interface, memories, text};
+use crate::{budget, illegal, interface, memories, saved, text};
 
 /// A model, with a pipeline that has been read. Each answer is computed when it is first asked for.
 pub struct Compilation<'db> {
@@ -55,6 +55,7 @@ impl Database {
         let reading = setup::reading(self, Setup::of_request(self, request));
         let mut paths = reading.files.clone();
         paths.insert(request.model.clone());
+        paths.extend(request.plan.clone());
         if let Ok(pipeline) = &reading.pipeline {
             paths.extend(interface::files(pipeline).cloned());
         }
@@ -157,6 +158,11 @@ impl<'db> Compilation<'db> {
         let form = self.after(count)?.form();
         let program = stages::checked(self.db, self.job, count).clone()?;
         program.ok_or_else(|| ends_too_early(self.pipeline, form).into())
+    }
+
+    /// The text of `program`, which is this compilation's, as [`Request::plan`] takes it back.
+    pub fn saved_text(&self, program: &Program) -> Outcome<String> {
+        Ok(format!("{}{program}", saved::header(self.db, self.job)?))
     }
 
     /// The decisions and warnings of the first `count` passes.

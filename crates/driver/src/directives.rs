@@ -103,6 +103,18 @@ pub(crate) struct Directive<'a> {
 }
 
 impl<'a> Directive<'a> {
+    /// The key of the line that says which model a program was saved from. It is no setting.
+    pub(crate) const FINGERPRINT: &'static str = "fingerprint";
+
+    pub(crate) fn is_fingerprint(&self) -> bool {
+        self.written_key == Self::FINGERPRINT
+    }
+
+    /// Whether it says how a model is imported, as `# dim:` does.
+    pub(crate) fn is_model_option(&self) -> bool {
+        self.key.is_some_and(|key| key.is_about_named_model() && key != HeaderKey::Model)
+    }
+
     /// The two sides of a value such as `batch=1`. `form` says how to write one.
     pub(crate) fn assignment(&self, form: &str) -> Checked<(&'a str, &'a str)> {
         match self.value.split_once('=') {

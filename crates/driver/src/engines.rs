@@ -96,7 +96,7 @@ pub(crate) struct Rehearsal {
 }
 
 impl PassOutput {
-    fn new(ir: Ir, notes: impl Into<Notes>) -> Self {
+    pub(crate) fn new(ir: Ir, notes: impl Into<Notes>) -> Self {
         Self { ir, notes: notes.into(), next: None }
     }
 }

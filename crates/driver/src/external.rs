@@ -1,5 +1,7 @@
 //! The files beside an ONNX model, which hold its external data.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::path::Path;
 
@@ -14,9 +16,19 @@ use crate::files::bytes;
 pub(crate) struct ModelFolder<'a> {
     pub(crate) db: &'a dyn Db,
     pub(crate) model: &'a Path,
+    read_files: RefCell<BTreeSet<Name>>,
 }
 
-impl ModelFolder<'_> {
+impl<'a> ModelFolder<'a> {
+    pub(crate) fn new(db: &'a dyn Db, model: &'a Path) -> Self {
+        Self { db, model, read_files: RefCell::default() }
+    }
+
+    /// The paths of the files that the importer has asked for the bytes of.
+    pub(crate) fn into_read_files(self) -> BTreeSet<Name> {
+        self.read_files.into_inner()
+    }
+
     /// The path by which the database knows the file at this location.
     pub(crate) fn path_of(&self, location: &str) -> Name {
         self.model.with_file_name(location).to_string_lossy().as_ref().into()
@@ -51,7 +63,9 @@ impl tuck_import::Folder for ModelFolder<'_> {
     }
 
     fn read(&self, location: &str) -> Checked<Bytes> {
-        let file = self.db.file(&self.path_of(location));
+        let path = self.path_of(location);
+        let file = self.db.file(&path);
+        self.read_files.borrow_mut().insert(path);
         bytes(self.db, file)
             .cloned()
             .map_err(|error| error.help("put the model's external data beside it"))

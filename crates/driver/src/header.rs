@@ -108,6 +108,11 @@ impl Header {
             return header;
         }
 
+        // A saved program's lines about its model count only when it is run with that model.
+        if directives.iter().any(Directive::is_fingerprint) {
+            directives.retain(|it| !it.is_fingerprint() && !it.is_model_option());
+        }
+
         // The model's line comes first, wherever it is written, since others add to it.
         directives.sort_by_key(|directive| directive.key != Some(HeaderKey::Model));
         let mut seen = Vec::new();
@@ -121,6 +126,26 @@ impl Header {
             }
         }
         header
+    }
+
+    /// Gives a request the options that a saved program's `directives` record of its model. Where
+    /// both set something, the request wins.
+    pub(crate) fn apply_model_options(
+        db: &Database,
+        directives: &[Directive<'_>],
+        request: &mut Request,
+    ) -> Checked<()> {
+        let Some(first) = directives.first() else { return Ok(()) };
+        let model = NamedModel::at(request.model.clone(), first.key_site.clone());
+        let mut header = Self { model: Some(model), ..Self::empty(request.clone()) };
+        for directive in directives.iter().filter(|it| it.is_model_option()) {
+            let key = header.checked_key(directive, &mut Vec::new())?;
+            header.set(db, key, directive)?;
+        }
+        if let Some(model) = header.model {
+            model.apply_to(request);
+        }
+        Ok(())
     }
 
     /// Carries out one directive.

@@ -37,6 +37,10 @@ pub trait Host: Send + Sync {
     /// The bytes must never change, so a host must not memory-map a file that may be edited.
     fn read(&self, path: &str) -> Result<Bytes, Unread>;
 
+    /// Is told that this part of a file's bytes won't be read again soon. A host that has mapped
+    /// the file may give those pages back.
+    fn evict(&self, _bytes: &[u8]) {}
+
     /// Where a file or a folder really is, after every link. There is nothing if it doesn't exist.
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize().ok()

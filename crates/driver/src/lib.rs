@@ -20,6 +20,7 @@
 //! | `setup`, `library`, `oracle` | The pipeline, and what its ops mean |
 //! | `text`, `model`, `interface`, `external`, `machine` | The model, up to the first pass |
 //! | `engines`, `stages` | What running a pass means, and the queries that do it |
+//! | `saved` | Taking a saved program in place of the passes that plan |
 //! | `segments` | The queries that do a pass's work on one segment |
 //! | `compilation`, `budget`, `illegal`, `rules`, `locate` | What callers ask |
 //! | `directives`, `header`, `named_model`, `requirement` | The settings at the top of a file |
@@ -50,6 +51,7 @@ mod oracle;
 mod request;
 mod requirement;
 mod rules;
+mod saved;
 mod segments;
 mod setup;
 mod stages;

@@ -29,6 +29,8 @@ pub struct Model {
     pub ir: Ir,
     /// Where an ONNX model's weights lie. A `.tuck` program's are supplied like its inputs.
     pub weights: Option<BTreeMap<Name, WeightData>>,
+    /// The paths of the files of external data that constants were read from.
+    pub constant_files: BTreeSet<Name>,
     /// The inputs whose values were fixed, since they decide a shape.
     pub fixed: Vec<Name>,
     /// The inputs and outputs whose conversion the pipeline leaves to the caller.
@@ -49,6 +51,7 @@ impl Model {
         Self {
             ir,
             weights: None,
+            constant_files: BTreeSet::new(),
             fixed: Vec::new(),
             quantized: QuantizedPorts::new(),
             roles: Roles::new(),
@@ -76,9 +79,23 @@ pub(crate) fn read(
         let loader = ModelLoader { db, setup, request, file, oracle, recall };
         let mut model =
             loader.read_file().inspect_err(|errors| text::depend_on_positions(db, file, errors))?;
+        // The pages of the file would otherwise stay resident beside all that the passes make.
+        db.host().evict(bytes(db, file)?);
         loader.promote_weights(&mut model)?;
         loader.quantize_ports(&mut model)?;
         Ok(model)
+    })
+}
+
+/// Reads the text of a request just as it is written, whatever inputs and outputs the pipeline
+/// asks for.
+pub(crate) fn read_as_written(db: &dyn Db, setup: Setup, request: &Request) -> Outcome<Ir> {
+    let file = db.file(&request.model);
+    let recall = &Recall::default();
+    with_oracle(db, setup, |oracle| {
+        let loader = ModelLoader { db, setup, request, file, oracle, recall };
+        let model = loader.read_text(&Interface::default());
+        Ok(model.inspect_err(|errors| text::depend_on_positions(db, file, errors))?.ir)
     })
 }
 
@@ -115,7 +132,7 @@ impl ModelLoader<'_> {
         if setup::quantized_io(db, setup).clone()? {
             bind_declared_floats(&mut bindings, &onnx.inputs());
         }
-        let folder = ModelFolder { db, model: Path::new(&**path) };
+        let folder = ModelFolder::new(db, Path::new(&**path));
         for location in onnx.external_files() {
             db.host().protect(&folder.model.with_file_name(location));
         }
@@ -125,6 +142,7 @@ impl ModelLoader<'_> {
         self.check_size(&ir)?;
         Ok(Model {
             weights: Some(imported.weights),
+            constant_files: folder.into_read_files(),
             fixed: imported.fixed,
             roles: imported.roles,
             priorities: imported.priorities,
@@ -233,7 +251,8 @@ impl ModelLoader<'_> {
 
 /// Decodes a model's file. This is the one place that knows which crate reads which format.
 fn decode(db: &dyn Db, file: File) -> Checked<impl ModelReader> {
-    tuck_onnx::Model::decode(file.path(db), bytes(db, file)?.clone())
+    let evict = |part: &[u8]| db.host().evict(part);
+    tuck_onnx::Model::decode_mapped(file.path(db), bytes(db, file)?.clone(), &evict)
 }
 
 /// A reader's inventory, with the statistics that promotion may add, and with former names only for
@@ -296,7 +315,7 @@ impl Database {
             return Vec::new();
         }
         let Ok(onnx) = decode(self, self.file(path)) else { return Vec::new() };
-        let folder = ModelFolder { db: self, model: Path::new(&**path) };
+        let folder = ModelFolder::new(self, Path::new(&**path));
         let read = self.paths();
         let named = onnx.external_files().into_iter().map(|location| folder.path_of(location));
         named.filter(|file| read.contains(file)).collect()

@@ -41,14 +41,19 @@ impl NamedModel {
             return Err(fault(&site, "this is not an ONNX model")
                 .help("give the path from this file to one whose name ends in `.onnx`"));
         }
-        Ok(Self {
+        Ok(Self::at(path, site))
+    }
+
+    /// The model at a path, of which nothing is said yet.
+    pub(crate) fn at(path: Name, site: Site) -> Self {
+        Self {
             site,
             path,
             dims: BTreeMap::new(),
             fixed: BTreeMap::new(),
             returned: Vec::new(),
             lines: Vec::new(),
-        })
+        }
     }
 
     /// Carries out a `# dim:` line.

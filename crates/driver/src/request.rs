@@ -15,6 +15,8 @@ pub type Outcome<T> = Result<T, Vec<Diagnostic>>;
 pub struct Request {
     /// The path of the model.
     pub model: Name,
+    /// The path of a program that was saved from this model, to take in place of planning.
+    pub plan: Option<Name>,
     /// Which graph of a `.tuck` file to compile.
     pub graph: Name,
     /// The pipeline's name or path.
@@ -39,6 +41,7 @@ impl Request {
     pub fn new(model: &str, pipeline: &str) -> Self {
         Self {
             model: model.into(),
+            plan: None,
             graph: MAIN.into(),
             pipeline: pipeline.into(),
             overrides: Overrides::default(),

@@ -24,6 +24,7 @@ use crate::machine;
 use crate::model::Model;
 use crate::oracle::{DbOracle, with_oracle};
 use crate::request::{Outcome, Request};
+use crate::saved;
 use crate::segments::{SegmentMemo, SegmentQueries};
 use crate::setup::{self, Setup};
 
@@ -78,6 +79,9 @@ fn rehearsal(db: &dyn Db, job: Job, position: usize) -> Option<Arc<Rehearsal>> {
 /// from it, so salsa needn't.
 #[salsa::tracked(no_eq)]
 pub(crate) fn stage(db: &dyn Db, job: Job, position: usize) -> Outcome<PassOutput> {
+    if saved::replaces_pass(db, job, position)? {
+        return Ok(PassOutput::new(saved::program(db, job).clone()?, Vec::new()));
+    }
     let before = after(db, job, position).clone()?;
     let pass = setup::pass_at(db, *job.setup(db), position).as_ref().map_err(Diagnostic::clone)?;
     // A model that starts as a plan or a program skips the passes that lead up to that form.
@@ -165,7 +169,10 @@ fn check(
     let model_now = &Ir::Program(program.clone());
     let oracle = &RecallingOracle { oracle: settings.oracle(), recall, model: model_now };
     let kept = settings.kept_inputs(&program.plan.graph)?;
-    let written_as = model(db, job).as_ref().map_err(Vec::clone)?.ir.form();
+    let written_as = match job.request(db).plan {
+        Some(_) => Form::Program,
+        None => model(db, job).as_ref().map_err(Vec::clone)?.ir.form(),
+    };
     let blame_tuck = |error| as_bug(error, "the checker refuses the program");
 
     if let Err(error) = tuck_program::check(oracle, program, &kept) {

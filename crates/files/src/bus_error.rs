@@ -50,6 +50,25 @@ impl Drop for Guard {
     }
 }
 
+/// Gives back the pages round `bytes`, if those lie in a mapping.
+pub(crate) fn evict(bytes: &[u8]) {
+    /// The most that one read may bring in, which is a huge page.
+    const GRANULE: usize = 2 << 20;
+
+    let start = bytes.as_ptr().addr();
+    let guarded = guarded();
+    let Some(mapping) = guarded.iter().find(|mapping| mapping.addresses.contains(&start)) else {
+        return;
+    };
+    let first = (start / GRANULE * GRANULE).max(mapping.addresses.start);
+    let end = (start + bytes.len()).next_multiple_of(GRANULE).min(mapping.addresses.end);
+    // SAFETY: the pages belong to a mapping that lives while its entry does. Nothing writes them,
+    // so they come back as they were. If the advice is refused, they merely stay resident.
+    unsafe {
+        libc::madvise(ptr::with_exposed_provenance_mut(first), end - first, libc::MADV_DONTNEED);
+    }
+}
+
 type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 /// Installs the handler, and gives the action that it replaces.

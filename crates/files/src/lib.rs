@@ -18,7 +18,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
-pub use mapping::Mapping;
+pub use mapping::{Mapping, evict};
 pub use source::Source;
 pub use stamp::is_same_file;
 

@@ -54,3 +54,12 @@ impl AsRef<[u8]> for Mapping {
         unsafe { std::slice::from_raw_parts(self.memory.as_ptr(), self.memory.len()) }
     }
 }
+
+/// If these bytes lie in a [`Mapping`], gives their pages back. They are read again when they are
+/// next needed. Any other memory is left as it is.
+pub fn evict(bytes: &[u8]) {
+    #[cfg(unix)]
+    crate::bus_error::evict(bytes);
+    #[cfg(not(unix))]
+    let _ = bytes;
+}

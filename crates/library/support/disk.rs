@@ -76,6 +76,10 @@ impl Host for Disk {
         Ok(self.read_contents(path)?.bytes)
     }
 
+    fn evict(&self, bytes: &[u8]) {
+        tuck_files::evict(bytes);
+    }
+
     fn protect(&self, path: &Path) {
         if let Ok(metadata) = path.metadata() {
             ledger::enter(path, &metadata);

@@ -31,6 +31,7 @@ mod reference;
 mod roles;
 mod schema;
 mod scope;
+mod skim;
 mod slices;
 mod tensors;
 #[cfg(test)]

@@ -6,6 +6,7 @@ use tuck_ir::{Diagnostic, Name};
 use tuck_ops::Checked;
 
 use crate::proto;
+use crate::skim::Skimmed;
 
 /// The newest version of the file format that tuck knows.
 const NEWEST_IR_VERSION: i64 = 14;
@@ -23,7 +24,12 @@ pub struct Model {
 impl Model {
     /// Decodes the bytes of `file`, which is named only in diagnostics.
     pub fn decode(file: &Name, bytes: Bytes) -> Checked<Self> {
-        let decoded = proto::Model::decode(bytes.clone());
+        Self::decode_mapped(file, bytes, &|_| {})
+    }
+
+    /// As [`Model::decode`], but passes each part of the bytes to `evict` once it is done with it.
+    pub fn decode_mapped(file: &Name, bytes: Bytes, evict: &dyn Fn(&[u8])) -> Checked<Self> {
+        let decoded = proto::Model::decode(Skimmed::new(&bytes, evict));
         let proto::Model { ir_version, graph, opsets, training, functions } =
             decoded.map_err(|error| not_a_model(file, &bytes, &error.to_string()))?;
         let graph = graph.ok_or_else(|| not_a_model(file, &bytes, "it has no graph"))?;

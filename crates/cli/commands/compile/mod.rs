@@ -26,7 +26,7 @@ use crate::support::terminal::{escaped, escaped_name};
 enum Emit {
     /// The arena, what it would be with no reuse, and where the peak lies
     Summary,
-    /// The lowered program, as text that tuck reads back
+    /// The lowered program, as text that tuck reads back, and that `--plan` takes
     Program,
     /// The graph or plan as it is just before it is lowered, or after the pass that `--after` names
     Ir,
@@ -149,7 +149,7 @@ impl Arguments {
         let program = || session.program(compilation);
         match emit {
             Emit::Summary => tuck_report::summary(request, compilation, &*program()?),
-            Emit::Program => Ok(program()?.to_string()),
+            Emit::Program => compilation.saved_text(&*program()?),
             Emit::Json => tuck_report::json(compilation, &*program()?),
             Emit::Html => tuck_report::html(request, compilation, &*program()?),
             Emit::Csv => Ok(problem::of_program(&*program()?, alignment(compilation.pipeline()))?),

@@ -11,8 +11,8 @@ use std::time::Instant;
 
 use clap::Args;
 use files::OutputFiles;
-use tuck_driver::{Model, Outcome, Request};
-use tuck_ir::{Graph, Node, counted};
+use tuck_driver::{Ir, Model, Outcome, Request};
+use tuck_ir::{Diagnostic, Graph, Node, counted};
 use tuck_ops::Uncached;
 use tuck_run::{Options, Replicas};
 
@@ -91,7 +91,10 @@ impl Arguments {
 
         // Load the weights. A `.tuck` program's lie among its inputs.
         let weight = |replica: usize, node: &Node| {
-            weights.find(node, replica)?.or_else(|node| inputs.weight(node, replica))
+            let among_inputs = |node: &Node| {
+                inputs.weight(node, replica).map_err(|error| suggest_plan(error, &model))
+            };
+            weights.find(node, replica)?.or_else(among_inputs)
         };
         let mut loaded = BTreeMap::new();
         let mut load = |replica: usize, node: &Node| {
@@ -193,13 +196,25 @@ impl Arguments {
     }
 }
 
+/// The refusal of a weight's file. For a lowered program, it adds the other way to give weights.
+fn suggest_plan(error: Diagnostic, model: &Model) -> Diagnostic {
+    let Ir::Program(_) = model.ir else { return error };
+    let advice = "to use the weights of the model that this program was saved from, run that \
+                  model, and name the program with `--plan`";
+    let help = error.help.as_ref().map_or(advice.into(), |help| format!("{help}; {advice}"));
+    error.help(help)
+}
+
 /// Compiles, and then frees the database: a search leaves more behind than many an arena holds.
 fn compile_apart(session: &mut Session, request: &Request) -> Outcome<Runnable> {
-    on_compiler_thread(|| {
+    let runnable = on_compiler_thread(|| {
         let compilation = session.db.compile(request)?;
         let program = session.program(&compilation)?;
         let runnable = Runnable::new(&compilation, program)?;
         session.forget_compilations();
         Ok(runnable)
-    })
+    });
+    // The weights are loaded next, and must not come on top of it.
+    return_freed_memory();
+    runnable
 }

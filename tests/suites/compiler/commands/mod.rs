@@ -23,6 +23,7 @@ mod refusals;
 mod replicas;
 mod results;
 mod rules;
+mod saved_plans;
 mod selection;
 mod training;
 mod versions;
