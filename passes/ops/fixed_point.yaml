@@ -2,19 +2,6 @@
 #
 # A real factor is an i32 `multiplier` and a `shift`, and stands for `multiplier * 2^(shift - 31)`.
 
-- op: high_mul
-  doc: "`a * b / 2^31`, rounded to the nearest i32, with ties upwards."
-  inputs: [a, b]
-  body: cast(min(shift_right(add(mul(cast(a, to=i64), cast(b, to=i64)), 1073741824), 31), 2147483647), to=i32)
-
-- op: rounding_shift_right
-  doc: "`a / 2^b`, rounded to the nearest i32, with ties away from zero."
-  inputs: [a, b]
-  body: |
-    count = cast(b, to=i64)
-    wide = cast(a, to=i64)
-    cast(mul(sign(wide), shift_right(add(abs(wide), shift_right(shift_left(1, count), 1)), count)), to=i32)
-
 - op: rescale
   doc: >-
     `x` times a fixed-point factor, as i32. An i32 is rounded twice, after the product and after the shift. An i64 is
@@ -111,14 +98,18 @@
   require:
     - &product_types
       that: >-
-        dtype(x) in [i8, u8, i16] and dtype(w) in [i8, u8] and dtype(bias) in [i32, i64]
+        dtype(x) in [i8, u8, i16] and dtype(w) in [i8, u8, i16] and dtype(bias) in [i32, i64]
         and dtype(multiplier) == i32 and dtype(shift) in [i8, i32]
-      otherwise: it takes bytes or an i16 `x`, a bias of i32 or i64, an i32 multiplier, and an i8 or i32 shift
+      otherwise: it takes bytes or i16, a bias of i32 or i64, an i32 multiplier, and an i8 or i32 shift
     - &symmetric { that: dtype(x) != i16 or x_zero == 0 and w_zero == 0, otherwise: a product of i16 has no zero points }
+    - &images
+      that: rank(x) >= 3 and rank(w) == rank(x) and rank(bias) == 1
+      otherwise: "`x` and `w` need the same rank, of at least 3, and the bias must be a vector"
   body: |
     sums = conv(x, w, bias, strides=strides, dilations=dilations, pads=pads, group=group,
-      zero_points=[x_zero, w_zero])
-    requantize(sums, multiplier, shift, to=to, zero=zero, low=low, high=high)
+      wide=dtype(x) == i16, zero_points=if dtype(x) == i16 then [] else [x_zero, w_zero])
+    total = if dtype(sums) == dtype(bias) then sums else cast(sums, to=dtype(bias))
+    requantize(total, multiplier, shift, to=to, zero=zero, low=low, high=high)
 
 - op: fixed_conv_transpose
   doc: The same as `fixed_conv`, for a transposed conv.
@@ -137,11 +128,12 @@
     zero: *zero
     low: *low
     high: *high
-  require: [*product_types, *symmetric]
+  require: [*product_types, *symmetric, *images]
   body: |
     sums = conv_transpose(x, w, bias, strides=strides, dilations=dilations, pads=pads, group=group,
-      zero_points=[x_zero, w_zero])
-    requantize(sums, multiplier, shift, to=to, zero=zero, low=low, high=high)
+      wide=dtype(x) == i16, zero_points=if dtype(x) == i16 then [] else [x_zero, w_zero])
+    total = if dtype(sums) == dtype(bias) then sums else cast(sums, to=dtype(bias))
+    requantize(total, multiplier, shift, to=to, zero=zero, low=low, high=high)
 
 - op: fixed_matmul
   doc: A matmul of quantized operands plus a bias, requantized. The bias and the factor broadcast.
@@ -155,8 +147,9 @@
     high: *high
   require: [*product_types, *symmetric]
   body: |
-    sums = matmul(x, w, zero_points=[x_zero, w_zero])
-    requantize(add(sums, bias), multiplier, shift, to=to, zero=zero, low=low, high=high)
+    sums = matmul(x, w, wide=dtype(x) == i16, zero_points=if dtype(x) == i16 then [] else [x_zero, w_zero])
+    total = if dtype(sums) == dtype(bias) then sums else cast(sums, to=dtype(bias))
+    requantize(add(total, bias), multiplier, shift, to=to, zero=zero, low=low, high=high)
 
 # Elementwise ops.
 

@@ -28,6 +28,15 @@ pub(crate) fn wide_type(dtype: DType) -> DType {
     }
 }
 
+/// A type in which this many integers add up without wrapping, unless that takes over 64 bits. It
+/// has 32 bits where those will do, since a small processor divides 64 by a library routine.
+pub(crate) fn exact_sum_type(dtype: DType, count: usize) -> DType {
+    // Rounding a mean adds up to half the count.
+    let most = |(least, greatest): (i128, i128)| (greatest.max(-least) + 1) * count as i128;
+    let fits = dtype.integer_range().is_some_and(|range| most(range) <= i32::MAX.into());
+    if fits { DType::I32 } else { wide_type(dtype) }
+}
+
 /// The header's enumerator for an element type.
 pub(crate) fn type_enumerator(dtype: DType) -> String {
     format!("@MODEL_{}", dtype.name().to_ascii_uppercase())
@@ -99,7 +108,13 @@ pub(crate) fn unary(op: Unary, dtype: DType, x: &str) -> String {
         Unary::Reciprocal => format!("1 / {x}"),
         // C's `round` takes halves away from zero, and the op takes them to even.
         Unary::Round => libm("rint"),
-        Unary::Abs | Unary::Neg | Unary::Sign | Unary::Relu | Unary::Sigmoid | Unary::IsNan => {
+        Unary::Abs
+        | Unary::Neg
+        | Unary::Sign
+        | Unary::Relu
+        | Unary::Sigmoid
+        | Unary::IsNan
+        | Unary::LeadingZeros => {
             format!("{}_{ty}({x})", op.name())
         }
         // These have the same names in <math.h>.

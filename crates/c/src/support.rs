@@ -18,11 +18,12 @@ struct SupportFile {
     accepts: fn(DType) -> bool,
 }
 
-const FILES: [SupportFile; 8] = [
+const FILES: [SupportFile; 9] = [
     SupportFile { text: include_str!("support/floats.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/signed.c"), accepts: is_signed },
     SupportFile { text: include_str!("support/unsigned.c"), accepts: is_unsigned },
     SupportFile { text: include_str!("support/integers.c"), accepts: DType::is_integer },
+    SupportFile { text: include_str!("support/fixed_point.c"), accepts: is_signed },
     SupportFile { text: include_str!("support/elements.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/product.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/chain.c"), accepts: DType::is_float },

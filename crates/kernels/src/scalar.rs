@@ -47,6 +47,7 @@ pub(crate) fn unary(op: Unary, x: Scalar) -> Scalar {
         (Unary::IsNan, _) => Scalar::Bool(x.as_f64().is_nan()),
         (Unary::Not, _) => Scalar::Bool(x.as_int() == 0),
         (Unary::BitwiseNot, _) => Scalar::Int(!x.as_int()),
+        (Unary::LeadingZeros, _) => Scalar::Int((x.as_int() as i32).leading_zeros().into()),
     }
 }
 
@@ -81,6 +82,8 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
         Binary::Xor | Binary::BitwiseXor => bits(|a, b| a ^ b),
         Binary::ShiftLeft => bits(shift_left),
         Binary::ShiftRight => bits(shift_right),
+        Binary::RoundingShiftRight => bits(|a, b| rounding_shift_right(a as i32, b as i32).into()),
+        Binary::HighMul => bits(|a, b| high_mul(a as i32, b as i32).into()),
     }
 }
 
@@ -115,6 +118,22 @@ fn shift_left(bits: i128, count: i128) -> i128 {
 #[inline(always)]
 fn shift_right(bits: i128, count: i128) -> i128 {
     bits >> if (0..64).contains(&count) { count } else { 127 }
+}
+
+/// It rounds the magnitude, which has a bit to spare as a `u32`.
+#[inline(always)]
+fn rounding_shift_right(x: i32, count: i32) -> i32 {
+    let bits = count.clamp(0, 31);
+    let magnitude = ((x.unsigned_abs() + (1 << bits >> 1)) >> bits) as i32;
+    let rounded = if x < 0 { magnitude.wrapping_neg() } else { magnitude };
+    if count > 31 { 0 } else { rounded }
+}
+
+#[inline(always)]
+fn high_mul(a: i32, b: i32) -> i32 {
+    let high = ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31) as i32;
+    // Only the square of the least i32 wraps, and no other product gives this.
+    if high == i32::MIN { i32::MAX } else { high }
 }
 
 /// A power by repeated squaring, which wraps.

@@ -258,11 +258,11 @@ fn refusal_in_c(text: &str, option: &str) -> Option<String> {
 #[test]
 fn c_refuses_only_the_floats_that_it_would_be_wrong_with() {
     let options = [
-        ("-ffinite-math-only", "-fno-finite-math-only"),
-        ("-D__DBL_MANT_DIG__=24", "8-byte doubles"),
+        ("-ffinite-math-only", "x: f32[4, 4]", "-fno-finite-math-only"),
+        ("-D__DBL_MANT_DIG__=24", "x: f64[4, 4]", "8-byte doubles"),
     ];
-    for (option, remedy) in options {
-        let refusal = refusal_in_c(&graph("x: f32[4, 4]", "softmax(x)"), option);
+    for (option, input, remedy) in options {
+        let refusal = refusal_in_c(&graph(input, "softmax(x)"), option);
         assert!(refusal.unwrap().contains(remedy));
         assert_eq!(refusal_in_c(&graph("x: f32[4, 4]", "add(matmul(x, x), 1)"), option), None);
         assert_eq!(refusal_in_c(&graph("x: i32[4, 4]", "reduce_max(relu(x))"), option), None);

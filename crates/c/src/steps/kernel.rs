@@ -5,15 +5,16 @@
 //! it needs. A last pass writes the result.
 
 use tuck_ir::{DType, Scalar};
-use tuck_ops::primitive::{Binary, Reduction};
+use tuck_ops::primitive::{Binary, Lookup, Reduction};
 use tuck_ops::{Kernel, Primitive, Work};
 use tuck_step::{is_per_row, row_length, steps_to_compute};
 
+use super::total::Total;
 use crate::array::{Array, LoopPoint};
 use crate::code::CCode;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
-use crate::scalar::{binary, cast, compute_type, identity, literal, unary, wide_type};
+use crate::scalar::{binary, cast, compute_type, exact_sum_type, literal, unary, wide_type};
 
 /// A kernel that has no head.
 pub(super) fn map(kernel: &Kernel, operands: &[FixedPlace], result: &FixedPlace) -> FunctionDraft {
@@ -143,18 +144,16 @@ impl<'a> KernelPrinter<'a> {
             return self.mean_without_overflow(code, row, step);
         }
 
-        let op = by.op();
-        let is_exact = matches!(op, Binary::Max | Binary::Min);
-        let ty = if is_exact { dtype } else { wide_type(dtype) };
+        // Any other total of integers wraps as their own type does.
+        let is_integer_mean = by == Reduction::Mean && dtype.is_integer();
+        let ty = if is_integer_mean { exact_sum_type(dtype, count) } else { dtype };
         let total = format!("total{step}");
-        code.line(format_args!("{} {total} = {};", compute_type(ty), identity(op, ty)));
+        let running = Total::declare(code, &total, by.op(), ty, count);
 
         let source = self.kernel.steps[step].operands[0];
-        self.pass_along_row(code, row, source, |_, value| {
-            format!("{total} = {};", binary(op, ty, &total, value))
-        });
+        self.pass_along_row(code, row, source, |_, value| running.take(value));
         if by == Reduction::Mean {
-            let count = literal(Scalar::Int(count as i128), ty);
+            let count = literal(Scalar::Int(count as i128), compute_type(ty));
             code.line(format_args!("{total} = {};", binary(Binary::Div, ty, &total, &count)));
         }
         self.define(code, step, &cast(compute_type(ty), compute_type(dtype), &total));
@@ -219,6 +218,7 @@ impl<'a> KernelPrinter<'a> {
             Primitive::Unary(op) => unary(*op, from, &terms[0]),
             Primitive::Binary(op) => binary(*op, from, &terms[0], &terms[1]),
             Primitive::Where(_) => format!("pick_{}({})", compute_type(to), terms.join(", ")),
+            Primitive::Lookup(op) => look_up(code, op, &format!("table{step}"), from, &terms[0]),
             // Heads and reductions are defined before anything reads them, which leaves casts.
             _ => cast(from, to, &terms[0]),
         };
@@ -242,6 +242,18 @@ impl<'a> KernelPrinter<'a> {
     fn dtype(&self, step: usize) -> DType {
         self.kernel.steps[step].ty.dtype
     }
+}
+
+/// Defines a table under this name, and gives its entry for a key of type `from`.
+fn look_up(code: &mut CCode, op: &Lookup, name: &str, from: DType, key: &str) -> String {
+    let entries = op.table.iter().map(|&entry| literal(Scalar::Int(entry.into()), op.to));
+    code.table(op.to.name(), name, entries);
+
+    // The C compiler drops a bound that is an end of the type.
+    let first = literal(Scalar::Int(op.first.into()), from);
+    let last = literal(Scalar::Int(op.last().into()), from);
+    let held = binary(Binary::Min, from, &binary(Binary::Max, from, key, &first), &last);
+    format!("{name}[{held} - {first}]")
 }
 
 /// Whether this many integers can add up to more than 63 bits hold.

@@ -2,11 +2,12 @@
 
 use tuck_ops::primitive::{ArgSort, Binary, CumSum};
 
+use super::total::Total;
 use crate::array::{Array, LoopPoint};
 use crate::code::CCode;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
-use crate::scalar::{binary, cast, compute_type, storage_type, wide_type};
+use crate::scalar::{compute_type, storage_type};
 
 /// Opens loops over every axis but this one, and gives the start of a line.
 fn loop_over_lines(code: &mut CCode, axis: usize, operand: &Array, result: &Array) -> LoopPoint {
@@ -23,18 +24,19 @@ pub(super) fn running_sum(op: &CumSum, operand: &FixedPlace, result: &FixedPlace
     let code = &mut draft.code;
 
     let mut point = loop_over_lines(code, op.axis, &operand, &result);
-    let sum = wide_type(operand.dtype);
-    code.line(format_args!("{sum} total = 0;"));
-
     let (length, _) = operand.view.axes()[op.axis];
+    let total = Total::declare(code, "total", Binary::Add, operand.dtype, length);
+
     let index = code.open_loop(length);
     point.indices[op.axis] = if op.reverse { format!("({} - {index})", length - 1) } else { index };
 
-    let next = binary(Binary::Add, sum, "total", &operand.load(&point));
-    let written = if op.exclusive { "total" } else { "next" };
-    code.line(format_args!("const {sum} next = {next};"));
-    code.line(result.store(&point, &cast(sum, compute_type(result.dtype), written)));
-    code.line("total = next;");
+    let take = total.take(&operand.load(&point));
+    if op.exclusive {
+        // The result may lie over the operand, so this is stored only after that is read.
+        code.line(format_args!("const {} before = total;", compute_type(operand.dtype)));
+    }
+    code.line(take);
+    code.line(result.store(&point, if op.exclusive { "before" } else { "total" }));
     draft
 }
 

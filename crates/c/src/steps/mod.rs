@@ -15,6 +15,7 @@ mod pool;
 mod product;
 mod resize;
 mod target_kernel;
+mod total;
 mod window;
 
 use tuck_config::CDeclaration;

@@ -4,12 +4,15 @@ use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
 use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, Unpool, WindowAxis};
 
-use super::window::{loop_over_taps, sum_type};
+use super::total::Total;
+use super::window::loop_over_taps;
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, affine};
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
-use crate::scalar::{binary, cast, compute_type, identity, loaded, storage_type, stored, unary};
+use crate::scalar::{
+    binary, cast, compute_type, exact_sum_type, identity, loaded, storage_type, stored, unary,
+};
 
 pub(super) fn pool(pool: &Pool<'_, FixedPlace>) -> FunctionDraft {
     let mut draft = FunctionDraft::default();
@@ -51,15 +54,23 @@ fn mean_of_taps(
     output: &LoopPoint,
     counted_padding: Option<&[usize]>,
 ) -> String {
-    let sum = sum_type(image.dtype, window.iter().map(|axis| axis.taps).product());
-    code.line(format_args!("{sum} sum = 0, count = 1;"));
+    let dtype = image.dtype;
+    let taps = window.iter().map(|axis| axis.taps).product();
+    let sum = if dtype.is_float() { compute_type(dtype) } else { exact_sum_type(dtype, taps) };
+    let total = Total::declare(code, "sum", Binary::Add, sum, taps);
+    code.line(format_args!("{sum} count = 1;"));
     count_taps(code, sum, window, output, counted_padding);
 
     code.scope(|code| {
         let tap = loop_over_taps(code, window, output);
-        code.line(format_args!("sum += {};", image.load(&tap.image_point)));
+        code.line(total.take(&image.load(&tap.image_point)));
     });
-    cast(sum, compute_type(image.dtype), "(count > 0 ? sum / count : 0)")
+    let mean = if dtype.is_float() {
+        "sum / count".into()
+    } else {
+        format!("nearest_quotient_{sum}(sum, count)")
+    };
+    cast(sum, compute_type(dtype), &format!("(count > 0 ? {mean} : 0)"))
 }
 
 /// Multiplies `count`, which has the type `sum`, by the number of taps that an output's mean counts.

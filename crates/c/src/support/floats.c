@@ -46,3 +46,11 @@ static inline $2 saturate_$1_$2($1 x)
     if (x <= ($1)$MIN2) return $MIN2;
     return x == x ? ($2)x : 0;
 }
+
+/* Kahan's summation: `excess` is what the last addition put in too much. It is dropped once the sum is not finite. */
+static inline void add_compensated_$1($1 *sum, $1 *excess, $1 x)
+{
+    $1 term = x - *excess, next = *sum + term, error = next - *sum - term;
+    *excess = error - error == 0 ? error : 0;
+    *sum = next;
+}

@@ -27,3 +27,6 @@ static inline $1 share_$1($1 whole, $1 rest)
 {
     return whole - (whole > 0 && rest < 0) + (whole < 0 && rest > 0);
 }
+
+/* A quotient rounded to the nearest, with ties away from zero. The divisor is positive. */
+static inline $1 nearest_quotient_$1($1 a, $1 b) { return (a < 0 ? a - b / 2 : a + b / 2) / b; }

@@ -134,7 +134,8 @@ impl Sampler<'_> {
             Primitive::Unary(_)
             | Primitive::Binary(_)
             | Primitive::Where(_)
-            | Primitive::Cast(_) => {
+            | Primitive::Cast(_)
+            | Primitive::Lookup(_) => {
                 let samples: Vec<_> = operands.iter().map(|it| it.sample.clone()).collect();
                 compute(primitive, &samples, ty)?
             }

@@ -43,6 +43,7 @@ pub(super) fn unary(op: Unary, operand: Scalar) -> Scalar {
         (Unary::IsNan, _) => Bool(x.is_nan()),
         (Unary::Not, _) => Bool(x == 0.0),
         (Unary::BitwiseNot, _) => Int(!operand.as_int()),
+        (Unary::LeadingZeros, _) => Int((operand.as_int() as i32).leading_zeros().into()),
     }
 }
 
@@ -86,7 +87,18 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
         Binary::Xor | Binary::BitwiseXor => bits(|a, b| a ^ b),
         Binary::ShiftLeft => bits(|a, b| a << shift_count(b)),
         Binary::ShiftRight => bits(|a, b| a >> shift_count(b)),
+        Binary::RoundingShiftRight => {
+            bits(|a, b| if b > 31 { 0 } else { nearest_quotient(a, 1 << b.max(0)) })
+        }
+        Binary::HighMul => {
+            bits(|a, b| (a * b + (1 << 30)).div_euclid(1 << 31).min(i32::MAX.into()))
+        }
     }
+}
+
+/// The integer that is nearest to a quotient, with ties away from zero. The divisor is positive.
+pub(super) fn nearest_quotient(dividend: i128, divisor: i128) -> i128 {
+    dividend.signum() * ((2 * dividend.abs() + divisor) / (2 * divisor))
 }
 
 /// The remainder that has the sign of the divisor, as in Python.

@@ -37,6 +37,10 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
             at(&operands[chosen], index)
         }),
         Primitive::Cast(op) => Tensor::from_fn(ty, |position| x.get(position).cast(op.to)),
+        Primitive::Lookup(op) => Tensor::from_fn(ty, |position| {
+            let key = (x.get(position).as_int() as i64).clamp(op.first, op.last());
+            Scalar::Int(op.table[(key - op.first) as usize].into())
+        }),
         Primitive::AllReduce(_)
         | Primitive::ReduceScatter(_)
         | Primitive::ReplicatedAllGather(_) => return Err(needs_other_replicas(primitive)),

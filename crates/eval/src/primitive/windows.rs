@@ -7,7 +7,7 @@ use tuck_ir::{DType, Scalar, Tensor, Type};
 use tuck_ops::primitive::{AveragePool, Binary, MaxPool, MaxPoolGradient, Resize};
 
 use super::along::least;
-use super::arithmetic::binary;
+use super::arithmetic::{binary, nearest_quotient};
 use super::index::tabulate;
 
 /// One element that is read.
@@ -129,7 +129,15 @@ pub(super) fn average_pool(op: &AveragePool, x: &Tensor, ty: Type) -> Tensor {
     let AveragePool { kernel_shape: kernel, strides, dilations, pads, .. } = op;
     let counts_padding = op.count_include_pad;
     let window = PoolWindow { kernel, strides, dilations, pads, counts_padding };
-    combine_boxes(x, ty, |axis, index| window.taps(x, axis, index), |taps| weighted_sum(x, taps))
+    let mean = if ty.dtype.is_float() { weighted_sum } else { rounded_mean };
+    combine_boxes(x, ty, |axis, index| window.taps(x, axis, index), |taps| mean(x, taps))
+}
+
+/// The mean of integers, whose taps each weigh one over their count.
+fn rounded_mean(x: &Tensor, taps: &[WeightedTap]) -> Scalar {
+    let count = taps.first().map_or(1.0, |tap| tap.weight.recip().round());
+    let sum = taps.iter().map(|tap| x.get(tap.at).as_int()).sum();
+    Scalar::Int(nearest_quotient(sum, count as i128))
 }
 
 /// The taps along each axis are part of the op's declaration.

@@ -161,15 +161,18 @@ impl Conditions {
 /// The conjuncts of a rule's conditions that bear on whether its sides are equal. How many readers
 /// a value has never does.
 pub(super) fn tested_conjuncts(rule: &Rule) -> Vec<Code> {
+    let conjuncts = rule.conditions.iter().flat_map(conjuncts_of);
+    conjuncts.filter(|conjunct| !Rule::asks_for_readers(&conjunct.tree)).collect()
+}
+
+/// A condition, split at each `and`.
+pub(super) fn conjuncts_of(condition: &Code) -> Vec<Code> {
     let mut conjuncts = Vec::new();
-    for condition in &rule.conditions {
-        let mut pending = vec![&condition.tree];
-        while let Some(expr) = pending.pop() {
-            if let ExprKind::Infix(Infix::And, pair) = &expr.item {
-                pending.extend(pair.iter());
-            } else if !Rule::asks_for_readers(expr) {
-                conjuncts.push(excerpt(condition, expr));
-            }
+    let mut pending = vec![&condition.tree];
+    while let Some(expr) = pending.pop() {
+        match &expr.item {
+            ExprKind::Infix(Infix::And, pair) => pending.extend(pair.iter()),
+            _ => conjuncts.push(excerpt(condition, expr)),
         }
     }
     conjuncts

@@ -28,7 +28,7 @@ pub fn test_gradient(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<
     for count in operand_counts(op) {
         let call = call_of(op, count)?;
         let mut chooser = Chooser::new(0, Scale::Varied, Vec::new());
-        let small = search_for(oracle, &call).filter(|it| it.elements() <= MAX_ELEMENTS);
+        let small = search_for(oracle, op, &call).filter(|it| it.elements() <= MAX_ELEMENTS);
         let cases = small.enumerate().filter_map(|(round, instance)| {
             // Positive operands are the only ones on which roots and logarithms have slopes.
             let values = if round % 2 == 0 { Values::Fractions } else { Values::Positive };

@@ -4,9 +4,11 @@ use std::ops::RangeInclusive;
 
 use tuck_config::{Arity, Code, OpDeclaration};
 use tuck_ir::{Diagnostic, Name, Severity, listed};
+use tuck_ops::language::names_in;
 use tuck_ops::{Checked, Oracle};
 
 use super::choose::{Chooser, Scale};
+use super::conditions::conjuncts_of;
 use super::search::{Search, TRIES};
 
 /// The numbers of operands that an op can be called with.
@@ -17,28 +19,31 @@ pub(super) fn operand_counts(op: &OpDeclaration) -> RangeInclusive<usize> {
 }
 
 /// The pattern of a call with this many operands, in which they and the attributes are variables.
+/// Each operand has the name of its input.
 pub(super) fn call_of(op: &OpDeclaration, count: usize) -> Checked<Code> {
-    let operands = (0..count).map(|position| format!("x{position}"));
+    let operands = op.header.inputs[..count].iter().map(|input| input.name.to_string());
     let slots = op.header.attributes.iter();
     let attributes = slots.map(|slot| format!("{}={}", slot.name, attribute_variable(&slot.name)));
     let call = format!("{}({})", op.header.name, listed(operands.chain(attributes)));
     Code::expression(&call, op.site.clone())
 }
 
-/// The search for instances of such a call.
-pub(super) fn search_for<'a>(oracle: &'a dyn Oracle, call: &'a Code) -> Search<'a> {
-    Search::new(
-        oracle,
-        std::slice::from_ref(call),
-        &[],
-        Chooser::new(0, Scale::Varied, Vec::new()),
-        TRIES / 4,
-    )
+/// The search for instances of such a call. What the op requires of its operands alone guides it.
+pub(super) fn search_for<'a>(
+    oracle: &'a dyn Oracle,
+    op: &OpDeclaration,
+    call: &'a Code,
+) -> Search<'a> {
+    let variables = names_in(&call.tree);
+    let mut guides: Vec<Code> = op.require.iter().flat_map(|it| conjuncts_of(&it.that)).collect();
+    guides.retain(|guide| names_in(&guide.tree).iter().all(|name| variables.contains(name)));
+    let chooser = Chooser::new(0, Scale::Varied, Vec::new());
+    Search::new(oracle, std::slice::from_ref(call), &guides, chooser, TRIES / 4)
 }
 
 /// The variable that stands for an attribute in [`call_of`].
 pub(super) fn attribute_variable(attribute: &str) -> Name {
-    format!("a_{attribute}").into()
+    format!("attribute_{attribute}").into()
 }
 
 /// A type error in an op's definition.
@@ -55,7 +60,7 @@ pub fn test_op(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<Diagno
     let mut first_error = None;
     for operand_count in operand_counts(op) {
         let call = call_of(op, operand_count)?;
-        let mut search = search_for(oracle, &call);
+        let mut search = search_for(oracle, op, &call);
         if search.next().is_some() {
             was_well_typed = true;
         } else if first_error.is_none() {

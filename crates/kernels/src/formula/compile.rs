@@ -222,6 +222,7 @@ impl<'a> FormulaCompiler<'a> {
             Work::Apply(Primitive::Unary(op)) => Opcode::Unary(*op),
             Work::Apply(Primitive::Binary(op)) => Opcode::Binary(*op),
             Work::Apply(Primitive::Where(_)) => Opcode::Where,
+            Work::Apply(Primitive::Lookup(op)) => Opcode::Lookup(Box::new(op.clone())),
             // Heads and reductions have their registers before anything reads them, which leaves
             // casts.
             Work::Apply(_) => Opcode::Cast(dtype),

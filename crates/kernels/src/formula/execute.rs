@@ -1,7 +1,7 @@
 //! Running a formula over a block.
 
 use tuck_ir::{DType, Scalar};
-use tuck_ops::primitive::{Binary, Unary};
+use tuck_ops::primitive::{Binary, Lookup, Unary};
 
 use super::{Formula, Instruction, Opcode, ReductionPass, Register, RowReduction, RowWidth};
 use crate::grid::{Grid, GridBlock};
@@ -173,6 +173,7 @@ impl FormulaRun<'_> {
             Opcode::Binary(op) => binary(*op, a, b, &result, routines),
             Opcode::Where if dtype == DType::F32 => (routines.select)(a, b, c, &result),
             Opcode::Where => (routines.typed_select)(a, b, c, &result),
+            Opcode::Lookup(op) => look_up(op, a, &result),
             Opcode::Cast(to) => cast(*to, a, &result, routines),
         }
         registers[usize::from(target)] = result;
@@ -277,6 +278,14 @@ unsafe fn cast(to: DType, x: &Patch, result: &Patch, routines: &Routines) {
         }
         _ => fill(result, &|row, col| x.at(row, col).get().cast(to)),
     }
+}
+
+unsafe fn look_up(op: &Lookup, keys: &Patch, result: &Patch) {
+    fill(result, &|row, col| {
+        let offset = keys.at(row, col).get().as_int() as i64 - op.first;
+        let position = (offset.max(0) as usize).min(op.table.len() - 1);
+        Scalar::Int(op.table[position].into())
+    });
 }
 
 unsafe fn fill(result: &Patch, element: &dyn Fn(usize, usize) -> Scalar) {

@@ -18,7 +18,7 @@ mod compile;
 mod execute;
 
 use tuck_ir::{DType, Scalar};
-use tuck_ops::primitive::{Binary, Unary};
+use tuck_ops::primitive::{Binary, Lookup, Unary};
 
 use crate::grid::Grid;
 
@@ -72,6 +72,7 @@ enum Opcode {
     Unary(Unary),
     Binary(Binary),
     Where,
+    Lookup(Box<Lookup>),
     /// A cast to this type, which may be narrower than the register's.
     Cast(DType),
 }

@@ -189,7 +189,11 @@ impl StencilJob {
 
                     if let StencilKind::AveragePool(counted) = &self.kind {
                         let count = counted.offsets(row, output).count().max(1);
-                        total = Scalar::Float(total.as_f64() / count as f64);
+                        let mean = total.as_f64() / count as f64;
+                        // An f64 holds a sum of small integers, and any tie, exactly.
+                        let is_integer = totals.dtype().is_integer();
+                        total = Scalar::Float(if is_integer { mean.round() } else { mean })
+                            .cast(totals.dtype());
                     }
                     totals.at(plane, col).set(total);
                 }

@@ -243,6 +243,10 @@ pub(super) unsafe fn typed_binary<V: Vector>(
         return true;
     }
 
+    if scalar_op!(op(a, b: i32) -> result: i32, {HighMul, RoundingShiftRight}) {
+        return true;
+    }
+
     // Swapping the operands spares two loops for each type.
     let (op, a, b) = match op {
         Binary::Greater => (Binary::Less, b, a),

@@ -26,7 +26,8 @@ primitive! {
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
         /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
-        /// Whether each operand may be f16 or f32, and the result is f32.
+        /// Whether the operands may be any mix of f16 and f32, which gives f32, or of signed
+        /// integers, which gives i64.
         wide: bool as Bool = "false",
     }
 }
@@ -46,7 +47,8 @@ primitive! {
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
         /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
-        /// Whether each operand may be f16 or f32, and the result is f32.
+        /// Whether the operands may be any mix of f16 and f32, which gives f32, or of signed
+        /// integers, which gives i64.
         wide: bool as Bool = "false",
     }
 }

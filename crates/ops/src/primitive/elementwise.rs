@@ -9,6 +9,8 @@ use super::{FIX_DTYPES, KernelRole, Misfit, Semantics, Typed, require, same_dtyp
 enum Takes {
     Floats,
     Integers,
+    /// Just i32, which fixed-point arithmetic is done in.
+    I32,
     Numbers,
     Bools,
     /// Floats, and the result is a truth value.
@@ -80,6 +82,8 @@ family! {
         Not = "not" Bools,
         /// Every bit inverted.
         BitwiseNot = "bitwise_not" Integers,
+        /// How many bits of an i32 lie above its highest set bit. It is 32 for 0.
+        LeadingZeros = "leading_zeros" I32,
     }
 }
 
@@ -134,6 +138,11 @@ family! {
         /// `a` shifted right by `b` bits, keeping its sign. A count out of range shifts everything
         /// out.
         ShiftRight = "shift_right" Integers,
+        /// `a / 2^b` of i32, rounded to the nearest, with ties away from zero. A count below 0 is
+        /// taken as 0, and one over 31 gives 0.
+        RoundingShiftRight = "rounding_shift_right" I32,
+        /// `a * b / 2^31` of i32, rounded to the nearest, with ties upwards. It saturates.
+        HighMul = "high_mul" I32,
     }
 }
 
@@ -183,6 +192,7 @@ fn check_family(takes: Takes, operands: &[Type]) -> Typed {
     let (fits, wanted) = match takes {
         Takes::Floats | Takes::TestedFloats => (dtype.is_float(), "floats"),
         Takes::Integers => (dtype.is_integer(), "integers"),
+        Takes::I32 => (dtype == DType::I32, "i32"),
         Takes::Numbers => (dtype != DType::Bool, "numbers"),
         Takes::Bools => (dtype == DType::Bool, "bools"),
         Takes::Compared => (true, ""),

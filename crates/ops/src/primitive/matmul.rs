@@ -14,7 +14,8 @@ primitive! {
         /// If given, the operands are 8-bit and the result is i32. It has what to subtract from
         /// `a`, then from `b`: one number, or one for each column.
         zero_points: Vec<i64> as Ints = "[]",
-        /// Whether each operand may be f16 or f32, and the result is f32.
+        /// Whether the operands may be any mix of f16 and f32, which gives f32, or of signed
+        /// integers, which gives i64.
         wide: bool as Bool = "false",
     }
 }

@@ -13,6 +13,7 @@ mod communication;
 mod conv;
 mod elementwise;
 mod indexing;
+mod lookup;
 mod matmul;
 mod memories;
 mod offload;
@@ -41,6 +42,7 @@ pub use elementwise::{Binary, Cast, Unary, Where};
 pub use indexing::{
     Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, index_from_start,
 };
+pub use lookup::Lookup;
 pub use matmul::MatMul;
 pub use memories::Move;
 pub use offload::{Fetch, FetchRows, Spill};
@@ -85,7 +87,7 @@ macro_rules! primitives {
 }
 
 primitives! {
-    Unary, Binary, Where, Cast,
+    Unary, Binary, Where, Cast, Lookup,
     Reduce, ArgSort, CumSum,
     MatMul, Conv, ConvTranspose, MaxPool, MaxPoolGradient, AveragePool, Resize,
     Identity, Reshape, Transpose, Slice, Expand, Cut,

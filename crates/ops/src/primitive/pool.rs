@@ -60,7 +60,7 @@ pool! {
 }
 
 pool! {
-    /// The mean of each window.
+    /// The mean of each window. Integers round to the nearest, with ties away from zero.
     AveragePool = "average_pool" ("x") {
         /// Whether taps on the padding count as zeros. Those that overhang it never count.
         count_include_pad: bool as Bool = "false",
@@ -111,7 +111,13 @@ impl Semantics for MaxPool {
 
 impl Semantics for AveragePool {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        require(operands[0].dtype.is_float(), "it works on floats", FIX_DTYPES)?;
+        let dtype = operands[0].dtype;
+        let is_quantized = dtype.is_byte() || dtype == DType::I16;
+        require(
+            dtype.is_float() || is_quantized,
+            "it works on floats, u8, i8 and i16",
+            FIX_DTYPES,
+        )?;
         self.pooled(&operands[0])
     }
 

@@ -2,7 +2,7 @@
 //!
 //! - Plainly, with one type for the operands and the result.
 //! - With `zero_points`, reading 8-bit operands and summing in i32.
-//! - As `wide`, reading f16 or f32 and giving f32.
+//! - As `wide`, reading f16 or f32 and giving f32, or reading signed integers and giving i64.
 
 use tuck_ir::{DType, Type};
 
@@ -17,12 +17,11 @@ pub(super) fn check(
     channels: usize,
 ) -> Result<DType, Misfit> {
     if *wide {
-        let are_floats = operands.iter().all(|ty| matches!(ty.dtype, DType::F16 | DType::F32));
-        require(are_floats, "with `wide`, it works on f16 and f32", FIX_DTYPES)?;
-        require(zero_points.is_empty(), "floats have no zero points", FIX_ATTRIBUTES)?;
-        // A product of f32 alone is a plain one.
-        *wide = operands.iter().any(|ty| ty.dtype == DType::F16);
-        return Ok(DType::F32);
+        let dtype = wide_result(operands)?;
+        require(zero_points.is_empty(), "with `wide`, it has no zero points", FIX_ATTRIBUTES)?;
+        // A product of the wide type alone is a plain one.
+        *wide = operands.iter().any(|ty| ty.dtype != dtype);
+        return Ok(dtype);
     }
     if zero_points.is_empty() {
         same_dtype(operands)?;
@@ -36,6 +35,17 @@ pub(super) fn check(
         zero_points.truncate(2);
     }
     Ok(DType::I32)
+}
+
+/// The type that a `wide` product of these operands sums in.
+fn wide_result(operands: &[Type]) -> Result<DType, Misfit> {
+    use DType::{F16, F32, I8, I16, I32, I64};
+    if operands.iter().all(|ty| matches!(ty.dtype, I8 | I16 | I32 | I64)) {
+        return Ok(I64);
+    }
+    let are_floats = operands.iter().all(|ty| matches!(ty.dtype, F16 | F32));
+    require(are_floats, "with `wide`, it works on f16 and f32, or on signed integers", FIX_DTYPES)?;
+    Ok(F32)
 }
 
 /// Checks the operands of an integer product against the zero points of the `first` and `second`.

@@ -47,7 +47,11 @@ fn carried_through(step: &BodyStep, reads: &[&NeededElements]) -> Option<NeededE
     let first = reads[0];
     let with_view = |view: View| NeededElements { view, row: first.row.clone() };
     match step.meaning.primitive()? {
-        Primitive::Unary(_) | Primitive::Binary(_) | Primitive::Where(_) | Primitive::Cast(_) => {
+        Primitive::Unary(_)
+        | Primitive::Binary(_)
+        | Primitive::Where(_)
+        | Primitive::Cast(_)
+        | Primitive::Lookup(_) => {
             let broadcast = |read: &&NeededElements| NeededElements {
                 view: read.view.expanded(shape),
                 row: read.row.clone(),

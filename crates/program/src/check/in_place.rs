@@ -128,6 +128,7 @@ fn is_read_by_point(kernel: &Kernel, position: usize) -> bool {
                     | Primitive::Binary(_)
                     | Primitive::Where(_)
                     | Primitive::Cast(_)
+                    | Primitive::Lookup(_)
                     | Primitive::Reduce(_)
             )
         )

@@ -155,6 +155,13 @@ fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
             calls("atan2", "a, b", is_float),
             calls("bitwise_not", "a", is_integer),
             calls("bitwise_and bitwise_or bitwise_xor shift_left shift_right", "a, b", is_integer),
+            calls("high_mul rounding_shift_right", "a, b", dtype == DType::I32),
+            calls("leading_zeros", "a", dtype == DType::I32),
+            calls(
+                "lookup",
+                "a, table=[9, -300, 4], first=1, to=i16",
+                is_integer && dtype.bytes() < 8,
+            ),
             calls("and or xor", "a, b", dtype == DType::Bool),
             calls("not", "a", dtype == DType::Bool),
             calls("where", "less(a, b), a, b", true),

@@ -1,0 +1,50 @@
+//! A variable into which many elements are combined, one after another.
+//!
+//! A long sum of `f32` drifts. A `double` would cure that, but a small processor has only slow
+//! library routines for one. So such a sum is **compensated**, by Kahan's method: a second `f32`
+//! keeps what each addition rounded off, and takes it from the next term.
+
+use tuck_ir::DType;
+use tuck_ops::primitive::Binary;
+
+use crate::code::CCode;
+use crate::scalar::{binary, compute_type, identity};
+
+/// The most terms of `f32` that a reduction adds without compensation.
+const MAX_PLAIN_TERMS: usize = 16;
+
+pub(super) struct Total {
+    name: String,
+    op: Binary,
+    dtype: DType,
+    is_compensated: bool,
+}
+
+impl Total {
+    /// Declares the variable that combines this many terms of `dtype` by `op`.
+    pub(super) fn declare(
+        code: &mut CCode,
+        name: &str,
+        op: Binary,
+        dtype: DType,
+        terms: usize,
+    ) -> Self {
+        let ty = compute_type(dtype);
+        code.line(format_args!("{ty} {name} = {};", identity(op, dtype)));
+
+        let is_compensated = op == Binary::Add && ty == DType::F32 && terms > MAX_PLAIN_TERMS;
+        if is_compensated {
+            code.line(format_args!("f32 {name}_excess = 0;"));
+        }
+        Self { name: name.into(), op, dtype, is_compensated }
+    }
+
+    /// The statement that takes in one more term.
+    pub(super) fn take(&self, term: &str) -> String {
+        let name = &self.name;
+        if self.is_compensated {
+            return format!("add_compensated_f32(&{name}, &{name}_excess, {term});");
+        }
+        format!("{name} = {};", binary(self.op, self.dtype, name, term))
+    }
+}
