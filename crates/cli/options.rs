@@ -106,6 +106,10 @@ pub(crate) struct ModelOptions {
     dims: Vec<Assignment<usize>>,
     #[command(flatten)]
     interface: InterfaceOptions,
+    /// Ask for an input a few rows at a time, along this axis or the first that is longer than 1.
+    /// It needs a pipeline that splits, such as `smallest`
+    #[arg(long, value_name = "INPUT[=AXIS]")]
+    by_rows: Vec<String>,
     /// The most that the arena may take, as in `512KiB` or `1.5MB`
     #[arg(long, value_name = "SIZE")]
     budget: Option<Size>,
@@ -144,6 +148,9 @@ impl ModelOptions {
         session.graph = request.graph.clone();
 
         request.overrides = self.interface.added_to(self.changes.overrides())?;
+        if !self.by_rows.is_empty() {
+            request.overrides.settings.insert("fit.by_rows".into(), by_rows_setting(&self.by_rows));
+        }
         request.budget = self.budget.map(|Size(bytes)| bytes);
         request.verify_each = self.verify_each;
         Ok(request)
@@ -168,6 +175,15 @@ impl ModelOptions {
         request.budget = from_flags.budget.or(header_budget);
         header
     }
+}
+
+/// The value of `fit.by_rows` for these arguments of `--by-rows`.
+fn by_rows_setting(arguments: &[String]) -> String {
+    let axis_of = |argument: &String| match argument.parse::<Assignment<usize>>() {
+        Ok(Assignment { name, value }) => (name, value.into()),
+        Err(_) => (argument.clone(), serde_json::Value::Null),
+    };
+    serde_json::Value::Object(arguments.iter().map(axis_of).collect()).to_string()
 }
 
 /// The number of threads to run on.

@@ -3,8 +3,6 @@ alignment: 64
 memories:
   sram: { size: 256KiB }
   dram: { size: 4MiB, cost: 8 }
-# The two together. With this limit, `smallest` splits no more than it must.
-memory: 4352KiB
 inputs: dram
 outputs: dram
 # A call is cheap to start, and nothing has a cache.

@@ -1,3 +1,3 @@
-doc: The NPU, with as much splitting as its 4 MiB of RAM needs.
+doc: The NPU, with splitting. Each test's budget is its two memories together, so that it splits no more than it must.
 extends: smallest
 target: ./npu.yaml

@@ -68,8 +68,12 @@ pub(crate) fn write(
     }
 
     let graph = &program.plan.graph;
-    for (value, node) in graph.inputs() {
+    for (value, node) in program.plan.arena_inputs() {
         macros.define_port("INPUT", &node.name, &node.ty, &memory.local_place(value)?);
+    }
+    for (number, row_input) in memory.rows.inputs.iter().enumerate() {
+        let node = &graph[row_input.input];
+        macros.define_row_input(&node.name, &node.ty, number, row_input.axis);
     }
     for output in &graph.outputs {
         let ty = &graph[output.value].ty;
@@ -150,6 +154,21 @@ impl HeaderMacros<'_> {
             self.define(&format!("{port}_MEMORY"), arena);
         }
         self.define(&format!("{port}_OFFSET"), place.address().byte);
+        self.define_tensor(&port, name, ty);
+    }
+
+    fn define_row_input(&mut self, name: &Name, ty: &Type, number: usize, axis: usize) {
+        self.text += &format!("\n{}\n", comment(&format!("{name}: {ty}, by rows")));
+        let port = self.claim_port("INPUT", name);
+        self.define(&format!("{port}_NUMBER"), number);
+        self.define(&format!("{port}_ROW_AXIS"), axis);
+        self.define(&format!("{port}_ROWS"), ty.shape[axis]);
+        self.define(&format!("{port}_ROW_BYTES"), ty.with_extent(axis, 1).bytes());
+        self.define_tensor(&port, name, ty);
+    }
+
+    /// What holds of a port wherever it lies.
+    fn define_tensor(&mut self, port: &str, name: &Name, ty: &Type) {
         self.define(&format!("{port}_BYTES"), ty.bytes());
         self.define(&format!("{port}_TYPE"), type_enumerator(ty.dtype));
         self.define(&format!("{port}_ELEMENTS"), ty.elements());

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 /// Where the code calls `NAME_probe`, through which a test looks at the arena.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Probes {
+pub enum Probes {
+    /// The code is for a user.
     #[default]
     Nowhere,
     /// Before and after each call of a kernel's function.
@@ -18,6 +19,10 @@ pub(crate) struct Hooks {
     pub(crate) reaches_remote_memory: bool,
     /// Whether it has a collective, and so calls `NAME_replica` and `NAME_shift`.
     pub(crate) reaches_replicas: bool,
+    /// Whether it calls `NAME_input_rows`.
+    pub(crate) asks_for_rows: bool,
+    /// Whether it calls `NAME_after_step`.
+    pub(crate) reports_steps: bool,
     pub(crate) probes: Probes,
     /// The opaque ops, and the target kernels with no C. Each has a `NAME_op_OP`.
     pub(crate) ops: BTreeSet<String>,
@@ -33,6 +38,14 @@ impl Hooks {
         }
         if self.reaches_replicas {
             text += include_str!("support/replicas.h");
+            text += "\n";
+        }
+        if self.asks_for_rows {
+            text += include_str!("support/rows.h");
+            text += "\n";
+        }
+        if self.reports_steps {
+            text += include_str!("support/steps.h");
             text += "\n";
         }
         if self.probes != Probes::Nowhere {

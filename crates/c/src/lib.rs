@@ -22,21 +22,24 @@ mod kernel_files;
 mod memory;
 mod names;
 mod roll;
+mod rows;
 mod scalar;
 mod source;
+mod stack;
 mod steps;
 mod support;
 
 use std::collections::BTreeSet;
 
+pub use hooks::Probes;
 pub use image::{WeightsForm, write_weights_array};
 pub use names::SymbolPrefix;
+pub use rows::RowInput;
 use tuck_config::Files;
 use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Image, Program};
 
-use crate::hooks::Probes;
 use crate::memory::MemoryMap;
 
 /// A program in C.
@@ -53,6 +56,23 @@ pub struct Emitted {
     pub has_remote_memory: bool,
     /// The ops for which the code calls a hook.
     pub op_hooks: BTreeSet<String>,
+    /// The inputs that come by rows, in the order of their numbers.
+    pub row_inputs: Vec<RowInput>,
+}
+
+/// How to write a program.
+#[derive(Clone, Default)]
+pub struct EmitOptions {
+    /// What the files and the symbols begin with.
+    pub prefix: SymbolPrefix,
+    /// How the weights reach the code.
+    pub weights_form: WeightsForm,
+    /// The target's stack, in bytes, if it has little.
+    pub stack: Option<usize>,
+    /// Whether the code calls `NAME_after_step`.
+    pub has_step_hook: bool,
+    /// Where the code calls `NAME_probe`.
+    pub probes: Probes,
 }
 
 /// Writes a checked program as C. The C of its target's kernels is read from `files`.
@@ -61,33 +81,9 @@ pub fn emit(
     files: &dyn Files,
     program: &Program,
     quantized: &QuantizedPorts,
-    prefix: &SymbolPrefix,
-    weights_form: WeightsForm,
+    options: &EmitOptions,
 ) -> Checked<Emitted> {
-    write(oracle, files, program, quantized, prefix, weights_form, Probes::Nowhere)
-}
-
-/// Writes a program as `model.c` and `model.h`, for a test of its kernels. The code calls
-/// `model_probe(arena)` before and after each call of a kernel's function.
-pub fn emit_with_probes(
-    oracle: &dyn Oracle,
-    files: &dyn Files,
-    program: &Program,
-) -> Checked<Emitted> {
-    let quantized = QuantizedPorts::default();
-    let prefix = SymbolPrefix::default();
-    write(oracle, files, program, &quantized, &prefix, WeightsForm::File, Probes::AroundKernels)
-}
-
-fn write(
-    oracle: &dyn Oracle,
-    files: &dyn Files,
-    program: &Program,
-    quantized: &QuantizedPorts,
-    prefix: &SymbolPrefix,
-    weights_form: WeightsForm,
-    probes: Probes,
-) -> Checked<Emitted> {
+    let EmitOptions { ref prefix, weights_form, .. } = *options;
     if program.tiles > 1 {
         let message = format!("the program is for {} tiles, but C runs on one", program.tiles);
         return Err(Diagnostic::error("emit-c", message)
@@ -102,7 +98,7 @@ fn write(
     }
 
     // The source comes first, since the header declares only the hooks that it calls.
-    let source = source::write(oracle, program, &memory, probes)?;
+    let source = source::write(oracle, program, &memory, options)?;
     let header = header::write(oracle, program, quantized, &memory, &source.hooks, weights_form)?;
     // The kernels' files are a user's text, in which `@model` means nothing. They come before any
     // of tuck's own types and macros, which could clash with the names that they use.
@@ -118,5 +114,6 @@ fn write(
         remote: memory.images.remote,
         has_remote_memory: source.hooks.reaches_remote_memory,
         op_hooks: source.hooks.ops,
+        row_inputs: memory.rows.inputs,
     })
 }

@@ -9,6 +9,8 @@ use tuck_ops::{Checked, Oracle};
 use tuck_program::{Images, PlacedRemoteBuffer, Program};
 use tuck_step::Placed;
 
+use crate::rows::RowRequests;
+
 /// A byte of one of the memories.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct ByteAddress {
@@ -37,6 +39,12 @@ pub(crate) struct FixedPlace {
 }
 
 impl FixedPlace {
+    /// A plain number that a function takes as it does a byte of remote memory.
+    pub(crate) fn number(number: usize) -> Self {
+        let view = View::dense(&[]);
+        Self { kind: StorageKind::Remote, arena: None, start: number, dtype: DType::U8, view }
+    }
+
     /// Where the element of index zero lies.
     pub(crate) fn address(&self) -> ByteAddress {
         let byte = self.start + self.view.offset().unsigned_abs() * self.dtype.bytes();
@@ -64,6 +72,8 @@ pub(crate) struct MemoryMap<'a> {
     pub(crate) images: Images,
     /// Whether a step updates the image of the weights.
     pub(crate) writes_weights: bool,
+    /// The inputs that lie in no memory, but come by rows.
+    pub(crate) rows: RowRequests,
     /// The place of each remote buffer, by its id. The first axis counts its rows.
     remote_buffers: BTreeMap<usize, FixedPlace>,
 }
@@ -78,7 +88,8 @@ impl<'a> MemoryMap<'a> {
         let writes_weights = plan.graph.values().any(updates_local_weight);
         let remote_buffers =
             images.remote_buffers.iter().map(|(&id, placed)| (id, place_of_rows(placed))).collect();
-        Ok(Self { program, images, writes_weights, remote_buffers })
+        let rows = RowRequests::of(oracle, plan)?;
+        Ok(Self { program, images, writes_weights, rows, remote_buffers })
     }
 
     /// The C type of the `weights` argument.

@@ -8,11 +8,13 @@ use tuck_ir::{Frame, Name};
 use tuck_ops::{Along, Checked, Meaning, Oracle, Reach};
 use tuck_program::Program;
 
+use crate::EmitOptions;
 use crate::float_checks::float_checks;
 use crate::function::{CCall, FunctionId, Functions};
-use crate::hooks::{Hooks, Probes};
+use crate::hooks::Hooks;
 use crate::memory::MemoryMap;
 use crate::roll::roll;
+use crate::stack::StackRoom;
 use crate::steps::StepPrinter;
 use crate::support::support;
 
@@ -33,10 +35,12 @@ pub(crate) fn write(
     oracle: &dyn Oracle,
     program: &Program,
     memory: &MemoryMap<'_>,
-    probes: Probes,
+    options: &EmitOptions,
 ) -> Checked<CSource> {
-    let mut printer = StepPrinter::new(oracle, program, memory);
-    printer.hooks.probes = probes;
+    let stack_room = StackRoom::of(options.stack);
+    let mut printer = StepPrinter::new(oracle, program, memory, stack_room);
+    printer.hooks.probes = options.probes;
+    printer.hooks.reports_steps = options.has_step_hook;
     let mut stack = GraphStack::default();
     for step in program.steps() {
         stack.move_to(&program.plan[step.value].within, &mut printer.functions);
@@ -50,6 +54,7 @@ pub(crate) fn write(
     functions.push(run_function(&main_body, memory));
 
     let mut preamble = include_str!("support/preamble.c")
+        .replace("$TILES", stack_room.macros())
         .replace("$WEIGHTS", memory.weights_pointer_type())
         .replace("$REACH", &greatest_index(oracle, program, memory)?.to_string());
     if memory.has_several_arenas() {

@@ -36,6 +36,7 @@ pub(super) const EXAMPLES: &[Example] = &[
     example("List ops, with a pipeline's own", "list ops --pipeline mine.yaml"),
     example("Print a pipeline in full", "show pipeline smallest"),
     example("Print an op's declaration", "show op softmax"),
+    example("Print the function for CMake", "show cmake"),
     example("Pack buffers into 1 MiB", "pack buffers.csv --capacity 1048576 -o packed.csv"),
     example("Trade arithmetic for memory", "tradeoff model.onnx"),
     example("Serve the editor that starts it", "lsp"),

@@ -48,6 +48,8 @@ enum Subject {
     },
     /// The JSON Schema of a kind of YAML file, or of the plan that `--emit json` prints
     Schema { kind: FileKind },
+    /// The CMake function `tuck_add_model`, which builds a model as a library
+    Cmake,
     /// A reference page, as Markdown
     Reference {
         page: Page,
@@ -104,6 +106,7 @@ impl Arguments {
                 show_op(files, oracle.library().get(name)?)?
             }
             Subject::Target { name } => show_target(files, name)?,
+            Subject::Cmake => include_str!("../../../cmake/Tuck.cmake").into(),
             Subject::Schema { kind } => format!("{:#}\n", kind.schema()),
             Subject::Reference { page, within } => {
                 let (_, oracle) = open(within)?;

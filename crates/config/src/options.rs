@@ -187,6 +187,11 @@ options! {
         /// Whether the optimiser's state lies in remote memory. That is every weight that is
         /// updated but that no result depends on.
         remote_state: bool = false,
+        /// The inputs that the caller hands over a few rows at a time, so that they need never be
+        /// whole in the arena. Each has the axis that counts its rows, or `null` for the first that
+        /// is longer than 1.
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        by_rows: BTreeMap<String, Option<usize>> = BTreeMap::new(),
         /// The passes that are run on each candidate graph to measure its arena. They must end in a
         /// program.
         #[serde(skip_serializing)]

@@ -23,8 +23,7 @@ pub struct Target {
     pub doc: String,
     /// What every buffer's offset is a multiple of, unless `pack` says otherwise.
     pub alignment: Alignment,
-    /// The largest that the arena may be, over all tiles. It is the budget, unless a lower one is
-    /// given.
+    /// The largest that the arena may be, over all tiles.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
     /// The memories that values may lie in, by name. Each has an arena of its own, and the first is
@@ -41,6 +40,10 @@ pub struct Target {
     /// The mapping that has those three keys, if any is given.
     #[serde(skip)]
     pub memories_site: Option<Site>,
+    /// The most stack that a run of the emitted C takes, on a machine that has little. tuck's own
+    /// loops then keep no tiles there, and the summary gives RAM and flash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack: Option<Bytes>,
     /// How many copies of this machine run the program. The other keys describe one of them.
     pub replicas: usize,
     /// The number of devices.
@@ -104,6 +107,7 @@ impl Default for Target {
             inputs: PortPlaces::default(),
             outputs: PortPlaces::default(),
             memories_site: None,
+            stack: None,
             replicas: 1,
             devices: 1,
             tiles: 1,
@@ -129,7 +133,8 @@ impl Default for Target {
 
 impl Target {
     /// The keys that no other kind of file has.
-    pub const MARKS: [&str; 12] = [
+    pub const MARKS: [&str; 13] = [
+        "stack",
         "costs",
         "alignment",
         "memory",

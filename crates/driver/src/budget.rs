@@ -52,7 +52,7 @@ pub(crate) fn refusal(
 fn advice_on_ports(program: &Program, budget: usize, higher_limit: &str) -> Option<String> {
     let graph = &program.plan.graph;
     let returned = graph.returned();
-    let inputs: usize = graph.inputs().map(|(_, node)| node.ty.bytes()).sum();
+    let inputs: usize = program.plan.arena_inputs().map(|(_, node)| node.ty.bytes()).sum();
     let outputs = graph.iter().filter(|&(value, _)| returned[value]);
     let outputs: usize = outputs.map(|(_, node)| node.ty.bytes()).sum();
 

@@ -4,6 +4,7 @@
 //! hands the model to the crate that does the work. Nothing here knows of salsa.
 
 mod arithmetic;
+mod fit;
 mod measure;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,14 +15,13 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Cause, Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
 use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
-use tuck_passes::{Fitting, Frozen, Outlining, Planning};
+use tuck_passes::{Frozen, Outlining};
 use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
 use tuck_rewrite::{Inplaced, Inplacing, Rules};
 use tuck_segment::Recall;
 
 pub(crate) use self::arithmetic::run_flops;
 use self::arithmetic::within_written_arithmetic;
-use self::measure::{CandidateRun, Measurer, for_baseline};
 use crate::history::RecallingOracle;
 use crate::host::Host;
 use crate::ir::Ir;
@@ -51,8 +51,8 @@ pub(crate) trait Settings {
     /// How many tiles the target has.
     fn tile_count(&self) -> Checked<usize>;
 
-    /// The most bytes that the arena may take, by the request or by the target.
-    fn budget(&self) -> Checked<Option<usize>>;
+    /// The size of arena that the request says is small enough.
+    fn requested_budget(&self) -> Option<usize>;
 
     /// The arithmetic of the model as it is written, with its gradients if it has any.
     fn written_flops(&self) -> Checked<u64>;
@@ -68,6 +68,12 @@ pub(crate) trait Settings {
 
     /// Where the target puts the inputs.
     fn input_places(&self) -> Checked<PortPlaces>;
+
+    /// The most bytes that the arena may take, by the request or by the target.
+    fn budget(&self) -> Checked<Option<usize>> {
+        let memory = self.target()?.memory.map(|size| size.bytes());
+        Ok(self.requested_budget().into_iter().chain(memory).min())
+    }
 
     /// The inputs of this graph that must outlast the run. Those in the caller's own buffers do.
     fn kept_inputs(&self, graph: &Graph) -> Checked<Vec<Value>> {
@@ -316,34 +322,6 @@ impl<'a> PassRunner<'a> {
         }
         let graph = tuck_passes::autodiff_except(self.oracle, graph, &frozen)?;
         if options.average { tuck_passes::average_gradients(self.oracle, graph) } else { Ok(graph) }
-    }
-
-    fn fit(
-        &mut self,
-        graph: &Graph,
-        options: &options::Fit,
-        measuring_passes: &[Pass],
-    ) -> Checked<Graph> {
-        let Self { settings, oracle, .. } = *self;
-        let measurer = Measurer::new(settings, measuring_passes)?;
-        let baseline_passes: Vec<Pass> = measuring_passes.iter().map(for_baseline).collect();
-        let baseline_measurer = Measurer::new(settings, &baseline_passes)?;
-        let asked = Fitting {
-            options,
-            budget: settings.budget()?,
-            remote_memory: settings.target()?.remote_memory.map(|size| size.bytes()),
-            costs: settings.target()?.costs,
-            rounding: settings.rounding()?,
-            progress: &|message| settings.host().progress(message),
-        };
-        let measure = |oracle: &dyn Oracle, candidate: &Graph, planning| match planning {
-            Planning::AsGiven => measurer.start(oracle, candidate),
-            Planning::ForBaseline => baseline_measurer.start(oracle, candidate),
-        };
-        let (fitted, run) = tuck_passes::fit(oracle, graph, asked, &measure)?;
-        self.rehearsal = run.and_then(CandidateRun::into_rehearsal);
-        self.notes.extend(fitted.notes);
-        Ok(fitted.graph)
     }
 
     fn schedule(

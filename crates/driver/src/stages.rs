@@ -286,10 +286,8 @@ impl Settings for JobSettings<'_> {
         setup::target(self.db, self.setup()).clone()
     }
 
-    fn budget(&self) -> Checked<Option<usize>> {
-        let requested = self.job.request(self.db).budget;
-        let memory = self.target()?.memory.map(|size| size.bytes());
-        Ok(requested.into_iter().chain(memory).min())
+    fn requested_budget(&self) -> Option<usize> {
+        self.job.request(self.db).budget
     }
 
     fn written_flops(&self) -> Checked<u64> {

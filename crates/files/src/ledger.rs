@@ -88,6 +88,12 @@ pub fn read_as(path: &Path) -> Option<PathBuf> {
     read.flatten().filter(|read| FileIdentity::at(read) == Some(identity))
 }
 
+/// The path of every file that the command has read so far, in order.
+pub fn paths() -> Vec<PathBuf> {
+    let paths = with_ledger(|ledger| ledger.paths.values().cloned().collect::<BTreeSet<_>>());
+    paths.into_iter().flatten().collect()
+}
+
 /// Refuses to go on if any file that the command has mapped was written since.
 pub fn check_mapped() -> Result<(), Diagnostic> {
     let checked = with_ledger(|ledger| ledger.mapped.iter().try_for_each(|source| source.check()));

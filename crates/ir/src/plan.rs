@@ -6,7 +6,7 @@
 
 use std::ops::{Index, Range};
 
-use crate::{Edited, EditedPlan, Frame, Graph, Operands, Sweep, Value, ValueMap, View};
+use crate::{Edited, EditedPlan, Frame, Graph, Node, Operands, Sweep, Value, ValueMap, View};
 
 /// A constant of up to this size is a part of the code that reads it.
 const IMMEDIATE_BYTES: usize = 64;
@@ -90,7 +90,7 @@ pub enum StorageKind {
     /// Memory that lasts from run to run. It holds weights and constants, and what is derived from
     /// them once. Only an update writes it.
     Weights,
-    /// Remote memory, which holds what is spilled. Only transfers reach it.
+    /// Remote memory, which holds what is spilled, and the inputs that come by rows. Only transfers reach it.
     Remote,
 }
 
@@ -149,6 +149,17 @@ impl Plan {
         } else {
             StorageKind::Arena
         }
+    }
+
+    /// The inputs that lie in the arena, which are all but those that come by rows.
+    pub fn arena_inputs(&self) -> impl Iterator<Item = (Value, &Node)> {
+        self.graph.inputs().filter(|&(input, _)| !self.is_received(input))
+    }
+
+    /// Whether a value is an input that comes by rows, or a view of one.
+    pub fn is_received(&self, value: Value) -> bool {
+        let owner = self[value].buffer;
+        self[owner].is_remote && self.graph[owner].op.is_parameter()
     }
 
     /// Whether a value is a weight that takes room: one that is not empty, nor a constant of a few

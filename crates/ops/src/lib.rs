@@ -41,6 +41,7 @@ mod meaning;
 mod oracle;
 mod piece;
 pub mod primitive;
+mod received;
 mod remote;
 mod restrict;
 mod shards;
@@ -74,6 +75,7 @@ pub use meaning::{Band, BandRead, Definition, Meaning, Proposal, ShardingIndices
 pub use oracle::Oracle;
 pub use piece::{Derivation, Part, cut_again};
 pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Primitive};
+pub use received::received_inputs;
 pub use remote::{
     RemoteBuffer, assign_remote_buffers, constant_row, declare_remote_rows, remote_buffers,
 };

@@ -10,7 +10,7 @@ use tuck_ir::{
     EditedPlan, Graph, Origin, Output, Plan, Region, Renumbering, Storage, StorageKind, Value,
     ValueMap, Variant,
 };
-use tuck_ops::{Checked, Editor, Meaning, Oracle, inline};
+use tuck_ops::{Checked, Editor, Meaning, Oracle, inline, received_inputs};
 
 use crate::effects::EffectOrder;
 use crate::lazy::{WeightReuse, may_be_lazy};
@@ -99,6 +99,8 @@ fn assign_storage(
         is_updated: graph.updated(),
     };
     let mut effects = EffectOrder::default();
+    let received = received_inputs(&graph, meanings);
+    let mut last_receive = None;
     let mut plan = Plan { storage: ValueMap::with_capacity(meanings.len()), graph };
 
     for (value, meaning) in meanings.iter_enumerated() {
@@ -106,7 +108,10 @@ fn assign_storage(
         let own = Storage::own(value, &node.ty.shape);
         let storage = if oracle.library().has_effects(&node.op) {
             Storage { after: effects.add(value, meaning), ..own }
-        } else if meaning.spills() {
+        } else if meaning.receives() {
+            // The caller has its rows in order, and can't go back.
+            Storage { after: last_receive.replace(value).into_iter().collect(), ..own }
+        } else if meaning.spills() || received.contains(&value) {
             Storage { is_remote: true, ..own }
         } else if let Some(regions) = regions_of_spilled_pieces(&plan, value, meaning) {
             join_in_remote_memory(&mut plan, value, own, &regions)
@@ -125,7 +130,8 @@ fn regions_of_spilled_pieces(plan: &Plan, join: Value, meaning: &Meaning) -> Opt
         return None;
     }
     // Its kind is not enough: a piece must still own its buffer to be moved into the join's.
-    if !pieces.iter().all(|&piece| plan[piece].is_remote) {
+    let is_spill = |&piece: &Value| plan[piece].is_remote && !plan.graph[piece].op.is_source();
+    if !pieces.iter().all(is_spill) {
         return None;
     }
     (0..pieces.len()).map(|position| meaning.held(position)).collect()

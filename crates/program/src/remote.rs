@@ -28,7 +28,11 @@ impl RemoteUse {
         let graph = &plan.graph;
         let mut used = Self { buffers: remote_buffers(oracle, graph)?, ..Self::default() };
         for (value, node) in graph.iter().filter(|&(value, _)| plan.does_work(value)) {
-            let Some(exchange) = oracle.meaning(graph, value)?.exchange() else { continue };
+            let meaning = oracle.meaning(graph, value)?;
+            // Rows come from the caller, and not from remote memory.
+            let Some(exchange) = meaning.exchange().filter(|_| !meaning.receives()) else {
+                continue;
+            };
             match exchange.direction {
                 Direction::Load => used.loaded_bytes += node.ty.bytes(),
                 Direction::Store => {

@@ -18,6 +18,7 @@ use tuck_program::{Buffer, CodeUse, Images, Program};
 use self::steps::{StepEntry, step_entry};
 use self::tensors::{Places, WeightEntry};
 use crate::figures::{flops, live_bytes, tile_weight_bytes, weight_bytes};
+use crate::firmware::FirmwareUse;
 use crate::memories::{MemoryUse, memory_uses, moves};
 use crate::rules::{RuleCounts, rule_counts};
 
@@ -31,6 +32,9 @@ struct PlanEntry<'a> {
     live_bytes: usize,
     /// The executor's scratch space, for each thread.
     workspace_bytes: usize,
+    /// It is there if the target gives its `stack`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    firmware: Option<FirmwareUse>,
     /// The weights and constants that steps read.
     weight_bytes: usize,
     /// The size of the image `weights`, with the gaps that align its entries.
@@ -91,6 +95,10 @@ struct PortEntry<'a> {
     scale: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     zero_point: Option<i64>,
+    /// Whether it is an input that comes by rows, and so has no bytes in any memory.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(default)]
+    by_rows: bool,
 }
 
 /// Bytes of an arena that some values share.
@@ -163,6 +171,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         arena_bytes: program.arena_bytes(),
         live_bytes: live_bytes(program),
         workspace_bytes: tuck_kernels::WORKSPACE_BYTES,
+        firmware: FirmwareUse::of(oracle, &compilation.pipeline().target, program)?,
         weight_bytes: weight_bytes(program),
         weight_image_bytes: places.images.weights.bytes,
         code_bytes: has_functions.then_some(code.bytes),
@@ -208,6 +217,7 @@ fn port_entry<'a>(
         shape: &ty.shape,
         scale: quantization.map(|it| it.scale),
         zero_point: quantization.map(|it| it.zero_point),
+        by_rows: program.plan.is_received(value),
     })
 }
 

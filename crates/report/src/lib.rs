@@ -7,6 +7,7 @@
 
 mod explain;
 mod figures;
+mod firmware;
 mod json;
 mod map;
 mod memories;

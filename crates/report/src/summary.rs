@@ -5,12 +5,13 @@ use std::fmt::Display;
 use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::syntax::quoted;
 use tuck_ir::{Cause, OpKind, Size, Value, counted};
-use tuck_program::{CodeUse, Program, RemoteUse};
+use tuck_program::{CodeUse, Program, RemoteUse, receipts};
 
 use crate::figures::{
     balance, flops, is_in_place, live_buffers, live_bytes, tile_weight_bytes, unshared_bytes,
     weight_bytes,
 };
+use crate::firmware::FirmwareUse;
 use crate::memories::{memory_uses, moves};
 use crate::searches;
 use crate::short_names::ShortNames;
@@ -39,7 +40,8 @@ pub fn summary(
     summary.add_remote_memory()?;
     summary.add_replicas()?;
     summary.add_code()?;
-    summary.add_row("workspace", Size(tuck_kernels::WORKSPACE_BYTES), "for each thread");
+    summary.add_rows_of_inputs()?;
+    summary.add_totals()?;
     summary.add_arithmetic()?;
     for line in searches::cut_short(compilation) {
         summary.add_row("search", "cut short", &line);
@@ -173,6 +175,38 @@ impl SummaryText<'_, '_> {
             let remark = format!("{steps} in main and {functions}; {loads} in a run");
             self.add_row("code", Size(code.bytes), &remark);
         }
+        Ok(())
+    }
+
+    fn add_rows_of_inputs(&mut self) -> Outcome<()> {
+        let plan = &self.program.plan;
+        let receipts = receipts(self.compilation.oracle(), plan)?;
+        for (input, node) in plan.graph.inputs().filter(|&(input, _)| plan.is_received(input)) {
+            let own = receipts.iter().filter(|receipt| receipt.input == input);
+            let most_rows = own.clone().map(|receipt| receipt.rows.len()).max().unwrap_or(0);
+            let remark = format!(
+                "{} comes in {} of up to {}",
+                quoted(&node.name),
+                counted(own.count(), "call"),
+                counted(most_rows, "row")
+            );
+            self.add_row("by rows", Size(node.ty.bytes()), &remark);
+        }
+        Ok(())
+    }
+
+    /// What a run takes besides its arena: in tuck's executor, or else as firmware.
+    fn add_totals(&mut self) -> Outcome<()> {
+        let target = &self.compilation.pipeline().target;
+        let Some(firmware) = FirmwareUse::of(self.compilation.oracle(), target, self.program)?
+        else {
+            self.add_row("workspace", Size(tuck_kernels::WORKSPACE_BYTES), "for each thread");
+            return Ok(());
+        };
+        self.add_row("stack", Size(firmware.stack_bytes), "at most");
+        self.add_row("RAM", Size(firmware.ram_bytes), "the arena and the stack");
+        let remark = format!("the weights, and about {} of code", Size(firmware.code_bytes));
+        self.add_row("flash", Size(firmware.flash_bytes), &remark);
         Ok(())
     }
 

@@ -262,14 +262,16 @@ fn prepare_step(
             let buffer = memories.statics.writable(plan, value).unwrap_or_else(|| in_arena(value));
             buffer.writable_place(node, view)
         } else {
-            let buffer = memories.statics.readable(plan, value).unwrap_or_else(|| in_arena(value));
+            let outside = memories.statics.readable(plan, value);
+            let outside = outside.or_else(|| memories.offloaded.received(plan, value));
+            let buffer = outside.unwrap_or_else(|| in_arena(value));
             buffer.place(node, view)
         }
     };
 
     let node = &plan.graph[step];
     let meaning = oracle.meaning(&plan.graph, step)?;
-    if meaning.fetches(0) || meaning.spills() {
+    if (meaning.fetches(0) && !meaning.receives()) || meaning.spills() {
         let transfer = memories.offloaded.transfer(plan, step, &meaning, place_of)?;
         return Ok(PreparedStep::transfer(&node.name, transfer));
     }

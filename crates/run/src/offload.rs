@@ -13,7 +13,7 @@ use tuck_kernels::Place;
 use tuck_ops::{Checked, Direction, Meaning, Oracle, Primitive};
 use tuck_program::Offloaded;
 
-use crate::memory::{allocate, check_view, misplaced};
+use crate::memory::{RawBytes, allocate, check_view, misplaced};
 use crate::pieces::pieces_of;
 use crate::remote::{FilePlace, Mover, RemoteFile, RowFetch, Transfer};
 use crate::step::StepRunner;
@@ -28,6 +28,8 @@ pub(crate) struct OffloadedMemory {
     temporary_end: Option<FilePosition>,
     /// It makes the transfers that come before any run, which are not counted.
     mover: Mover,
+    /// Each input that comes by rows. The executor's caller fills it whole, outside the arena.
+    received: BTreeMap<Value, MmapRaw>,
 }
 
 #[derive(Clone)]
@@ -47,6 +49,9 @@ impl OffloadedMemory {
     ) -> Checked<Self> {
         let mut memory = Self::default();
         memory.reserve_spills(offloaded)?;
+        for (input, node) in plan.graph.inputs().filter(|&(input, _)| plan.is_received(input)) {
+            memory.received.insert(input, allocate(node.ty.bytes(), &format!("`{}`", node.name))?);
+        }
         let mut files = WeightFiles::default();
         // The set is in the graph's order, so a lazy weight comes after its sources.
         for value in with_sources(plan, &offloaded.weights) {
@@ -79,6 +84,12 @@ impl OffloadedMemory {
         for source in self.starts.values().filter_map(|start| start.file.source.as_ref()) {
             sources.insert(source);
         }
+    }
+
+    /// The buffer of a value that is an input by rows, or a view of one.
+    pub(crate) fn received(&self, plan: &Plan, value: Value) -> Option<RawBytes> {
+        let input = plan[value].buffer;
+        Some(RawBytes::of(self.received.get(&input)?, 0..plan.graph[input].ty.bytes()))
     }
 
     /// The elements of a value whose buffer is offloaded.

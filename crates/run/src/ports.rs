@@ -59,7 +59,8 @@ impl PortTable {
         let tiles = memories.tiles;
         let mut table = Self::default();
         for (value, node) in plan.graph.inputs() {
-            let buffer = tiles.unspread_buffer(program, value);
+            let received = memories.offloaded.received(plan, value);
+            let buffer = received.unwrap_or_else(|| tiles.unspread_buffer(program, value));
             let mut port = LocalPort::new(program, tiles, &node.name, value, buffer)?;
             port.copies = port.copies.into_iter().map(StridedCopy::reversed).collect();
             table.inputs.insert(node.name.clone(), port);

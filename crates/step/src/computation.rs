@@ -170,7 +170,7 @@ fn movements<'a, P: Placed>(
             computations = copy_parts(meaning, variant, operands, result);
             computations.push(Computation::Border(Border::new(op, operand, result)));
         }
-        Primitive::Move(_) => computations.extend(copy(operand, result)),
+        Primitive::Move(_) | Primitive::Receive(_) => computations.extend(copy(operand, result)),
         Primitive::Reshape(_) => computations.extend(reshape(operand, result)),
         // What is left are views, such as a transpose, that the plan gave storage of their own.
         _ => {

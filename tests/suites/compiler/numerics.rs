@@ -233,14 +233,12 @@ fn refusal_in_c(text: &str, option: &str) -> Option<String> {
     db.set_file("a.tuck", text.to_string());
     let compilation = db.compile(&request("default")).unwrap();
     let program = compilation.program().unwrap();
-    let prefix = tuck_c::SymbolPrefix::default();
     let emitted = tuck_c::emit(
         compilation.oracle(),
         &db.yaml(),
         &program,
         &Default::default(),
-        &prefix,
-        tuck_c::WeightsForm::File,
+        &Default::default(),
     )
     .unwrap();
     let folder = tempfile::TempDir::new().unwrap();

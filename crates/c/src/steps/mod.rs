@@ -19,7 +19,7 @@ mod total;
 mod window;
 
 use tuck_config::CDeclaration;
-use tuck_ir::{Sweep, Value, Variant};
+use tuck_ir::{Node, OpKind, Sweep, Value, Variant};
 use tuck_ops::{Checked, Direction, Exchange, Meaning, Oracle, Primitive, Resource};
 use tuck_program::Program;
 use tuck_step::{Computation, IndexedAccess, Placed, describe};
@@ -27,12 +27,15 @@ use tuck_step::{Computation, IndexedAccess, Placed, describe};
 use crate::function::{CCall, FunctionDraft, Functions};
 use crate::hooks::Hooks;
 use crate::memory::{FixedPlace, MemoryMap};
+use crate::names::string;
+use crate::stack::StackRoom;
 
 /// Writes the functions of a program's steps, and notes the hooks that they call.
 pub(crate) struct StepPrinter<'a> {
     oracle: &'a dyn Oracle,
     program: &'a Program,
     memory: &'a MemoryMap<'a>,
+    stack_room: StackRoom,
     pub(crate) functions: Functions,
     pub(crate) hooks: Hooks,
     /// The functions of target kernels that have been called, in order.
@@ -44,11 +47,13 @@ impl<'a> StepPrinter<'a> {
         oracle: &'a dyn Oracle,
         program: &'a Program,
         memory: &'a MemoryMap<'a>,
+        stack_room: StackRoom,
     ) -> Self {
         Self {
             oracle,
             program,
             memory,
+            stack_room,
             functions: Functions::default(),
             hooks: Hooks::default(),
             kernel_functions: Vec::new(),
@@ -65,6 +70,9 @@ impl<'a> StepPrinter<'a> {
         for draft in self.drafts(step, &meaning)? {
             calls.push(self.functions.call(&title, &graph[step].name, draft));
         }
+        if self.hooks.reports_steps {
+            calls.push(self.functions.call("after", &graph[step].name, report(&graph[step])));
+        }
         Ok(calls)
     }
 
@@ -74,6 +82,11 @@ impl<'a> StepPrinter<'a> {
         let variant = &plan[step].variant;
         if meaning.declared(variant).is_some_and(|proposal| proposal.is_idle) {
             return Ok(Vec::new());
+        }
+
+        if meaning.receives() {
+            self.hooks.asks_for_rows = true;
+            return Ok(vec![self.memory.rows.call(step, &self.memory.local_place(step)?)]);
         }
 
         let mut operands = Vec::new();
@@ -118,7 +131,8 @@ impl<'a> StepPrinter<'a> {
         if let Some(sweep) = variant.ordered_sweep() {
             return self.bands(meaning, sweep, &operands, &result);
         }
-        describe(meaning, variant, &operands, &result)?.into_iter().map(draft).collect()
+        let computations = describe(meaning, variant, &operands, &result)?;
+        computations.into_iter().map(|it| draft(it, self.stack_room)).collect()
     }
 
     /// The call of an op's own C function, or else of its hook.
@@ -160,7 +174,7 @@ impl<'a> StepPrinter<'a> {
                 band.reads.iter().map(|read| operands[read.operand].region(&read.region)).collect();
             let written = result.region(&band.region);
             for computation in describe(&band.meaning, &Variant::Fresh, &reads, &written)? {
-                drafts.push(draft(computation)?);
+                drafts.push(draft(computation, self.stack_room)?);
             }
         }
         Ok(drafts)
@@ -197,11 +211,23 @@ impl<'a> StepPrinter<'a> {
     }
 }
 
-fn draft(computation: Computation<'_, FixedPlace>) -> Checked<FunctionDraft> {
+/// The call of the hook that follows a step. The pieces of a value share one, and so still roll.
+fn report(step: &Node) -> FunctionDraft {
+    let name = match step.op.kind() {
+        OpKind::Piece(piece) => &piece.whole.name,
+        _ => &step.name,
+    };
+    let mut draft = FunctionDraft::default();
+    let call = format!("@model_after_step(arena, {})", string(name));
+    draft.code.line(format_args!("if ({call}) return @MODEL_HOOK_FAILED;"));
+    draft
+}
+
+fn draft(computation: Computation<'_, FixedPlace>, room: StackRoom) -> Checked<FunctionDraft> {
     Ok(match computation {
         Computation::Map { kernel, operands, result } => kernel::map(kernel, operands, result),
-        Computation::Product(product) => product::product(&product),
-        Computation::Chain(stages) => chain::chain(&stages)?,
+        Computation::Product(product) => product::product(&product, room),
+        Computation::Chain(stages) => chain::chain(&stages, room)?,
         Computation::Pool(pool) => pool::pool(&pool),
         Computation::Unpool(unpool) => pool::unpool(&unpool),
         Computation::Copy { from, to } => movement::copy(&from, &to),

@@ -33,7 +33,10 @@ pub(super) fn call(
         });
     }
     probe(&mut draft.code, probes);
+    // A kernel reads and writes through types of its own, which may not alias tuck's.
+    draft.code.line("FENCE();");
     draft.code.line(format_args!("{}({});", call.declared.function, arguments.join(", ")));
+    draft.code.line("FENCE();");
     probe(&mut draft.code, probes);
     Ok(draft)
 }

@@ -7,6 +7,19 @@ static void add_product_$1_$2(f32 (*sums)[COLUMNS(f32)], idx rows, idx terms, id
     sum_tile_$1_$2_f32(sums, &shape, &slide, left, right, 0, 0, 0);
 }
 
+/* The same, with nothing on the stack. */
+static void add_plain_product_$1_$2(f32 (*sums)[COLUMNS(f32)], idx rows, idx terms, idx columns,
+    const $1 *left, idx row_step, idx left_step, const $2 *right, idx right_step, idx column_step)
+{
+    for (idx row = 0; row < rows; row++)
+        for (idx column = 0; column < columns; column++) {
+            f32 sum = 0;
+            for (idx term = 0; term < terms; term++)
+                sum += widen_$1(left[row * row_step + term * left_step]) * widen_$2(right[term * right_step + column * column_step]);
+            sums[row][column] += sum;
+        }
+}
+
 /* One row of a running softmax: its greatest score so far, and the total of exp(score - greatest). */
 struct softmax {
     f32 greatest, total;

@@ -8,21 +8,17 @@
 #error "the code relies on infinities and NaN, so compile it without -ffast-math"
 #endif
 
-/* Convolutions and matrix products take about 19 KiB of stack with tiles of 64, and 2 KiB with the slower 16. */
-#ifndef @MODEL_TILE
-#define @MODEL_TILE 64
-#endif
-#if @MODEL_TILE < 16 || @MODEL_TILE % 16
-#error "@MODEL_TILE must be a multiple of 16"
-#endif
-#define TILE @MODEL_TILE
-#define COLUMNS(type) (2 * TILE / (idx)sizeof(type))
-
-/* Steps stay apart, so that their frames don't add up, and none sees bytes under the type that another gave them. */
+$TILES
+/* Steps stay apart, so that their frames don't add up. The arena's bytes change their type from step to step, so
+ * elements may alias anything, and no access to memory may move past a FENCE. */
 #ifdef __GNUC__
 #define APART static __attribute__((noinline))
+#define ELEMENT __attribute__((may_alias))
+#define FENCE() __asm__ __volatile__("" : : : "memory")
 #else
 #define APART static
+#define ELEMENT
+#define FENCE() ((void)0)
 #endif
 
 #define WEIGHTS $WEIGHTS
@@ -31,14 +27,14 @@
 #define TRY(call) do { int code = (call); if (code != @MODEL_OK) return code; } while (0)
 
 typedef ptrdiff_t idx;
-typedef uint16_t f16;
-typedef float f32;
-typedef double f64;
-typedef int8_t i8;
-typedef int16_t i16;
-typedef int32_t i32;
-typedef int64_t i64;
-typedef uint8_t u8;
-typedef uint16_t u16;
-typedef uint32_t u32;
-typedef uint64_t u64;
+typedef uint16_t ELEMENT f16;
+typedef float ELEMENT f32;
+typedef double ELEMENT f64;
+typedef int8_t ELEMENT i8;
+typedef int16_t ELEMENT i16;
+typedef int32_t ELEMENT i32;
+typedef int64_t ELEMENT i64;
+typedef uint8_t ELEMENT u8;
+typedef uint16_t ELEMENT u16;
+typedef uint32_t ELEMENT u32;
+typedef uint64_t ELEMENT u64;

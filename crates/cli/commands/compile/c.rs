@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tuck_c::{SymbolPrefix, WeightsForm, write_weights_array};
+use tuck_c::{EmitOptions, SymbolPrefix, WeightsForm, write_weights_array};
 use tuck_driver::{Compilation, Model, Outcome, Request};
 use tuck_ir::{Diagnostic, Node, Severity, Size, listed};
 use tuck_ops::Checked;
 use tuck_program::{Image, Images, Program};
 use tuck_run::Resolved;
 
+use super::depfile;
 use crate::cli::output::tell;
 use crate::cli::saved::{SavedWeights, bind_weights};
 use crate::cli::session::Session;
@@ -31,11 +32,18 @@ pub(crate) struct COptions {
     /// Also write the weights as a `const` array, for flash
     #[arg(long)]
     const_weights: bool,
+    /// Call the hook `model_after_step` after each step, for a profiler or a watchdog
+    #[arg(long)]
+    step_hook: bool,
+    /// Also write a rule for Make, Ninja or CMake, which lists every file that the C depends on
+    #[arg(long, value_name = "FILE")]
+    depfile: Option<PathBuf>,
 }
 
 impl COptions {
     pub(super) fn are_given(&self) -> bool {
-        self.name.is_some() || self.weights.is_some() || self.const_weights
+        let has_path = self.weights.is_some() || self.depfile.is_some();
+        self.name.is_some() || has_path || self.const_weights || self.step_hook
     }
 
     /// Compiles, and writes all the files into `folder`, or none.
@@ -52,8 +60,15 @@ impl COptions {
         let oracle = compilation.oracle();
         let prefix = self.name.clone().unwrap_or_default();
         let form = if self.const_weights { WeightsForm::ConstArray } else { WeightsForm::File };
+        let options = EmitOptions {
+            prefix: prefix.clone(),
+            weights_form: form,
+            stack: compilation.pipeline().target.stack.map(|size| size.bytes()),
+            has_step_hook: self.step_hook,
+            ..EmitOptions::default()
+        };
         let emitted =
-            tuck_c::emit(oracle, &session.db.yaml(), &program, &model.quantized, &prefix, form)?;
+            tuck_c::emit(oracle, &session.db.yaml(), &program, &model.quantized, &options)?;
 
         let mut files = EmittedFiles { folder, staged: Staged::default(), names: Vec::new() };
         files.add(format!("{prefix}.h"), |file| file.write_all(emitted.header.as_bytes()))?;
@@ -68,6 +83,7 @@ impl COptions {
             }
             None => self.add_images(session, &compilation, &emitted.weights, remote, &mut files)?,
         }
+        self.add_depfile(&mut files)?;
         files.staged.commit()?;
 
         tell(format!(
@@ -91,6 +107,10 @@ impl COptions {
             let error = Diagnostic::error("emit-c", "the `const` array needs the header of the C");
             return Err(error.help("use `--emit c`, or leave `--const-weights` out").into());
         }
+        if self.step_hook {
+            let error = Diagnostic::error("emit-c", "only the C can call a hook");
+            return Err(error.help("use `--emit c`, or leave `--step-hook` out").into());
+        }
         bind_weights(&mut request, self.weights.as_deref())?;
         let compilation = session.db.compile(&request)?;
         let program = session.program(&compilation)?;
@@ -99,9 +119,17 @@ impl COptions {
         let mut files = EmittedFiles { folder, staged: Staged::default(), names: Vec::new() };
         let remote = Some(&images.remote).filter(|image| !image.starts.is_empty());
         self.add_images(session, &compilation, &images.weights, remote, &mut files)?;
+        self.add_depfile(&mut files)?;
         files.staged.commit()?;
         tell(format!("wrote {} to {}\n", listed(files.names), folder.display()));
         Ok(())
+    }
+
+    /// Adds the rule by which the first of the files depends on all that has been read.
+    fn add_depfile(&self, files: &mut EmittedFiles<'_>) -> Checked<()> {
+        let (Some(path), Some(first)) = (&self.depfile, files.names.first()) else { return Ok(()) };
+        let rule = depfile::rule(&files.folder.join(first), &tuck_files::ledger::paths())?;
+        files.staged.add_text(path, &rule)
     }
 
     /// Adds the image of the weights, and that of remote memory if there is one.

@@ -1,6 +1,7 @@
 //! `tuck compile`.
 
 mod c;
+mod depfile;
 mod outline;
 mod watch;
 
@@ -98,7 +99,9 @@ impl Arguments {
             return self.c.emit_weights(session, request, folder);
         }
         if self.c.are_given() {
-            exit_for_usage("`--name`, `--weights` and `--const-weights` go with `--emit c`");
+            exit_for_usage(
+                "`--name`, `--weights`, `--const-weights`, `--step-hook` and `--depfile` go with `--emit c`",
+            );
         }
         if self.watch {
             return watch::watch(session, &self.options, output, &|session, compilation| {

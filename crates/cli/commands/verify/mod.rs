@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tuck_config::Engine;
+use tuck_config::Target;
 use tuck_driver::{Compilation, Ir, Outcome};
 use tuck_eval::Drawer;
 use tuck_ir::{Diagnostic, Name, Node, OpKind, Size, Type, counted};
@@ -125,7 +126,8 @@ impl Arguments {
         }
         text += &verdicts.summary();
         if self.c {
-            text += &judge_c(session, &program, &parameters, &reference, &results, axis)?;
+            let target = &compilation.pipeline().target;
+            text += &judge_c(session, target, &program, &parameters, &reference, &results, axis)?;
         }
         text += &conclusion(program.arena_bytes(), parameters.drawn_weights(graph));
         Ok(deliver(&text)?)
@@ -135,6 +137,7 @@ impl Arguments {
 /// Lines on how well the emitted C agrees: each kernel with its body, and then the `results`.
 fn judge_c(
     session: &Session,
+    target: &Target,
     program: &Program,
     source: &ParameterSource<'_>,
     reference: &Reference<'_>,
@@ -145,7 +148,7 @@ fn judge_c(
         reference.graph.inputs().map(|(_, it)| Ok((it.name.clone(), source.input(it, 0, 0)?)));
     let weight = |node: &Node| source.weight(node, 0);
     let parameters = c::Parameters { inputs: inputs.collect::<Checked<_>>()?, weight: &weight };
-    let run = c::run(reference.oracle, &session.db.yaml(), program, &parameters)?;
+    let run = c::run(reference.oracle, &session.db.yaml(), target, program, &parameters)?;
 
     let mut text = format!("in C:\n{}", run.summary);
     // The expected results of a program with updates are those of its second run.

@@ -49,6 +49,10 @@ impl Capacity {
         if tuck_lower::check_kernels_fit(oracle, plan, target).is_err() {
             return Ok(Price { room: Room::Unlowerable, arena: peak });
         }
+        let has_rows = plan.graph.inputs().any(|(input, _)| plan.is_received(input));
+        if has_rows && tuck_program::receipts(oracle, plan).is_err() {
+            return Ok(Price { room: Room::Unlowerable, arena: peak });
+        }
         if let Some(limit) = self.remote_memory
             && RemoteUse::of(oracle, plan)?.bytes > limit
         {

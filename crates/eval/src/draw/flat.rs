@@ -38,7 +38,8 @@ impl FlatNode {
             FlatSource::Primitive(
                 Identity(_) | Reshape(_) | Transpose(_) | Slice(_) | Expand(_) | Cut(_) | Cast(_)
                 | Pad(_) | Resize(_) | Gather(_) | GatherElements(_) | GatherNd(_)
-                | ScatterElements(_) | ScatterNd(_) | Fetch(_) | FetchRows(_) | Spill(_) | Move(_),
+                | ScatterElements(_) | ScatterNd(_) | Fetch(_) | FetchRows(_) | Receive(_)
+                | Spill(_) | Move(_),
             ) => &self.operands[..1],
             FlatSource::Primitive(
                 UpdateSlice(_) | AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_),

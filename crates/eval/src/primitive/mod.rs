@@ -62,14 +62,16 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::Identity(_) | Primitive::Reshape(_) => {
             Tensor::from_fn(ty, |position| x.get(position))
         }
-        Primitive::Fetch(_) | Primitive::Spill(_) | Primitive::Move(_) => x.clone(),
+        Primitive::Fetch(_) | Primitive::Receive(_) | Primitive::Spill(_) | Primitive::Move(_) => {
+            x.clone()
+        }
         Primitive::FetchRows(op) => gather::gather(&op.gather(), x, &operands[1], ty)?,
         Primitive::Transpose(op) => rearrange::transpose(op, x, ty),
         Primitive::Slice(op) => rearrange::slice(op, x, ty),
         Primitive::UpdateSlice(op) => rearrange::update_slice(op, x, &operands[1], ty),
         Primitive::Expand(_) => tabulate(ty, |index| at(x, index)),
         Primitive::Cut(op) => rearrange::cut(op, x, ty),
-        Primitive::Concat(Concat { axis }) | Primitive::Join(Join { axis, .. }) => {
+        Primitive::Concat(Concat { axis, .. }) | Primitive::Join(Join { axis, .. }) => {
             rearrange::concat(*axis, operands, ty)
         }
         Primitive::RemoteStore(_) | Primitive::RemoteLoad(_) => {

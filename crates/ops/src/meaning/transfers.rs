@@ -21,6 +21,19 @@ impl Meaning {
         self.transfers_value(Direction::Store)
     }
 
+    /// The axis that counts the rows, if the op receives an input by rows.
+    pub fn received_axis(&self) -> Option<usize> {
+        match self.primitive()? {
+            Primitive::Receive(receive) => Some(receive.axis),
+            _ => None,
+        }
+    }
+
+    /// Whether the op receives an input by rows. Unlike other fetches, that can't be done twice.
+    pub fn receives(&self) -> bool {
+        self.received_axis().is_some()
+    }
+
     /// The memory that the op copies its operand to, if it is a move.
     pub fn moves_to(&self) -> Option<&Name> {
         match self.primitive()? {
@@ -31,6 +44,17 @@ impl Meaning {
 
     fn transfers_value(&self, direction: Direction) -> bool {
         self.exchange() == Some(Exchange { direction, resource: Resource::Value })
+    }
+
+    /// The op that gives the same result by copying its operands, if this one may hold them in
+    /// place instead. The joins of pieces have none, since a split chooses how those are stored.
+    pub fn copying_form(&self) -> Option<Op> {
+        match self.primitive()? {
+            Primitive::Concat(concat) if !concat.copy && !self.is_part() => {
+                Some(Op::named("concat", [("axis", concat.axis.into()), ("copy", true.into())]))
+            }
+            _ => None,
+        }
     }
 
     /// The op that gives the same result from a first operand in remote memory, and loads only what

@@ -130,7 +130,11 @@ impl Meaning {
 
     /// Whether this operand may be written straight into its place in the result.
     fn can_hold(&self, operand: usize) -> bool {
-        let must_copy = matches!(self.primitive(), Some(Primitive::Join(join)) if join.copy);
+        let must_copy = match self.primitive() {
+            Some(Primitive::Concat(concat)) => concat.copy,
+            Some(Primitive::Join(join)) => join.copy,
+            _ => false,
+        };
         !must_copy && self.operands[operand].elements() > 0 && self.held(operand).is_some()
     }
 

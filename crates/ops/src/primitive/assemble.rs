@@ -12,6 +12,8 @@ primitive! {
     Concat = "concat" ("parts...") {
         /// The axis.
         axis: usize as Axis,
+        /// Whether the parts stay in buffers of their own, and are copied in.
+        copy: bool as Bool = "false",
     }
 }
 

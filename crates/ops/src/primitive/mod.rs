@@ -45,7 +45,7 @@ pub use indexing::{
 pub use lookup::Lookup;
 pub use matmul::MatMul;
 pub use memories::Move;
-pub use offload::{Fetch, FetchRows, Spill};
+pub use offload::{Fetch, FetchRows, Receive, Spill};
 pub use pool::{AveragePool, MaxPool, MaxPoolGradient};
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
 pub use remote::{RemoteLoad, RemoteStore};
@@ -93,7 +93,7 @@ primitives! {
     Identity, Reshape, Transpose, Slice, Expand, Cut,
     Concat, Join, Pad, UpdateSlice,
     RemoteStore, RemoteLoad,
-    Fetch, FetchRows, Spill, Move,
+    Fetch, FetchRows, Receive, Spill, Move,
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
     AllReduce, ReduceScatter, ReplicatedAllGather,
     RemoteCodeLoad, InternalCodeCopy, CodeEvict,

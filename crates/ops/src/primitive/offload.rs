@@ -22,6 +22,15 @@ primitive! {
 }
 
 primitive! {
+    /// A copy in the arena of an input that the caller hands over by rows. The input itself has no
+    /// bytes in the arena, and each of its rows can be received only once, in order.
+    Receive = "receive" ("x") {
+        /// The axis that counts the rows.
+        axis: usize as Axis = "0",
+    }
+}
+
+primitive! {
     /// A copy in remote memory, which only fetches and views may read.
     Spill = "spill" ("x") {}
 }
@@ -65,6 +74,20 @@ impl Semantics for FetchRows {
 
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
         self.gather().index_map(operands, result)
+    }
+
+    fn exchange(&self) -> Option<Exchange> {
+        of_value(Direction::Load)
+    }
+}
+
+impl Semantics for Receive {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        Ok(operands[0].clone())
+    }
+
+    fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
+        IndexMap::pointwise_except(1, result, |axis| axis != self.axis)
     }
 
     fn exchange(&self) -> Option<Exchange> {

@@ -144,6 +144,11 @@ impl Baseline {
         self.meaning(value).fetches(0)
     }
 
+    /// Whether a node's value can be loaded a second time. Rows that were received can't.
+    pub(super) fn can_fetch_again(&self, value: Value) -> bool {
+        self.is_fetch(value) && !self.meaning(value).receives()
+    }
+
     /// The bytes of the arena that a value keeps alive. A broadcast keeps only those of its root.
     pub(super) fn bytes(&self, value: Value) -> usize {
         self.facts[value].held_bytes

@@ -10,6 +10,7 @@ use tuck_ops::Checked;
 
 use super::baseline::Baseline;
 use super::candidates::Candidate;
+use super::loosen::loosen_best;
 use super::problem::{Measurement, Price, Room};
 use super::referee::{Planned, Referee};
 use super::shortlist::{Shortlist, SpareCandidate, TriedCandidate};
@@ -94,7 +95,7 @@ pub(super) fn find_least_arena<'a, M: Measurement>(
             finalists.push(Finalist { buffers: Buffers::Shared, is_cautious: true, ..finalist });
         }
     }
-    Ok(())
+    loosen_best(referee)
 }
 
 fn finalists_of<M>(shortlist: Shortlist<'_, M>) -> Vec<Finalist<'_, M>> {

@@ -27,10 +27,12 @@
 //! edit may spend.
 //!
 //! Before the search, [`remote_weights`] moves the weights to remote memory if the options ask for
-//! that. It is no choice of the search, but the loads that it adds can be split like any other op.
+//! that, and [`by_rows`] does much the same for inputs. Neither is a choice of the search, but the
+//! loads that they add can be split like any other op.
 
 mod axes;
 mod baseline;
+mod by_rows;
 mod candidates;
 mod context;
 mod cost;
@@ -39,6 +41,7 @@ mod evict;
 mod ladder;
 mod least;
 mod live_ranges;
+mod loosen;
 mod problem;
 mod referee;
 mod remote_weights;
@@ -74,7 +77,10 @@ pub fn fit<M: Measurement>(
         return Ok((Fitted { graph: graph.clone(), notes: vec![warning] }, None));
     }
 
-    let Fitted { graph, mut notes } = remote_weights::apply(oracle, graph, asked.options)?;
+    let Fitted { mut graph, mut notes } = remote_weights::apply(oracle, graph, asked.options)?;
+    if !asked.options.by_rows.is_empty() {
+        graph = by_rows::apply(oracle, &graph, &asked.options.by_rows)?;
+    }
     let context = Context::new(oracle, &graph, asked)?;
     let mut referee = Referee::new(&context, measure, Fitted { graph, notes: Vec::new() })?;
     let outcome = search::run(&mut referee);
@@ -110,6 +116,10 @@ fn report_calls(function: &Function, options: &Fit) -> Checked<Diagnostic> {
                 `code_memory`";
     if options.remote_weights || options.remote_state {
         let message = format!("the weights can't be made remote: {message}");
+        return Err(Diagnostic::error("calls", message).help(help));
+    }
+    if !options.by_rows.is_empty() {
+        let message = format!("no input can be taken by rows: {message}");
         return Err(Diagnostic::error("calls", message).help(help));
     }
     Ok(Diagnostic::warning("calls", message).help(help))

@@ -77,8 +77,8 @@ pub enum Room {
     Fits,
     /// Its arena is over the budget, or some tile or memory is too full.
     Overflows,
-    /// It can't even be lowered: it stores more than remote memory holds, or it has a piece that
-    /// its kernel's memory can't hold.
+    /// It can't even be lowered: it stores more than remote memory holds, it has a piece that
+    /// its kernel's memory can't hold, or it needs the rows of an input out of order.
     Unlowerable,
 }
 

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use tuck_ir::{Node, Size};
+use tuck_ir::{Graph, Node, Size};
 use tuck_ops::{Checked, Oracle};
 
 use super::baseline::Baseline;
@@ -78,6 +78,15 @@ impl<'a, M: Measurement> Referee<'a, M> {
         self.best.measurement.price()
     }
 
+    pub(super) fn best_graph(&self) -> &Graph {
+        &self.best.fitted.graph
+    }
+
+    /// The most bytes that the best's plan has alive at once.
+    pub(super) fn best_peak(&self) -> usize {
+        self.best.measurement.live_bytes().map(|(_, bytes)| bytes).max().unwrap_or(0)
+    }
+
     pub(super) fn best_fits(&mut self) -> Checked<bool> {
         Ok(self.best_price().fits() && self.best.measurement.pack(&self.context.oracle)?.fits())
     }
@@ -123,6 +132,17 @@ impl<'a, M: Measurement> Referee<'a, M> {
         ));
         let fitted = candidate.write(&*oracle, asked, given, buffers)?;
         let measurement = (self.measure)(&*oracle, &fitted.graph, Planning::AsGiven)?;
+        Ok(Planned { measured: Measured { fitted, measurement }, oracle })
+    }
+
+    /// Plans a graph that the best's decisions also describe.
+    pub(super) fn plan_in_place_of_best(
+        &self,
+        graph: Graph,
+        oracle: Rc<ScratchOracle<'a>>,
+    ) -> Checked<Planned<'a, M>> {
+        let measurement = (self.measure)(&*oracle, &graph, Planning::AsGiven)?;
+        let fitted = Fitted { graph, notes: self.best.fitted.notes.clone() };
         Ok(Planned { measured: Measured { fitted, measurement }, oracle })
     }
 

@@ -103,6 +103,10 @@ impl<'a> AliasModel<'a> {
         for (input, _) in graph.inputs() {
             must_be_row_major[input] = true;
         }
+        // The caller writes those too.
+        for (value, meaning) in meanings.iter_enumerated() {
+            must_be_row_major[value] |= meaning.receives();
+        }
 
         let mut model = Self {
             oracle,

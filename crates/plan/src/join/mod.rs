@@ -79,6 +79,7 @@ impl<'a> PlanJoiner<'a> {
 
         for (input, _) in plan.graph.inputs() {
             let value = placed[input];
+            self.storage[value].is_remote |= plan[input].is_remote;
             // A value that shares a buffer with a placed one lies on the same tiles.
             self.joiner.set_placement(value, plan.graph[input].origin.placement);
             let Storage { buffer, view, .. } = &plan[input];

@@ -13,6 +13,7 @@
 //! - `overlaps`, that a result which overlaps its operand stays behind what is still to be read.
 //! - `shards`, that shards which meet were cut alike.
 //! - `offload` and `exchanges`, that remote memory is reached only by transfers that don't race.
+//! - [`receipts`](crate::receipts), that an input by rows is asked for each row once, in order.
 //! - `updates`, that weights are written safely.
 //! - `frames` and `code`, that the calls of a function are the same code, and that it is resident.
 //! - `memories`, that each value lies in a memory where its steps can reach it.
@@ -86,6 +87,11 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     ports::check_inputs_are_apart(program)?;
     memories::check(program, &meanings)?;
     exchanges::check(oracle, program, &meanings)?;
+    if program.plan.graph.inputs().any(|(input, _)| program.plan.is_received(input))
+        || meanings.iter().any(|meaning| meaning.receives())
+    {
+        crate::receipts(oracle, &program.plan)?;
+    }
     updates::check(oracle, &program.plan)?;
     frames::check(&program.plan)?;
     code::check(oracle, program)?;
@@ -96,7 +102,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
 fn check_run(program: &Program, meanings: &Meanings, kept: &[Value]) -> Checked<()> {
     let plan = &program.plan;
     let mut survivors: Vec<Value> = plan.graph.results().map(|output| output.value).collect();
-    survivors.extend(kept);
+    survivors.extend(kept.iter().filter(|&&input| !plan.is_received(input)));
 
     let mut checker = NodeChecker::new(program, &survivors);
     for (value, meaning) in meanings.iter_enumerated() {

@@ -4,7 +4,7 @@
 //! So it is always intact, and what is left to show is that only transfers reach it. A spill over a
 //! weight is for `updates` to prove.
 
-use tuck_ir::{Diagnostic, Plan, StorageKind, Value, Variant, View};
+use tuck_ir::{Diagnostic, OpClass, Plan, StorageKind, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use super::fault::require;
@@ -39,7 +39,7 @@ fn check_remote_result(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<
 
     // This also refuses a weight, or a lazy value, that is marked as remote: neither is a spill.
     let is_stored = match &storage.variant {
-        Variant::Fresh => meaning.spills(),
+        Variant::Fresh => meaning.spills() || node.op.class() == OpClass::Input,
         Variant::Holds(held) => held.len() == node.operands.len() && !plan.does_work(value),
         _ => false,
     };

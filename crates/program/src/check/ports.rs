@@ -15,7 +15,7 @@ use crate::Program;
 /// The caller fills the inputs in any order, so even one that nothing reads needs its own bytes.
 pub(super) fn check_inputs_are_apart(program: &Program) -> Checked<()> {
     let graph = &program.plan.graph;
-    let inputs: Vec<Value> = graph.inputs().map(|(input, _)| input).collect();
+    let inputs: Vec<Value> = program.plan.arena_inputs().map(|(input, _)| input).collect();
     let mut memory = TileMemory::default();
     for &input in &inputs {
         let bytes = ByteSet::of_value(program, input)?;

@@ -112,7 +112,7 @@ fn accesses(program: &Program, steps: &[Value]) -> BTreeMap<BlockKey, BlockAcces
     let mut accesses = BTreeMap::<BlockKey, BlockAccesses>::new();
 
     // The caller writes the inputs before the run.
-    let inputs = graph.inputs().map(|(input, _)| (input, 0));
+    let inputs = program.plan.arena_inputs().map(|(input, _)| (input, 0));
     for (tensor, column) in inputs.chain(steps.iter().copied().zip(1..)) {
         for_each_run(program, tensor, |key, bytes| {
             accesses.entry(key).or_default().writes.push(BlockWrite { tensor, column, bytes });

@@ -33,9 +33,10 @@ impl Cutter<'_> {
     pub(super) fn add_common_ties(&mut self) {
         let Self { graph, digest, .. } = *self;
         // An update must follow every read of its weight, and a placement spreads to every value
-        // that shares the buffer. Either may reach from one end of the graph to the other.
+        // that shares the buffer. Either may reach from one end of the graph to the other, and so
+        // may the order in which rows are received.
         let has_updates = !graph.updates().is_empty();
-        if has_updates || digest.has_placements() {
+        if has_updates || digest.has_placements() || digest.receives() {
             self.tie_all();
         }
 

@@ -171,6 +171,13 @@ impl Digest {
         self.rows[value].constants_hash
     }
 
+    /// Whether some input comes by rows.
+    pub(crate) fn receives(&self) -> bool {
+        // An edit leaves the signatures of the nodes that it has removed.
+        self.signatures.iter().any(|signature| signature.meaning.receives())
+            && self.rows.iter().any(|row| self.signatures[row.signature].meaning.receives())
+    }
+
     pub(crate) fn has_placements(&self) -> bool {
         self.has_placements
     }

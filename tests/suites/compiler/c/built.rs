@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use tuck_c::{Emitted, SymbolPrefix, WeightsForm};
+use tuck_c::Emitted;
 use tuck_ir::{Node, Tensor, Value, listed};
 use tuck_ops::Oracle;
 use tuck_program::Program;
@@ -52,16 +52,9 @@ impl<'a> Built<'a> {
         program: &'a Program,
         weight: &dyn Fn(usize, &Node) -> Tensor,
     ) -> Self {
-        let prefix = SymbolPrefix::default();
         let db = crate::database();
-        let emitted = tuck_c::emit(
-            oracle,
-            &db.yaml(),
-            program,
-            &Default::default(),
-            &prefix,
-            WeightsForm::File,
-        );
+        let emitted =
+            tuck_c::emit(oracle, &db.yaml(), program, &Default::default(), &Default::default());
         let built = Self { folder: TempDir::new().unwrap(), program, emitted: emitted.unwrap() };
         for replica in 0..oracle.library().replicas() {
             built.write_memories(oracle, replica, weight);

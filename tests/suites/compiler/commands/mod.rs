@@ -1,8 +1,10 @@
 //! `compile`, `run` and `verify`, through the binary.
 
+mod by_rows;
 mod c;
 mod checkpoints;
 #[cfg(unix)]
+mod embedding;
 mod files;
 mod firmware;
 pub(crate) mod folder;

@@ -64,7 +64,6 @@ pub(super) fn exercise(fuzzer: &mut Fuzzer, asked: Request) -> Outcome<()> {
         run(&compilation, source.graph(), &program)?;
     }
     let quantized = &compilation.model()?.quantized;
-    let form = tuck_c::WeightsForm::File;
     // Not every program can be C, so only a refusal that blames tuck counts.
     match tuck_c::emit(
         compilation.oracle(),
@@ -72,7 +71,6 @@ pub(super) fn exercise(fuzzer: &mut Fuzzer, asked: Request) -> Outcome<()> {
         &program,
         quantized,
         &Default::default(),
-        form,
     ) {
         Err(error) if error.code == "bug" => Err(error.into()),
         _ => Ok(()),

@@ -25,13 +25,17 @@ use crate::code::{CCode, ZERO};
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::cast;
+use crate::stack::StackRoom;
 use crate::steps::kernel::{KernelPrinter, KnownStep};
 use crate::steps::product::{Destination, ProductPrinter};
 
 /// The columns of a tile, which are those of `sum_tile`.
 const COLUMNS: &str = "COLUMNS(f32)";
 
-pub(super) fn matrices(chain: &PlacedChain<'_, FixedPlace>) -> Checked<FunctionDraft> {
+pub(super) fn matrices(
+    chain: &PlacedChain<'_, FixedPlace>,
+    room: StackRoom,
+) -> Checked<FunctionDraft> {
     let Computation::Product(product) = chain.consumer.computation()? else {
         return Err(chain.malformed());
     };
@@ -52,6 +56,7 @@ pub(super) fn matrices(chain: &PlacedChain<'_, FixedPlace>) -> Checked<FunctionD
         shape: result.view.shape(),
         axes,
         result,
+        room,
     };
     printer.write(&mut draft.code);
     Ok(draft)
@@ -127,6 +132,7 @@ struct MatrixChainPrinter<'a> {
     result: Array,
     /// The result's shape.
     shape: Vec<usize>,
+    room: StackRoom,
 }
 
 impl MatrixChainPrinter<'_> {
@@ -201,7 +207,7 @@ impl MatrixChainPrinter<'_> {
         let matmul = self.producer.matmul.as_ref();
         if let Some(TileMatmul { left, right, .. }) = matmul {
             let (terms, _) = left.view.axes()[left.rank() - 1];
-            let name = format!("add_product_{}_{}", left.dtype, right.dtype);
+            let name = self.product_routine(left.dtype, right.dtype);
             let left = matrix_at(left, batch, "top", ZERO);
             let right = matrix_at(right, batch, ZERO, "first");
             code.line(format_args!("{name}(tile, height, {terms}, terms, {left}, {right});"));
@@ -239,7 +245,7 @@ impl MatrixChainPrinter<'_> {
         code.open(format_args!("for (idx start = 0; start < {columns}; start += {COLUMNS})"));
         code.line(format_args!("const idx width = least({COLUMNS}, {columns} - start);"));
         code.line(format_args!("f32 sums[ROWS][{COLUMNS}] = {{{{0}}}};"));
-        let name = format!("add_product_f32_{}", self.right.dtype);
+        let name = self.product_routine(DType::F32, self.right.dtype);
         let right = matrix_at(&self.right, batch, "first", "start");
         code.line(format_args!(
             "{name}(sums, height, terms, width, (f32 *)tile, {COLUMNS}, 1, {right});"
@@ -250,6 +256,14 @@ impl MatrixChainPrinter<'_> {
         let column = format!("(start + {within})");
         let sum = self.sum(&self.point(batch, &row, &column), &row, &column);
         code.line(format_args!("{sum} += sums[{row}][{within}];"));
+    }
+
+    /// The name of the routine that adds the product of two matrices to some sums.
+    fn product_routine(&self, left: DType, right: DType) -> String {
+        match self.room {
+            StackRoom::Tiles => format!("add_product_{left}_{right}"),
+            StackRoom::Scalars => format!("add_plain_product_{left}_{right}"),
+        }
     }
 
     /// Where a sum gathers.

@@ -12,10 +12,14 @@ use tuck_step::PlacedChain;
 
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
+use crate::stack::StackRoom;
 
-pub(super) fn chain(chain: &PlacedChain<'_, FixedPlace>) -> Checked<FunctionDraft> {
+pub(super) fn chain(
+    chain: &PlacedChain<'_, FixedPlace>,
+    room: StackRoom,
+) -> Checked<FunctionDraft> {
     match chain.kind {
-        ChainKind::Stencil => stencil::stencil(chain),
-        _ => matrices::matrices(chain),
+        ChainKind::Stencil => stencil::stencil(chain, room),
+        _ => matrices::matrices(chain, room),
     }
 }

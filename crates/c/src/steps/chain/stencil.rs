@@ -12,17 +12,23 @@ use crate::code::{CCode, ZERO};
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{binary, cast, compute_type, identity, literal};
+use crate::stack::StackRoom;
 use crate::steps::kernel::KernelPrinter;
 use crate::steps::pool::count_taps;
 use crate::steps::product::{Destination, ProductPrinter};
 use crate::steps::window::loop_over_taps;
 
-pub(super) fn stencil(chain: &PlacedChain<'_, FixedPlace>) -> Checked<FunctionDraft> {
+pub(super) fn stencil(
+    chain: &PlacedChain<'_, FixedPlace>,
+    room: StackRoom,
+) -> Checked<FunctionDraft> {
     let mut draft = FunctionDraft::default();
     let result = draft.writes(&chain.consumer.result);
     match chain.consumer.computation()? {
-        Computation::Pool(pool) => write_pool(&mut draft, chain, &pool, &result)?,
-        Computation::Product(product) => write_depthwise(&mut draft, chain, &product, &result)?,
+        Computation::Pool(pool) => write_pool(&mut draft, chain, &pool, &result, room)?,
+        Computation::Product(product) => {
+            write_depthwise(&mut draft, chain, &product, &result, room)?
+        }
         _ => return Err(chain.malformed()),
     }
     Ok(draft)
@@ -33,11 +39,12 @@ fn write_pool(
     chain: &PlacedChain<'_, FixedPlace>,
     pool: &Pool<'_, FixedPlace>,
     result: &Array,
+    room: StackRoom,
 ) -> Checked<()> {
     let dtype = result.dtype;
     let op = if matches!(pool.pooling, Pooling::Max) { Binary::Max } else { Binary::Add };
     fill(&mut draft.code, result, &identity(op, dtype));
-    for_each_tap(draft, chain, &pool.window, &|output, _| {
+    for_each_tap(draft, chain, &pool.window, room, &|output, _| {
         result.store(output, &binary(op, dtype, &result.load(output), "element"))
     })?;
 
@@ -56,13 +63,14 @@ fn write_depthwise(
     chain: &PlacedChain<'_, FixedPlace>,
     product: &Product<'_, FixedPlace>,
     result: &Array,
+    room: StackRoom,
 ) -> Checked<()> {
     let ProductKind::Convolution(convolution) = &product.kind else {
         return Err(chain.malformed());
     };
     let weights = draft.reads(&convolution.weights);
     fill(&mut draft.code, result, &literal(Scalar::Int(0), result.dtype));
-    for_each_tap(draft, chain, &convolution.window, &|output, taps| {
+    for_each_tap(draft, chain, &convolution.window, room, &|output, taps| {
         // Each channel is a group, with one result and one channel of its own.
         let filter = [output.indices[1].clone(), ZERO.into(), ZERO.into()];
         let weight = LoopPoint::from_indices(filter.into_iter().chain(taps.iter().cloned()));
@@ -89,6 +97,7 @@ fn for_each_tap(
     draft: &mut FunctionDraft,
     chain: &PlacedChain<'_, FixedPlace>,
     window: &[WindowAxis],
+    room: StackRoom,
     statement: &dyn Fn(&LoopPoint, &[String]) -> String,
 ) -> Checked<()> {
     let dtype = chain.link_dtype();
@@ -113,7 +122,7 @@ fn for_each_tap(
         Computation::Product(product) => {
             let printer = ProductPrinter::new(draft, &product, Destination::Link(&spread));
             let depth = draft.code.depth();
-            printer.write(draft, &product.kind);
+            printer.write(draft, &product.kind, room);
             draft.code.close_to(depth);
         }
         _ => return Err(chain.malformed()),

@@ -62,6 +62,24 @@ int model_remote_store(void *arena, uint64_t to, const void *from, size_t bytes)
 }
 #endif
 
+#ifdef ROW_INPUTS
+/* Each lies after the program's own part of remote memory. A plane is one index of the axes before the rows. */
+static const struct row_input {
+    size_t start, planes, rows, row_bytes;
+} row_inputs[] = {ROW_INPUTS};
+
+int model_input_rows(void *arena, int input, void *to, size_t first, size_t count)
+{
+    const struct row_input *given = &row_inputs[input];
+    const char *from = (char *)blocks[REMOTE] + given->start;
+    size_t bytes = count * given->row_bytes;
+    (void)arena;
+    for (size_t plane = 0; plane < given->planes; plane++)
+        memcpy((char *)to + plane * bytes, from + (plane * given->rows + first) * given->row_bytes, bytes);
+    return 0;
+}
+#endif
+
 int main(void)
 {
     /* Whatever a kernel prints goes to the terminal, and not among the memories. */

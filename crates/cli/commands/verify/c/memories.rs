@@ -1,5 +1,6 @@
 //! A copy of the memories of the C's process, and the tensors in them.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use tuck_ir::{Diagnostic, Name, Node, StorageKind, Tensor, Value, View};
@@ -21,6 +22,8 @@ pub(super) struct Memories<'a> {
     pub(super) weights: Vec<u8>,
     /// What remote memory starts with. Only the process keeps it up to date.
     pub(super) remote: Vec<u8>,
+    /// Where each input that comes by rows starts in `remote`, after all that the program has there.
+    pub(super) received: BTreeMap<Value, usize>,
 }
 
 /// The first byte of an element.
@@ -48,12 +51,25 @@ impl<'a> Memories<'a> {
         remote.resize(images.remote_bytes, 0);
 
         let arenas = program.tile_bytes().into_iter().map(|it| vec![POISON; it + GUARD_BYTES]);
-        let mut memories = Self { program, images, arenas: arenas.collect(), weights, remote };
+        let mut memories = Self {
+            program,
+            images,
+            arenas: arenas.collect(),
+            weights,
+            remote,
+            received: BTreeMap::new(),
+        };
         for (input, node) in program.plan.graph.inputs() {
             // A target may have narrowed the input. The executor has taken it already, so it fits.
             let given = parameters.inputs.get(&node.name);
             let value = given.and_then(|value| value.exactly_as(node.ty.dtype).ok());
-            memories.write(input, &value.ok_or_else(|| Diagnostic::bug("an input is missing"))?);
+            let value = value.ok_or_else(|| Diagnostic::bug("an input is missing"))?;
+            if program.plan.is_received(input) {
+                memories.received.insert(input, memories.remote.len());
+                memories.remote.extend_from_slice(value.bytes());
+            } else {
+                memories.write(input, &value);
+            }
         }
         Ok(memories)
     }

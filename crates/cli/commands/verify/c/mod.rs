@@ -11,8 +11,9 @@ mod process;
 
 use std::collections::BTreeMap;
 
-use tuck_config::Files;
-use tuck_ir::{Diagnostic, Name, Node, Tensor, counted};
+use tuck_c::{EmitOptions, Probes};
+use tuck_config::{Files, Target};
+use tuck_ir::{Diagnostic, Name, Node, QuantizedPorts, Tensor, counted};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 use tuck_run::Weight;
@@ -55,6 +56,7 @@ struct Tally {
 pub(super) fn run<'a>(
     oracle: &dyn Oracle,
     files: &dyn Files,
+    target: &Target,
     program: &'a Program,
     parameters: &Parameters<'_>,
 ) -> Checked<FinishedRun<'a>> {
@@ -62,7 +64,9 @@ pub(super) fn run<'a>(
         return Err(Diagnostic::error("unverified", "`--c` runs only one replica")
             .help("add `--replicas 1`, or leave `--c` out"));
     }
-    let emitted = tuck_c::emit_with_probes(oracle, files, program)?;
+    let stack = target.stack.map(|size| size.bytes());
+    let options = EmitOptions { stack, probes: Probes::AroundKernels, ..EmitOptions::default() };
+    let emitted = tuck_c::emit(oracle, files, program, &QuantizedPorts::default(), &options)?;
     let mut memories = Memories::at_start(oracle, program, parameters)?;
     let mut process = Process::start(&emitted, &memories)?;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use tempfile::TempDir;
-use tuck_c::Emitted;
+use tuck_c::{Emitted, RowInput};
 use tuck_ir::{Diagnostic, Name, listed};
 use tuck_ops::Checked;
 
@@ -129,10 +129,22 @@ fn sizes_header(emitted: &Emitted, memories: &Memories<'_>) -> String {
     text += &format!("#define ARENAS {}\n", memories.arenas.len());
     text += &format!("#define ALIGNMENT {}\n", memories.alignment());
     text += &format!("#define WRITES_WEIGHTS {}\n", u8::from(memories.are_weights_written()));
+    if !emitted.row_inputs.is_empty() {
+        let layouts = emitted.row_inputs.iter().map(|input| row_layout(input, memories));
+        text += &format!("#define ROW_INPUTS {}\n", listed(layouts));
+    }
     for op in &emitted.op_hooks {
         text += &format!("HOOK({op})\n");
     }
     text
+}
+
+/// The initialiser of an input's `struct row_input`.
+fn row_layout(&RowInput { input, axis }: &RowInput, memories: &Memories<'_>) -> String {
+    let ty = &memories.program.plan.graph[input].ty;
+    let planes: usize = ty.shape[..axis].iter().product();
+    let row_bytes = ty.with_shape(&ty.shape[axis + 1..]).bytes();
+    format!("{{{}}}", listed([memories.received[&input], planes, ty.shape[axis], row_bytes]))
 }
 
 /// Builds `harness` in the folder, with the compiler in `CC` and any further flags in `CFLAGS`.

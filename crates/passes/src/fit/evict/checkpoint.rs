@@ -125,7 +125,7 @@ impl<'a> Checkpointing<'a> {
             && baseline.is_in_arena(value)
             && !baseline.graph()[value].op.is_source()
             && !baseline.outlives_run(value)
-            && (baseline.meaning(value).is_repeatable() || baseline.is_fetch(value))
+            && (baseline.meaning(value).is_repeatable() || baseline.can_fetch_again(value))
     }
 
     fn droppable(&self) -> impl Iterator<Item = Value> {

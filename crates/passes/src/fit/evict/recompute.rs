@@ -113,7 +113,7 @@ fn reader_after_longest_gap(baseline: &Baseline, value: Value) -> Option<Value> 
 /// replaced by its own operands, until together they are at most half as large as `value`.
 fn ops_to_rerun(baseline: &Baseline, value: Value, reader: Value) -> Option<Vec<Value>> {
     // What was fetched is never kept, since it can be fetched again without any arithmetic.
-    let is_fetched = |other: Value| baseline.is_fetch(baseline.root(other));
+    let is_fetched = |other: Value| baseline.can_fetch_again(baseline.root(other));
     let is_worth_keeping = |kept: &BTreeSet<Value>| {
         let bytes: usize = kept.iter().map(|&other| baseline.bytes(other)).sum();
         bytes <= baseline.bytes(value) / 2 && !kept.iter().copied().any(is_fetched)

@@ -37,7 +37,7 @@ pub(super) fn candidates(
     let mut candidates = Vec::new();
     for (value, readers) in readers_of_roots(baseline).iter_enumerated() {
         let is_large = baseline.bytes(value) > target / TARGET_DIVISOR;
-        if is_large && !baseline.outlives_run(value) && !baseline.is_fetch(value) {
+        if is_large && !baseline.outlives_run(value) && !baseline.can_fetch_again(value) {
             candidates.extend(spill_of(baseline, value, readers, target));
         }
     }

@@ -179,10 +179,11 @@ impl<'a> Estimator<'a> {
             self.count_whole(value);
             return AddedNode::Whole;
         };
-        // Pieces that compute their halos again overlap, so they can't be joined into a result.
+        // Pieces that compute their halos again overlap, so they can't be joined into a result. Nor
+        // can rows be received twice.
         if self.recipe.halo == Halo::Recompute
             && !tiling.is_sink
-            && baseline.is_read_after(value, last)
+            && (baseline.is_read_after(value, last) || baseline.meaning(value).receives())
         {
             return AddedNode::Impossible;
         }

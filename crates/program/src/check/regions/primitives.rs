@@ -37,6 +37,7 @@ impl PieceCut<'_> {
             (Primitive::Fetch(_) | Primitive::Spill(_) | Primitive::Move(_), _) => {
                 Some(self.same_range(axis))
             }
+            (Primitive::Receive(op), _) => (axis == op.axis).then(|| self.same_range(axis)),
             (Primitive::ArgSort(sort), _) => (axis != sort.axis).then(|| self.same_range(axis)),
             (Primitive::CumSum(sum), _) => (axis != sum.axis).then(|| self.same_range(axis)),
             // A pool treats each image and each channel alone.

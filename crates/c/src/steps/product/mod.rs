@@ -3,7 +3,10 @@
 //! Nearly all of them go through one routine, `sum_tile` of `support/product.c`, which sums a tile
 //! of a matrix product on the stack. It unfolds the right factor as it reads it, as im2col would,
 //! so a matmul is just the case of a window with one tap. What is written here is the tables that
-//! drive it, the loops over the tiles, and the epilogue.
+//! drive it, the loops over the tiles, and the epilogue. [`plain`] has the loops for a product that
+//! tiles don't suit, or that has no room for them.
+
+mod plain;
 
 use std::ops::Range;
 
@@ -14,20 +17,25 @@ use tuck_step::{
 };
 
 use super::kernel::{KernelPrinter, KnownStep};
-use super::window::{loop_over_taps, sum_type};
+use super::window::sum_type;
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO, affine};
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{cast, compute_type};
+use crate::stack::StackRoom;
 
 /// How many rows `sum_tile` computes at once. A convolution with fewer in a group, such as a
 /// depthwise one, would waste most of that work, and takes plain loops.
 const BLOCK_ROWS: usize = 4;
 
-pub(super) fn product(product: &Product<'_, FixedPlace>) -> FunctionDraft {
+pub(super) fn product(product: &Product<'_, FixedPlace>, room: StackRoom) -> FunctionDraft {
     let mut draft = FunctionDraft::default();
-    ProductPrinter::new(&mut draft, product, Destination::Result).write(&mut draft, &product.kind);
+    ProductPrinter::new(&mut draft, product, Destination::Result).write(
+        &mut draft,
+        &product.kind,
+        room,
+    );
     draft
 }
 
@@ -141,14 +149,24 @@ impl<'a> ProductPrinter<'a> {
     }
 
     /// Writes the loops over the whole product, and leaves them open.
-    pub(super) fn write(self, draft: &mut FunctionDraft, kind: &ProductKind<'_, FixedPlace>) {
+    pub(super) fn write(
+        self,
+        draft: &mut FunctionDraft,
+        kind: &ProductKind<'_, FixedPlace>,
+        room: StackRoom,
+    ) {
         match kind {
-            ProductKind::Matrices(matrices) => self.matmul(draft, matrices),
-            ProductKind::Convolution(convolution) => self.convolution(draft, convolution),
+            ProductKind::Matrices(matrices) => self.matmul(draft, matrices, room),
+            ProductKind::Convolution(convolution) => self.convolution(draft, convolution, room),
         }
     }
 
-    fn matmul(self, draft: &mut FunctionDraft, matrices: &MatrixProduct<FixedPlace>) {
+    fn matmul(
+        self,
+        draft: &mut FunctionDraft,
+        matrices: &MatrixProduct<FixedPlace>,
+        room: StackRoom,
+    ) {
         let left = draft.reads(&matrices.left);
         let right = draft.reads(&matrices.right);
         let code = &mut draft.code;
@@ -157,6 +175,10 @@ impl<'a> ProductPrinter<'a> {
         let mut point = LoopPoint::origin(self.domain);
         for (index, &extent) in point.indices.iter_mut().zip(&self.domain[..batch_rank]) {
             *index = code.open_loop(extent);
+        }
+
+        if room == StackRoom::Scalars {
+            return self.plain_matmul(code, point, matrices, &left, &right);
         }
 
         let batch = &point.indices[..batch_rank];
@@ -177,7 +199,12 @@ impl<'a> ProductPrinter<'a> {
         self.tiles(code, point, tiled);
     }
 
-    fn convolution(self, draft: &mut FunctionDraft, convolution: &Convolution<'_, FixedPlace>) {
+    fn convolution(
+        self,
+        draft: &mut FunctionDraft,
+        convolution: &Convolution<'_, FixedPlace>,
+        room: StackRoom,
+    ) {
         let image = draft.reads(convolution.image);
         let weights = draft.reads(&convolution.weights);
         let code = &mut draft.code;
@@ -194,10 +221,10 @@ impl<'a> ProductPrinter<'a> {
             channels: shape[2],
         };
 
-        if group.results >= BLOCK_ROWS {
+        if room == StackRoom::Tiles && group.results >= BLOCK_ROWS {
             self.tiled_convolution(code, point, &group);
         } else {
-            self.direct_convolution(code, point, &group);
+            self.plain_convolution(code, point, &group);
         }
     }
 
@@ -220,46 +247,6 @@ impl<'a> ProductPrinter<'a> {
         };
         point.indices[1] = affine([(group.index.as_str(), rows as isize)], 0);
         self.tiles(code, point, tiled);
-    }
-
-    /// Sums one element of the result at a time.
-    fn direct_convolution(self, code: &mut CCode, mut point: LoopPoint, group: &ConvolutionGroup) {
-        if let Some(zero_points) = self.zero_points
-            && zero_points.left.len() > 1
-        {
-            code.table("i16", "zeros", &zero_points.left);
-        }
-
-        let row = code.open_loop(group.results);
-        point.indices[1] = group.overall_index(group.results, &row);
-        let spatial = point.indices.iter_mut().zip(self.domain).skip(FIRST_SPATIAL_AXIS);
-        for (index, &extent) in spatial {
-            *index = code.open_loop(extent);
-        }
-
-        let terms = group.weights.view.shape()[2..].iter().product();
-        let sum = sum_type(self.dtype, terms);
-        code.line(format_args!("{sum} sum = 0;"));
-        code.scope(|code| {
-            let channel = code.open_loop(group.channels);
-            let mut tap = loop_over_taps(code, group.window, &point);
-            tap.image_point.indices[1] = group.overall_index(group.channels, &channel);
-            let filter = [group.index.clone(), row, channel];
-            let weight_point = LoopPoint::from_indices(filter.into_iter().chain(tap.indices));
-
-            let mut element = load_as(sum, &group.image, &tap.image_point);
-            let mut weight = load_as(sum, &group.weights, &weight_point);
-            if let Some(zero_points) = self.zero_points {
-                let weight_zero = match *zero_points.left {
-                    [only] => only.to_string(),
-                    _ => format!("zeros[{}]", point.indices[1]),
-                };
-                element = format!("({element} - ({sum}){})", zero_points.right[0]);
-                weight = format!("({weight} - ({sum}){weight_zero})");
-            }
-            code.line(format_args!("sum += {element} * {weight};"));
-        });
-        self.finish(code, &point, sum, "sum");
     }
 
     /// Loops over the tiles of one product. Each is summed, and then goes through the epilogue.
