@@ -1,0 +1,124 @@
+doc: >-
+  Selects the Cortex-M kernels for layers of i8. Each rule converts to NHWC and back, and conversions between two
+  kernels then cancel. The weights are repacked while compiling. A kernel always beats tuck's own loops here.
+engine: rewrite
+
+.bytes: &bytes dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
+
+rules:
+  - name: cortex-conv
+    doc: A conv that reads one pixel is a dense layer. One with a filter for each channel has its own loop too.
+    match: >-
+      fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
+      x_zero=x_zero, zero=zero, low=low, high=high)
+    when: [*bytes, rank(x) == 4, rank(w) == 4, "shape(m) == [shape(w)[0], 1, 1]", shape(s) == shape(m)]
+    to: |
+      factors = if is_constant(m) and is_constant(s) then values(m) else [1]
+      bits = if is_constant(m) and is_constant(s) then values(s) else [1]
+      encoded = all([factors[i] == 0 or factors[i] >= 1073741824 and -31 <= bits[i] and bits[i] <= -2
+        for i in range(len(bits))])
+      scales = cortex_scales(m, s, encoded=encoded)
+      channels = cortex_channels(w, bias, scales, x_zero=x_zero)
+      images = transpose(x, perm=[0, 2, 3, 1])
+      filters = reshape(transpose(w, perm=[0, 2, 3, 1]), shape=[shape(w)[0], -1])
+      y = if shape(x) == [1] + shape(w)[1:] and sum(pads) == 0 and dilations == [1, 1]
+        then reshape(cortex_dense(reshape(images, shape=[1, -1]), cortex_dense_blocks(filters),
+          cortex_column(channels, index=0), scales, zero=zero, low=low, high=high, encoded=encoded), shape=[1, 1, 1, -1])
+        else if group == shape(x)[1] and group == shape(w)[0] and group > 1
+        then cortex_depthwise(images, cortex_depthwise_filters(w), channels, taps=shape(w)[2:], strides=strides,
+          dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
+        else cortex_conv(images, filters, channels, taps=shape(w)[2:], strides=strides, dilations=dilations, pads=pads,
+          group=group, x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
+      transpose(y, perm=[0, 3, 1, 2])
+    always: true
+
+  - name: cortex-conv-1d
+    doc: A sequence is an image that is one pixel wide.
+    match: >-
+      fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
+      x_zero=x_zero, zero=zero, low=low, high=high)
+    when: [*bytes, rank(x) == 3, rank(w) == 3, "shape(m) == [shape(w)[0], 1]", shape(s) == shape(m)]
+    to: |
+      images = reshape(transpose(x, perm=[0, 2, 1]), shape=[shape(x)[0], shape(x)[2], 1, shape(x)[1]])
+      y = fixed_conv(transpose(images, perm=[0, 3, 1, 2]), reshape(w, shape=shape(w) + [1]), bias,
+        reshape(m, shape=[-1, 1, 1]), reshape(s, shape=[-1, 1, 1]),
+        strides=strides + [1], dilations=dilations + [1], pads=[pads[0], 0, pads[1], 0], group=group,
+        x_zero=x_zero, zero=zero, low=low, high=high)
+      transpose(reshape(transpose(y, perm=[0, 2, 3, 1]), shape=[shape(y)[0], shape(y)[2], shape(y)[1]]), perm=[0, 2, 1])
+    always: true
+
+  - name: cortex-dense
+    doc: From three rows up, a pointwise conv is faster, since it reads each weight once for four of them.
+    match: fixed_matmul(x, w, bias, m, s, x_zero=x_zero, to=to, zero=zero, low=low, high=high)
+    when:
+      - *bytes
+      - to in [i8, i16] and rank(x) >= 2 and rank(w) == 2 and shape(bias) == shape(w)[1:]
+      - rank(m) <= 1 and shape(s) == shape(m)
+    to: |
+      factors = if is_constant(m) and is_constant(s) then values(m) else [1]
+      bits = if is_constant(m) and is_constant(s) then values(s) else [1]
+      encoded = all([factors[i] == 0 or factors[i] >= 1073741824 and -31 <= bits[i] and bits[i] <= -2
+        for i in range(len(bits))])
+      scales = cortex_scales(m, s, encoded=encoded)
+      filters = transpose(w)
+      rows = product(shape(x)[:-1])
+      y = if rows >= 3 and to == i8
+        then cortex_conv(reshape(x, shape=[1, rows, 1, -1]), filters,
+          cortex_channels(filters, bias, expand(scales, shape=[size(bias), 2]), x_zero=x_zero),
+          taps=[1, 1], x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
+        else cortex_dense(reshape(x, shape=[rows, -1]), cortex_dense_blocks(filters),
+          sub(bias, cortex_zero_share(filters, x_zero=x_zero)), scales, to=to, zero=zero, low=low, high=high, encoded=encoded)
+      reshape(y, shape=shape(x)[:-1] + shape(bias))
+    always: true
+
+  - name: cortex-add
+    match: >-
+      fixed_add(a, b, a_zero=a_zero, b_zero=b_zero, headroom=headroom, a_multiplier=a_multiplier, a_shift=a_shift,
+      b_multiplier=b_multiplier, b_shift=b_shift, multiplier=multiplier, shift=shift, zero=zero, low=low, high=high)
+    when: [dtype(a) == i8, dtype(b) == i8, shape(a) == shape(b), a_shift <= 0, b_shift <= 0]
+    to: >-
+      cortex_add(a, b, a_zero=a_zero, b_zero=b_zero, headroom=headroom, a_multiplier=a_multiplier, a_shift=a_shift,
+      b_multiplier=b_multiplier, b_shift=b_shift, multiplier=multiplier, shift=shift, zero=zero, low=low, high=high)
+    always: true
+
+  - name: cortex-max-pool
+    match: max_pool(x, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+    when: &images [dtype(x) == i8, rank(x) == 4]
+    to: |
+      images = transpose(x, perm=[0, 2, 3, 1])
+      y = cortex_pool(images, is_max=true, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+      transpose(y, perm=[0, 3, 1, 2])
+    always: true
+
+  - name: cortex-average-pool
+    match: average_pool(x, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+    when: *images
+    to: |
+      images = transpose(x, perm=[0, 2, 3, 1])
+      y = cortex_pool(images, is_max=false, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+      transpose(y, perm=[0, 3, 1, 2])
+    always: true
+
+  - name: cortex-mean
+    match: rounded_mean(x, axes=a)
+    when: &run [dtype(x) == i8, len(a) > 0, "a == range(a[0], a[-1] + 1)"]
+    to: cortex_mean(x, axes=a)
+    always: true
+
+  - name: cortex-sum
+    match: fixed_sum(x, axes=a, x_zero=x_zero, multiplier=multiplier, shift=shift, zero=zero)
+    when: *run
+    to: cortex_sum(x, axes=a, x_zero=x_zero, multiplier=multiplier, shift=shift, zero=zero)
+    always: true
+
+  - name: rounded-mean-in-layout
+    doc: A mean goes over the same elements, in another order.
+    match: rounded_mean(transpose(x, perm=p), axes=a)
+    to: transpose(rounded_mean(x, axes=sorted([p[i] for i in a])), perm=p)
+
+  - name: fixed-sum-in-layout
+    doc: The same, for a sum.
+    match: fixed_sum(transpose(x, perm=p), axes=a, x_zero=x_zero, multiplier=multiplier, shift=shift, zero=zero)
+    to: |
+      y = fixed_sum(x, axes=sorted([p[i] for i in a]), x_zero=x_zero, multiplier=multiplier, shift=shift, zero=zero)
+      transpose(y, perm=p)

@@ -1,0 +1,55 @@
+# What the kernels need to know of each channel. These ops run on weights, while compiling, or within kernels' bodies.
+
+- op: cortex_scales
+  doc: >-
+    A multiplier and a shift for each channel, as `i32[channels, 2]`. An encoded pair is twice the multiplier, wrapped,
+    and one less than the bits to shift right by, which takes the fewest instructions to apply. That needs a multiplier
+    of at least 2^30 and a shift from -31 to -2, or else a multiplier of 0.
+  inputs: [multiplier, shift]
+  attributes:
+    encoded: &encoded { type: bool, default: false, doc: Whether the scales are encoded. }
+  body: |
+    factors = reshape(multiplier, shape=[-1, 1])
+    bits = cast(reshape(shift, shape=[-1, 1]), to=i32)
+    if encoded then concat(add(factors, factors), where(equal(factors, 0), 31, sub(-1, bits)), axis=1)
+    else concat(factors, bits, axis=1)
+
+- op: cortex_column
+  doc: One column of a matrix, as a vector.
+  inputs: [table]
+  attributes:
+    index: { type: int, doc: "Which column. A negative one counts from the end." }
+  body: |
+    at = index % shape(table)[1]
+    reshape(slice(table, starts=[at], ends=[at + 1], axes=[1]), shape=[-1])
+
+- op: cortex_requantize
+  doc: "`requantize` of sums whose channels come last, by the scales in the last two columns of a table."
+  inputs: [sums, table]
+  attributes:
+    encoded: *encoded
+    to: { type: dtype, default: i8, doc: The result's element type. }
+    zero: { type: int, doc: The result's zero point. }
+    low: { type: int, doc: The least result. }
+    high: { type: int, doc: The greatest result. }
+  body: |
+    factors = cortex_column(table, index=-2)
+    bits = cortex_column(table, index=-1)
+    multiplier = if encoded then bitwise_and(shift_right(factors, 1), 2147483647) else factors
+    requantize(sums, multiplier, if encoded then sub(-1, bits) else bits, to=to, zero=zero, low=low, high=high)
+
+- op: cortex_zero_share
+  doc: >-
+    What the operand's zero point adds to the sum of each filter, which lies along the first axis of `w`. A rule takes
+    it from the bias, so that a kernel can multiply the bytes as they are.
+  inputs: [w]
+  attributes:
+    x_zero: &x_zero { type: int, doc: The zero point of the operand. }
+  body: mul(reshape(reduce(cast(w, to=i32), by="sum", axes=range(1, rank(w))), shape=[-1]), x_zero)
+
+- op: cortex_channels
+  doc: The bias less the zero point's share, and then the scales, as `i32[channels, 3]`.
+  inputs: [w, bias, scales]
+  attributes:
+    x_zero: *x_zero
+  body: concat(reshape(sub(bias, cortex_zero_share(w, x_zero=x_zero)), shape=[-1, 1]), scales, axis=1)

@@ -1,0 +1,2 @@
+doc: An Arm Cortex-M0, M0+ or M23. The kernels make no unaligned access there.
+extends: ./cortex_m3.yaml

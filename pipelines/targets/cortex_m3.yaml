@@ -1,0 +1,14 @@
+doc: An Arm Cortex-M3, with kernels for int8 layers. The other Cortex-M targets extend it.
+alignment: 4
+narrow_integers: true
+# The unit is one instruction.
+costs: { step: 40, byte: 1, cache: 0, lanes: 1, least_run: 0 }
+
+ops:
+  - ./cortex/scales.yaml
+  - ./cortex/convolutions.yaml
+  - ./cortex/dense.yaml
+  - ./cortex/add.yaml
+  - ./cortex/pools.yaml
+rules:
+  - ./cortex/rules.yaml
