@@ -146,7 +146,8 @@ impl<'a> StepPrinter<'a> {
         let scratch = self.program.plan.scratch(step);
         let scratch = scratch.map(|value| self.memory.local_place(value)).transpose()?;
         let views: Vec<_> = operands.iter().map(|place| &place.view).collect();
-        let Some(call) = meaning.c_call(self.oracle, &views, &result.view)? else {
+        let sweep = self.program.plan[step].variant.ordered_sweep();
+        let Some(call) = meaning.c_call(self.oracle, &views, &result.view, sweep)? else {
             self.hooks.ops.insert(meaning.op.label());
             return Ok(opaque::call(meaning, operands, result, scratch.as_ref()));
         };
@@ -155,7 +156,7 @@ impl<'a> StepPrinter<'a> {
         }
         let probes = self.hooks.probes;
         let mut draft = target_kernel::call(&call, operands, result, scratch.as_ref(), probes)?;
-        draft.has_overlap = self.program.plan[step].variant.ordered_sweep().is_some();
+        draft.has_overlap = sweep.is_some();
         Ok(draft)
     }
 

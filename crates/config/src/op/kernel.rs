@@ -1,6 +1,6 @@
 //! What an op declares about the target's own code for it, once that has been read.
 
-use tuck_ir::{Diagnostic, Name, Site};
+use tuck_ir::{Diagnostic, Name, Site, SweepDirection};
 
 use super::declaration::OpDeclaration;
 use crate::code::Code;
@@ -36,6 +36,13 @@ impl KernelDeclaration {
     pub const RESULT: &str = "out";
     /// The name of the working space among the arguments of a kernel's C function.
     pub const SCRATCH: &str = "scratch";
+    /// The name of the order that tuck has chosen, among the arguments of a kernel that has both.
+    pub const IS_BACKWARD: &str = "is_backward";
+
+    /// Whether it can work in either order, and so is told which.
+    pub fn has_both_orders(&self) -> bool {
+        self.overlap.as_ref().is_some_and(|rule| rule.direction == SweepDirection::Either)
+    }
 
     /// Every expression but the arguments of its function. Each may read the op's inputs and
     /// attributes, and [`Self::RESULT`].
@@ -66,8 +73,8 @@ pub struct OverlapRule {
     pub site: Site,
     /// The operand's position.
     pub over: usize,
-    /// Whether the last band comes first.
-    pub is_backward: bool,
+    /// Which band comes first.
+    pub direction: SweepDirection,
     /// The axis of the result that the bands divide.
     pub axis: Option<Code>,
     /// How many indices of that axis a band has.

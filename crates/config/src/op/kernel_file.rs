@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tuck_ir::{Diagnostic, Name, Site};
+use tuck_ir::{Diagnostic, Name, Site, SweepDirection};
 
 use super::header::{OpHeader, bad_op};
 use super::kernel::{CDeclaration, FormatRule, KernelDeclaration, OverlapRule};
@@ -65,7 +65,7 @@ struct OverlapEntry {
 }
 
 /// The order of a kernel's bands.
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum BandOrder {
     /// From the first band to the last.
@@ -73,6 +73,18 @@ enum BandOrder {
     Forward,
     /// From the last band to the first.
     Backward,
+    /// Whichever packs better. The arguments of the kernel's `c` can read it as `is_backward`.
+    Either,
+}
+
+impl From<BandOrder> for SweepDirection {
+    fn from(order: BandOrder) -> Self {
+        match order {
+            BandOrder::Forward => Self::Forward,
+            BandOrder::Backward => Self::Backward,
+            BandOrder::Either => Self::Either,
+        }
+    }
 }
 
 /// The C function that runs a kernel.
@@ -109,7 +121,6 @@ impl KernelEntry {
         header: &OpHeader,
         site: Site,
     ) -> Result<KernelDeclaration, Diagnostic> {
-        check_reserved_names(header, &site)?;
         let mut input_formats = vec![None; header.inputs.len()];
         let mut result_format = None;
         let formats = site.field("formats");
@@ -122,7 +133,7 @@ impl KernelEntry {
             }
         }
         let overlap = self.overlap.as_ref().map(|it| it.declare(header, site.field("overlap")));
-        Ok(KernelDeclaration {
+        let kernel = KernelDeclaration {
             overlap: overlap.transpose()?,
             is_dense: self.dense.unwrap_or(self.c.is_some()),
             input_formats,
@@ -133,7 +144,10 @@ impl KernelEntry {
             grains: parse_optional(self.grains.as_ref(), &site, "grains")?,
             c: self.c.as_ref().map(|c| c.declare(site.field("c"))).transpose()?,
             site,
-        })
+        };
+        check_reserved_names(header, &kernel)?;
+        check_order_is_passed(&kernel)?;
+        Ok(kernel)
     }
 }
 
@@ -141,7 +155,7 @@ impl OverlapEntry {
     fn declare(&self, header: &OpHeader, site: Site) -> Result<OverlapRule, Diagnostic> {
         Ok(OverlapRule {
             over: header.input_position(&self.over, site.field("over"))?,
-            is_backward: self.order == BandOrder::Backward,
+            direction: self.order.into(),
             axis: parse_optional(self.axis.as_ref(), &site, "axis")?,
             band: parse_optional(self.band.as_ref(), &site, "band")?,
             lead: parse_optional(self.lead.as_ref(), &site, "lead")?,
@@ -180,10 +194,21 @@ impl FormatEntry {
 }
 
 /// Refuses an input or an attribute that would hide one of the kernel's own names.
-fn check_reserved_names(header: &OpHeader, site: &Site) -> Result<(), Diagnostic> {
-    let reserved = [KernelDeclaration::RESULT, KernelDeclaration::SCRATCH];
+fn check_reserved_names(header: &OpHeader, kernel: &KernelDeclaration) -> Result<(), Diagnostic> {
+    let mut reserved = vec![KernelDeclaration::RESULT, KernelDeclaration::SCRATCH];
+    reserved.extend(kernel.has_both_orders().then_some(KernelDeclaration::IS_BACKWARD));
     let mut names = header.input_names().chain(header.attributes.iter().map(|slot| &slot.name));
     let Some(name) = names.find(|name| reserved.contains(&&***name)) else { return Ok(()) };
     let message = format!("`{name}` has a meaning of its own in the expressions of a kernel");
-    Err(bad_op(site.clone(), message, "rename that input or attribute"))
+    Err(bad_op(kernel.site.clone(), message, "rename that input or attribute"))
+}
+
+/// Refuses a kernel that may be run in either order, but whose code would not learn which.
+fn check_order_is_passed(kernel: &KernelDeclaration) -> Result<(), Diagnostic> {
+    if !kernel.has_both_orders() || kernel.c.is_some() {
+        return Ok(());
+    }
+    let site = kernel.site.field("overlap").field("order");
+    let help = "give the kernel a `c` that takes `is_backward`, or say `forward` or `backward`";
+    Err(bad_op(site, "a hook is not told which order to work in".to_string(), help))
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use tuck_config::{Code, OverlapRule};
-use tuck_ir::{Sweep, SweepDirection, Type, View};
+use tuck_ir::{Sweep, Type, View};
 
 use super::OpInstance;
 use crate::index_map::lcm;
@@ -55,11 +55,9 @@ impl OpInstance<'_> {
             return Ok(None);
         }
 
-        let direction =
-            if rule.is_backward { SweepDirection::Backward } else { SweepDirection::Forward };
         Ok(Some(DeclaredOverlap {
             operand: rule.over,
-            sweep: Sweep { axis, band, direction },
+            sweep: Sweep { axis, band, direction: rule.direction },
             least_lead: self.size_or(rule.lead.as_ref(), 0)?,
         }))
     }

@@ -103,6 +103,9 @@ fn resolve<'a>(library: &Library, declaration: &'a OpDeclaration) -> Checked<Vec
             resolver.code(code)?;
         }
         resolver.bind(&KernelDeclaration::SCRATCH.into());
+        if kernel.has_both_orders() {
+            resolver.bind(&KernelDeclaration::IS_BACKWARD.into());
+        }
         for code in kernel.c.iter().flat_map(|c| &c.arguments) {
             resolver.code(code)?;
         }

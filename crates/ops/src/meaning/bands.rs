@@ -117,7 +117,7 @@ impl Meaning {
                 && sweep.band.is_multiple_of(grain)
                 && extent.div_ceil(sweep.band) <= MAX_BANDS
         };
-        let keeps_its_order = self.declared_overlap().is_none_or(|it| it.sweep == sweep);
+        let keeps_its_order = self.declared_overlap().is_none_or(|it| it.allows(sweep));
         self.may_overlap()
             && keeps_its_order
             && !self.repeats_work_along(sweep.axis)

@@ -4,7 +4,7 @@
 //! of the op's meaning, and are evaluated when the C is written.
 
 use tuck_config::{CDeclaration, KernelDeclaration};
-use tuck_ir::{Attr, DType, Diagnostic, Name, Site, Type, View};
+use tuck_ir::{Attr, DType, Diagnostic, Name, Site, Sweep, SweepDirection, Type, View};
 
 use crate::body::with_parameters;
 use crate::language::{Datum, Scope};
@@ -41,21 +41,29 @@ pub struct KernelCCall<'a> {
 
 impl Meaning {
     /// The call of the op's C function on tensors with these views, if it has such a function.
+    /// `sweep` is the order that the step must keep, if its result overlaps an operand.
     pub fn c_call<'a>(
         &self,
         oracle: &'a dyn Oracle,
         operands: &[&View],
         result: &View,
+        sweep: Option<Sweep>,
     ) -> Checked<Option<KernelCCall<'a>>> {
         let Some(kernel) = &self.target_kernel else { return Ok(None) };
         let op = oracle.library().get(&kernel.call.label())?;
-        let declared = op.yaml().and_then(|op| op.kernel.as_ref()?.c.as_ref());
-        let Some(declared) = declared else { return Ok(None) };
+        let Some(declaration) = op.yaml().and_then(|op| op.kernel.as_ref()) else {
+            return Ok(None);
+        };
+        let Some(declared) = &declaration.c else { return Ok(None) };
 
         let (mut builder, inputs) = with_parameters(oracle, &self.operands);
         let mut scope = Scope::of_inputs(op.header(), &inputs);
         for attribute in kernel.call.attributes() {
             scope.bind(&attribute.name, Datum::Attr(attribute.value.clone()));
+        }
+        if declaration.has_both_orders() {
+            let is_backward = sweep.is_some_and(|it| it.direction == SweepDirection::Backward);
+            scope.bind(&KernelDeclaration::IS_BACKWARD.into(), Datum::Attr(is_backward.into()));
         }
         let mut bind_tensor = |name: Name, ty: Type| {
             let value = builder.input(&name, ty);

@@ -10,7 +10,7 @@ mod c_call;
 mod cost;
 mod format;
 
-use tuck_ir::{Name, Op, Site, Sweep};
+use tuck_ir::{Name, Op, Site, Sweep, SweepDirection};
 
 pub(crate) use self::body::CutBody;
 pub use self::body::{BodyStep, FlatBody};
@@ -46,10 +46,17 @@ pub struct TargetKernel {
 pub struct DeclaredOverlap {
     /// The operand's position.
     pub operand: usize,
-    /// The bands, in the one direction that the kernel goes.
+    /// The bands, in the direction that the kernel goes, which may be either.
     pub sweep: Sweep,
     /// The lead that the kernel needs whatever its body reads, in bytes.
     pub least_lead: usize,
+}
+
+impl DeclaredOverlap {
+    /// Whether the kernel's code can run in these bands, in this order.
+    pub fn allows(&self, sweep: Sweep) -> bool {
+        self.sweep == sweep || self.sweep == Sweep { direction: SweepDirection::Either, ..sweep }
+    }
 }
 
 impl TargetKernel {

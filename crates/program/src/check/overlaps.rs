@@ -39,14 +39,19 @@ pub(super) fn check(oracle: &dyn Oracle, program: &Program, meanings: &Meanings)
         };
         check_addresses(program, step, sweep, bands)?;
         if let Some(declared) = meaning.declared_overlap() {
-            check_declared(program, step, declared)?;
+            check_declared(program, step, sweep, declared)?;
         }
     }
     Ok(())
 }
 
 /// A target kernel may overlap only the operand that it names, and with at least its own lead.
-fn check_declared(program: &Program, step: Value, declared: DeclaredOverlap) -> Checked<()> {
+fn check_declared(
+    program: &Program,
+    step: Value,
+    sweep: Sweep,
+    declared: DeclaredOverlap,
+) -> Checked<()> {
     let plan = &program.plan;
     let name = &plan.graph[step].name;
     let is_named = plan[step].variant.operand() == declared.operand;
@@ -55,7 +60,7 @@ fn check_declared(program: &Program, step: Value, declared: DeclaredOverlap) -> 
     let result = ByteSet::of_value(program, step)?;
     let operand = ByteSet::of_value(program, plan.graph[step].operands[declared.operand])?;
     let keeps_lead = result.spans().iter().zip(operand.spans()).all(|(result, operand)| {
-        let lead = match declared.sweep.direction {
+        let lead = match sweep.direction {
             SweepDirection::Backward => result.bytes.end - operand.bytes.end,
             _ => operand.bytes.start - result.bytes.start,
         };
