@@ -1,0 +1,209 @@
+/* The product of one or two pixels with all the filters of a layer, requantized.
+
+   `vmladava` adds 16 products to an even-numbered register, and there are 8 of those. So a tile is 4 filters by 2
+   pixels, and takes 6 loads for 8 such instructions. The weights are stored in the order that the tiles read them:
+   for each 4 filters, for each 16 terms, one vector from each filter. Zeros pad both the filters and the terms.
+
+   The last vectors of a pixel stay in registers for all the tiles. That saves their loads, and means that a vector
+   which reaches past the pixel needs its predicate only once. */
+#ifndef HELIUM_PRODUCT_H
+#define HELIUM_PRODUCT_H
+
+#include "vectors.h"
+
+typedef struct {
+    const int8_t *w;
+    const int32_t *table;
+    int terms, filters;
+    helium_output output;
+} helium_filters;
+
+CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters layer, int8_t *out)
+{
+    int tile_bytes = helium_count_vectors(layer.terms) * HELIUM_SUMS * HELIUM_BYTES;
+    for (int filter = 0; filter < layer.filters; filter++) {
+        int tile = filter / HELIUM_SUMS;
+        int lane = filter % HELIUM_SUMS;
+        const int8_t *w = layer.w + (ptrdiff_t)tile * tile_bytes + lane * HELIUM_BYTES;
+        int32_t sum = 0;
+        for (int term = 0; term < layer.terms; term++)
+            sum += pixel[term] * w[term / HELIUM_BYTES * HELIUM_SUMS * HELIUM_BYTES + term % HELIUM_BYTES];
+        out[filter] = helium_requantize(sum, layer.table + tile * HELIUM_ENTRY_WORDS, lane, layer.output);
+    }
+}
+
+#if HELIUM_HAS_VECTORS
+
+#define HELIUM_KNOWS_FILTERS(layer) HELIUM_KNOWS((layer).output, (layer).terms + (layer).filters)
+
+/* `held` vectors of a pixel stay in registers, and its pointer is to the first of them. The `streamed` ones before
+   them are loaded for each tile: by their offsets if those reach, and otherwise in a loop of 8 a round. */
+#define HELIUM_FILTER_OPERANDS(layer, held_vectors, streamed_vectors) \
+    [held] "i"(held_vectors), [streamed] "i"(streamed_vectors), [loops] "i"((streamed_vectors) > 7), \
+    [last_terms] "i"((layer).terms % HELIUM_BYTES), [filters] "i"((layer).filters), \
+    [has_part_tile] "i"((layer).filters % HELIUM_SUMS), HELIUM_OUTPUT_OPERANDS((layer).output)
+
+#define HELIUM_LOAD_STREAMED(vector, pixel, place) \
+    ".if %c[loops]\n vldrb.8 " vector ", [" pixel "], #16\n" \
+    ".else\n vldrb.8 " vector ", [" pixel ", #16 * (" place " - 8)]\n .endif\n"
+
+/* The first round is the short one, so it starts at the label 3. */
+#define HELIUM_STREAM_ONE(STEP, place) \
+    ".if %c[loops] && (%c[streamed] + " place ") %% 8 == 0\n 3:\n .endif\n" \
+    ".if %c[streamed] + " place " >= 8\n" STEP(place) ".endif\n"
+
+#define HELIUM_STREAM(STEP, rounds) \
+    ".if %c[loops]\n" \
+    "movw " rounds ", #(%c[streamed] + 7) / 8\n" \
+    ".if %c[streamed] %% 8\n b 3f\n .endif\n" \
+    ".endif\n" \
+    "2:\n" \
+    HELIUM_STREAM_ONE(STEP, "0") HELIUM_STREAM_ONE(STEP, "1") HELIUM_STREAM_ONE(STEP, "2") \
+    HELIUM_STREAM_ONE(STEP, "3") HELIUM_STREAM_ONE(STEP, "4") HELIUM_STREAM_ONE(STEP, "5") \
+    HELIUM_STREAM_ONE(STEP, "6") HELIUM_STREAM_ONE(STEP, "7") \
+    ".if %c[loops]\n subs " rounds ", #1\n bne 2b\n .endif\n"
+
+/* Makes the next instructions touch only the terms that the last vector has. */
+#define HELIUM_FOR_LAST_TERMS(block) ".if %c[last_terms]\n movs r0, #%c[last_terms]\n vctp.8 r0\n" block "\n .endif\n"
+#define HELIUM_LOAD_LAST(vector, pixel) \
+    ".if %c[last_terms]\n vldrbt.8 " vector ", [" pixel ", #16 * (%c[held] - 1)]\n" \
+    ".else\n vldrb.8 " vector ", [" pixel ", #16 * (%c[held] - 1)]\n .endif\n"
+
+/* Stores a tile's results for one pixel, without those of the filters that are padding. */
+#define HELIUM_STORE_TILE(address) \
+    ".if %c[has_part_tile]\n vpst\n vstrbt.32 q0, " address "\n .else\n vstrb.32 q0, " address "\n .endif\n"
+
+#define HELIUM_FILTER_BY_ONE(x, sum) "vldrb.8 q2, [%[w]], #16\n vmladava.s8 " sum ", " x ", q2\n"
+#define HELIUM_TILE_BY_ONE(x) \
+    HELIUM_FILTER_BY_ONE(x, "r0") HELIUM_FILTER_BY_ONE(x, "r2") \
+    HELIUM_FILTER_BY_ONE(x, "r4") HELIUM_FILTER_BY_ONE(x, "r6")
+#define HELIUM_STEP_OF_ONE(place) HELIUM_LOAD_STREAMED("q0", "%[a]", place) HELIUM_TILE_BY_ONE("q0")
+
+#define HELIUM_FILTER_BY_TWO(a, b, a_sum, b_sum) HELIUM_FILTER_BY_ONE(a, a_sum) "vmladava.s8 " b_sum ", " b ", q2\n"
+#define HELIUM_TILE_BY_TWO(a, b) \
+    HELIUM_FILTER_BY_TWO(a, b, "r0", "r8") HELIUM_FILTER_BY_TWO(a, b, "r2", "r10") \
+    HELIUM_FILTER_BY_TWO(a, b, "r4", "r12") HELIUM_FILTER_BY_TWO(a, b, "r6", "lr")
+#define HELIUM_STEP_OF_TWO(place) \
+    HELIUM_LOAD_STREAMED("q0", "%[a]", place) HELIUM_LOAD_STREAMED("q1", "%[b]", place) HELIUM_TILE_BY_TWO("q0", "q1")
+
+/* It leaves q4 to q7 alone, which would have to be saved on the stack. */
+CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filters layer, int8_t *out)
+{
+    int streamed = helium_count_vectors(layer.terms) - 1;
+    int8_t *end = out + layer.filters;
+    a += streamed * HELIUM_BYTES;
+    __asm__ volatile(HELIUM_FOR_LAST_TERMS("vpst") HELIUM_LOAD_LAST("q3", "%[a]")
+                     "movw lr, #(%c[filters] + 3) / 4\n"
+                     "1:\n"
+                     ".if %c[loops]\n movw r0, #16 * %c[streamed]\n sub %[a], r0\n .endif\n"
+                     "ldm %[table], {r0, r2, r4, r6}\n"
+                     HELIUM_STREAM(HELIUM_STEP_OF_ONE, "r12")
+                     HELIUM_TILE_BY_ONE("q3")
+
+                     "vmov q0[2], q0[0], r0, r4\n"
+                     "vmov q0[3], q0[1], r2, r6\n"
+                     ".if %c[keeps_negatives]\n movs r0, #1\n .endif\n"
+                     HELIUM_RESCALE("q0", "q1", "q2", "16", "r0")
+                     "add %[table], #48\n"
+                     "vqmovnb.s32 q0, q0\n"
+                     HELIUM_FINISH_HALVES("q0", "%[zero]", "q2")
+                     ".if %c[has_part_tile]\n ldr r0, %[end]\n sub r0, %[out]\n vctp.32 r0\n .endif\n"
+                     HELIUM_STORE_TILE("[%[out]], #4")
+                     "le lr, 1b"
+                     : [a] "+&r"(a), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&l"(out)
+                     : [end] "m"(end), [zero] "r"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, 1, streamed)
+                     : "r0", "r2", "r4", "r6", "r12", "lr", "q0", "q1", "q2", "q3", "cc", "memory");
+}
+
+/* The sums leave 5 registers, if one is kept for a frame pointer. So the end is compared in memory, and `out` lends
+   its register to the loop over the terms. */
+CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *a, const int8_t *b, helium_filters layer, int8_t *out)
+{
+    int held = helium_min(helium_count_vectors(layer.terms), 2);
+    int streamed = helium_count_vectors(layer.terms) - held;
+    int8_t *end = out + layer.filters;
+    a += streamed * HELIUM_BYTES;
+    b += streamed * HELIUM_BYTES;
+    __asm__ volatile(".if %c[held] == 2\n vldrb.8 q4, [%[a]]\n vldrb.8 q5, [%[b]]\n .endif\n"
+                     HELIUM_FOR_LAST_TERMS("vpstt") HELIUM_LOAD_LAST("q6", "%[a]") HELIUM_LOAD_LAST("q7", "%[b]")
+                     ".if %c[shifts_right]\n mov r0, #%c[zero]\n vdup.16 q3, r0\n .endif\n"
+                     "1:\n"
+                     ".if %c[loops]\n"
+                     "movw r0, #16 * %c[streamed]\n sub %[a], r0\n sub %[b], r0\n push {%[out]}\n"
+                     ".endif\n"
+                     "ldm %[table], {r0, r2, r4, r6}\n"
+                     "ldm %[table]!, {r8, r10, r12, lr}\n"
+                     HELIUM_STREAM(HELIUM_STEP_OF_TWO, "%[out]")
+                     ".if %c[loops]\n pop {%[out]}\n .endif\n"
+                     ".if %c[held] == 2\n" HELIUM_TILE_BY_TWO("q4", "q5") ".endif\n"
+                     HELIUM_TILE_BY_TWO("q6", "q7")
+
+                     "vmov q0[2], q0[0], r0, r4\n"
+                     "vmov q0[3], q0[1], r2, r6\n"
+                     "vmov q1[2], q1[0], r8, r12\n"
+                     "vmov q1[3], q1[1], r10, lr\n"
+                     ".if %c[shifts_right]\n"
+                     "vldrw.u32 q2, [%[table]], #16\n"
+                     "vqrdmulh.s32 q0, q0, q2\n"
+                     "vqrdmulh.s32 q1, q1, q2\n"
+                     "vldrw.u32 q2, [%[table]], #16\n"
+                     ".if %c[keeps_negatives]\n"
+                     "movs r0, #1\n" HELIUM_LOWER_NEGATIVES("q0", "r0") HELIUM_LOWER_NEGATIVES("q1", "r0")
+                     ".endif\n"
+                     "vrshl.s32 q0, q0, q2\n"
+                     "vrshl.s32 q1, q1, q2\n"
+                     ".else\n"
+                     HELIUM_RESCALE_BY_ANY("q0", "q2", "q3", "0") HELIUM_RESCALE_BY_ANY("q1", "q2", "q3", "0")
+                     "add %[table], #32\n"
+                     "mov r0, #%c[zero]\n"
+                     "vdup.16 q3, r0\n"
+                     ".endif\n"
+
+                     /* Each lane takes one filter's results for both pixels. */
+                     "vqmovnb.s32 q0, q0\n"
+                     "vqmovnt.s32 q0, q1\n"
+                     HELIUM_FINISH_HALVES("q0", "q3", "q2")
+                     "ldr r0, %[end]\n"
+                     ".if %c[has_part_tile]\n sub r2, r0, %[out]\n vctp.32 r2\n .endif\n"
+                     HELIUM_STORE_TILE("[%[out]], #4")
+                     "vshr.u32 q0, q0, #16\n"
+                     ".if %c[filters] - 4 <= 127\n" HELIUM_STORE_TILE("[%[out], #%c[filters] - 4]")
+                     ".else\n"
+                     "movw r2, #%c[filters] - 4\n"
+                     "add r2, %[out]\n" HELIUM_STORE_TILE("[r2]")
+                     ".endif\n"
+                     "cmp %[out], r0\n"
+                     "blo 1b"
+                     : [a] "+&r"(a), [b] "+&r"(b), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&l"(out)
+                     : [end] "m"(end), [zero] "i"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, held, streamed)
+                     : "r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7",
+                       "cc", "memory");
+}
+
+#endif
+
+CORTEX_INLINE void helium_multiply_one(const int8_t *pixel, helium_filters layer, int8_t *out)
+{
+#if HELIUM_HAS_VECTORS
+    if (HELIUM_KNOWS_FILTERS(layer)) {
+        helium_multiply_one_in_vectors(pixel, layer, out);
+        return;
+    }
+#endif
+    helium_multiply_plainly(pixel, layer, out);
+}
+
+/* The results of `b` follow those of `a`. */
+CORTEX_INLINE void helium_multiply_two(const int8_t *a, const int8_t *b, helium_filters layer, int8_t *out)
+{
+#if HELIUM_HAS_VECTORS
+    if (HELIUM_KNOWS_FILTERS(layer)) {
+        helium_multiply_two_in_vectors(a, b, layer, out);
+        return;
+    }
+#endif
+    helium_multiply_plainly(a, layer, out);
+    helium_multiply_plainly(b, layer, out + layer.filters);
+}
+
+#endif

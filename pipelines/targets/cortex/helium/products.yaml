@@ -1,0 +1,89 @@
+# Costs are in instructions.
+
+- op: helium_dense
+  doc: >-
+    The product of the last axis of `x` with some filters, requantized. On NHWC images, that is a 1x1 conv. `w` is from
+    `helium_tiles`, and `table` from `helium_table`.
+  inputs: [x, w, table]
+  attributes:
+    filters: &filters { type: size, doc: "How many filters there are, without the padding." }
+    zero: &zero { type: int, default: 0, doc: The result's zero point. }
+    low: &low { type: int, default: -128, doc: The least result. }
+    high: &high { type: int, default: 127, doc: The greatest result. }
+    shifts_right: &shifts_right
+      type: bool
+      default: false
+      doc: A promise that each channel has a shift below 0 or a multiplier of 0, which allows faster code.
+  require:
+    - { that: dtype(x) == i8 and rank(x) >= 2 and size(x) > 0, otherwise: it takes rows of i8 }
+    - that: dtype(w) == i8 and shape(w) == [int((filters + 3) / 4), int((shape(x)[-1] + 15) / 16), 4, 16]
+      otherwise: it takes tiles of i8 to match
+    - &table { that: "dtype(table) == i32 and shape(table) == [shape(w)[0], 3, 4]", otherwise: it takes a table to match }
+    - &extents
+      that: 0 < filters and filters < 65536 and shape(w)[1] <= 4096
+      otherwise: it takes fewer than 65,536 filters, and at most that many terms
+    - &bytes
+      that: -128 <= min(zero, low) and low <= high and max(zero, high) <= 127
+      otherwise: the zero point and the bounds must be bytes
+  body: |
+    sums = matmul(x, transpose(helium_untiled(w, shape=[filters, shape(x)[-1]])), zero_points=[0, 0])
+    helium_requantize(sums, table, zero=zero, low=low, high=high)
+  kernel:
+    cost: >-
+      20 + int(size(out) / filters / 2) * (14 + shape(w)[0] * (19 + 14 * shape(w)[1]))
+      + size(out) / filters % 2 * shape(w)[0] * (13 + 9 * shape(w)[1])
+    grains: "[1 for _ in shape(x)[1:]] + [0]"
+    # It reads two rows until it has written both of their results, and they may lie in different bands.
+    overlap:
+      over: x
+      order: either
+      lead: max(2 * filters, size(out) - size(x) + 2 * shape(x)[-1])
+      when: size(out) > filters
+    c:
+      file: ./dense.c
+      function: helium_dense
+      arguments: [x, w, table, out, size(out) / filters, "shape(x)[-1]", filters, zero, low, high, shifts_right,
+                  is_backward]
+
+- op: helium_conv
+  doc: >-
+    A conv of NHWC images. `w` is from `helium_tiles`, of filters that have their channels last. `table` is from
+    `helium_table`.
+  inputs: [x, w, table]
+  attributes:
+    filters: *filters
+    taps: { type: sizes, doc: The rows and columns of the window. }
+    strides: { type: sizes, default: [1, 1], doc: "The step down, and across." }
+    dilations: { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
+    pads: { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
+    x_zero: { type: int, default: 0, doc: The zero point of `x`. The table's biases are less its share. }
+    zero: *zero
+    low: *low
+    high: *high
+    shifts_right: *shifts_right
+  require:
+    - { that: dtype(x) == i8 and rank(x) == 4 and size(x) > 0 and size(x) < 16777216, otherwise: it takes i8 images below 16 MiB }
+    - that: dtype(w) == i8 and shape(w) == [int((filters + 3) / 4), int((product(taps) * shape(x)[3] + 15) / 16), 4, 16]
+      otherwise: it takes tiles of i8 to match
+    - *table
+    - *extents
+    - *bytes
+    - { that: -128 <= x_zero and x_zero <= 127, otherwise: the zero point of `x` must be a byte }
+  body: |
+    rows = helium_untiled(w, shape=[filters, product(taps) * shape(x)[3]])
+    helium_conv_layer(x, transpose(reshape(rows, shape=[filters] + taps + [-1]), perm=[0, 3, 1, 2]), table,
+      strides=strides, dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high)
+  kernel:
+    scratch: 32 * (shape(w)[1] + 1)
+    cost: >-
+      20 + size(out) / filters * (30 + 2 * taps[0] * int((taps[1] * shape(x)[3] + 15) / 16))
+      + int(size(out) / filters / 2) * shape(w)[0] * (19 + 14 * shape(w)[1])
+      + size(out) / filters % 2 * shape(w)[0] * (13 + 9 * shape(w)[1])
+    grains: [1, 1, 1, 0]
+    # Both pixels of a pair are copied before either is written.
+    overlap: { over: x, order: either, when: size(out) > filters }
+    c:
+      file: ./conv.c
+      function: helium_conv
+      arguments: [x, w, table, out, scratch, shape(x), shape(out), taps, strides, dilations, pads, x_zero,
+                  zero, low, high, shifts_right, is_backward]
