@@ -33,6 +33,7 @@ mod training;
 pub use autodiff::{Frozen, autodiff, autodiff_except, average_gradients, gradient_name};
 pub use fit::{
     Fitted, Fitting, LoweredCandidate, Measure, Measurement, Planning, Price, Room, fit, run_time,
+    step_time,
 };
 pub use fold::fold;
 pub use fuse::{FuseTask, fuse};

@@ -13,6 +13,7 @@ use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
 use tuck_ir::{Diagnostic, Name, Site, Value};
+use tuck_passes::run_time;
 use tuck_program::{Buffer, CodeUse, Images, Program};
 
 use self::steps::{StepEntry, step_entry};
@@ -47,6 +48,8 @@ struct PlanEntry<'a> {
     code_loads: Option<usize>,
     /// The arithmetic of one run.
     flops: u64,
+    /// An estimate of the time of one run, in the unit of the target's `costs`.
+    cost: u64,
     inputs: Vec<PortEntry<'a>>,
     outputs: Vec<PortEntry<'a>>,
     memories: Vec<MemoryUse>,
@@ -145,6 +148,7 @@ pub fn json_schema() -> serde_json::Value {
 pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
     let oracle = compilation.oracle();
     let graph = &program.plan.graph;
+    let costs = &compilation.pipeline().target.costs;
 
     let mut inputs = Vec::new();
     for (value, node) in graph.inputs() {
@@ -159,7 +163,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
     let mut steps = Vec::new();
     let places = Places { program, images: Images::of(oracle, &program.plan)? };
     for step in program.steps() {
-        steps.push(step_entry(oracle, &places, &step, live[step.value])?);
+        steps.push(step_entry(oracle, costs, &places, &step, live[step.value])?);
     }
 
     let remote = program.remote(oracle)?;
@@ -177,6 +181,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         code_bytes: has_functions.then_some(code.bytes),
         code_loads: has_functions.then_some(code.loads),
         flops: flops(oracle, program)?,
+        cost: run_time(oracle, program, costs)?.round() as u64,
         inputs,
         outputs,
         memories: memory_uses(&compilation.pipeline().target, program),

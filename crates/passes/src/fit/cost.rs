@@ -16,9 +16,14 @@ pub fn run_time(oracle: &dyn Oracle, program: &Program, costs: &Costs) -> Checke
     let mut time = 0.0;
     for step in program.steps() {
         let meaning = oracle.meaning(&program.plan.graph, step.value)?;
-        time += costs.step.get() + meaning.cost().as_f64() + memory_time(&meaning, costs);
+        time += step_time(&meaning, costs);
     }
     Ok(time)
+}
+
+/// An estimate of the time that one step takes.
+pub fn step_time(step: &Meaning, costs: &Costs) -> f64 {
+    costs.step.get() + step.cost().as_f64() + memory_time(step, costs)
 }
 
 /// The time that a step spends on reading and writing, unless its declared cost covers that.

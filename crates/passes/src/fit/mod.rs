@@ -57,7 +57,7 @@ use tuck_ir::{Cause, Diagnostic, Function, Graph};
 use tuck_ops::{Checked, Oracle};
 
 use self::context::Context;
-pub use self::cost::run_time;
+pub use self::cost::{run_time, step_time};
 pub use self::problem::{
     Fitted, Fitting, LoweredCandidate, Measure, Measurement, Planning, Price, Room,
 };

@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
+use tuck_config::Costs;
 use tuck_ir::{Attr, Graph, Op, OpKind, Region, Scalar, SweepDirection, Value, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_passes::step_time;
 use tuck_program::Step;
 
 use super::tensors::{Access, Places, TensorEntry};
@@ -44,6 +46,8 @@ pub(super) struct StepEntry<'a> {
     region: Vec<[usize; 2]>,
     /// The bytes that are alive while it runs.
     live_bytes: usize,
+    /// An estimate of its time, in the unit of the target's `costs`.
+    cost: u64,
     /// On several tiles, the bytes that it fetches from other tiles.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) exchanged_bytes: Option<usize>,
@@ -100,6 +104,7 @@ enum BodyOperand {
 
 pub(super) fn step_entry<'a>(
     oracle: &dyn Oracle,
+    costs: &Costs,
     places: &Places<'a>,
     step: &Step,
     live_bytes: usize,
@@ -135,6 +140,7 @@ pub(super) fn step_entry<'a>(
         overlap: OverlapEntry::of(&plan[step.value].variant),
         region: ranges.iter().map(|range| [range.start, range.end]).collect(),
         live_bytes,
+        cost: step_time(&meaning, costs).round() as u64,
         exchanged_bytes: (program.tiles > 1).then_some(exchanged_bytes),
     })
 }
