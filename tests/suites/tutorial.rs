@@ -59,12 +59,14 @@ fn replay_session(folder: &mut PathBuf, text: &str) -> String {
 }
 
 /// The page as it would be with the true output in each `console` block. The commands run in a
-/// scratch folder, which holds the guides' example model and each file that the page has given.
+/// scratch folder, which holds the guides' example models and each file that the page has given.
 fn replay_page(page: &str) -> String {
     let scratch = TempDir::new().unwrap();
     let mut folder = scratch.path().to_path_buf();
-    let model = Path::new(ROOT).join("examples/firmware/stripes.onnx");
-    fs::copy(model, folder.join("stripes.onnx")).unwrap();
+    for model in ["examples/stripes/stripes.onnx", "examples/firmware/motion.tflite"] {
+        let model = Path::new(ROOT).join(model);
+        fs::copy(&model, folder.join(model.file_name().unwrap())).unwrap();
+    }
 
     let mut parts: Vec<String> = page.split("```").map(String::from).collect();
     for block in parts.iter_mut().skip(1).step_by(2) {

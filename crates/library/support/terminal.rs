@@ -18,9 +18,14 @@ fn must_hide(text: &str, offset: usize, c: char) -> bool {
     is_command(c) && !text[offset..].starts_with("\r\n")
 }
 
+/// A quick answer for most texts, which may be megabytes long. With no early exit, it is vectorised.
+fn is_plain_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n'))
+}
+
 /// The text with each character that a terminal would act on written as an escape.
 pub(crate) fn escaped(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_command) {
+    if is_plain_ascii(text) || !text.contains(is_command) {
         return Cow::Borrowed(text);
     }
     let mut escaped = String::with_capacity(text.len());

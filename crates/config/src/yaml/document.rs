@@ -50,6 +50,10 @@ fn parse_value(file: &Name, text: &str) -> Result<Value, Diagnostic> {
     };
     let mut value: Value =
         serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
+    // Few files have a merge key, and looking for one in the value copies all of it.
+    if !text.contains("<<") {
+        return Ok(value);
+    }
     // One round leaves a merge of a merge unresolved.
     loop {
         let before = value.clone();

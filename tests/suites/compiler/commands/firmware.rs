@@ -1,55 +1,59 @@
-//! The firmware example, in QEMU. These need `make`, `arm-none-eabi-gcc` with newlib, and
+//! The firmware example, in QEMU. These need CMake, `make`, `arm-none-eabi-gcc` with newlib, and
 //! `qemu-system-arm`.
 
-use std::process::{Command, Output};
+use std::fs;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
 
-use super::{Folder, floats};
+use super::Folder;
 
-const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/firmware");
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-fn make(settings: &[&str]) -> Output {
-    let build = tempfile::tempdir().unwrap();
-    let paths = [
-        format!("TUCK={}", env!("CARGO_BIN_EXE_tuck")),
-        format!("BUILD={}", build.path().display()),
-    ];
-    Command::new("make")
-        .args(["-s", "-C", EXAMPLE, "run"])
-        .args(paths)
-        .args(settings)
-        .output()
-        .unwrap()
-}
+/// What TensorFlow Lite Micro makes of the example's frames.
+const MOTIONS: &str = "still 97%\nleft 98%\nright 98%\nup 97%\ndown 97%\n";
+const COMPILING: &str = "Compiling motion.tflite with tuck";
 
-#[test]
-#[ignore = "it needs the Arm toolchain and QEMU"]
-fn the_firmware_prints_what_the_unsplit_model_gives() {
+/// A copy of the example, configured in `build`.
+fn configured_example() -> Folder {
     let folder = Folder::with("");
-    let picture: Vec<_> = (0..64 * 64).map(|at| f32::from((at / 64 + at % 64) % 4 == 0)).collect();
-    folder.write("in/picture.npy", floats("(1, 1, 64, 64)", &picture));
-    folder.write("stripes.onnx", std::fs::read(format!("{EXAMPLE}/stripes.onnx")).unwrap());
-    folder.succeeds("run stripes.onnx --pipeline reference --inputs in --outputs out");
-    let file = folder.read("out/scores.npy");
-    let scores = file[file.len() - 16..]
-        .chunks(4)
-        .map(|bytes| f32::from_le_bytes(bytes.try_into().unwrap()));
-    let lines = ["horizontal", "vertical", "rising", "falling"].into_iter().zip(scores);
-    let expected: String =
-        lines.map(|(direction, score)| format!("{direction} {score:.4}\n")).collect();
+    folder.write("cmake/Tuck.cmake", folder.succeeds("show cmake"));
+    for entry in fs::read_dir(format!("{ROOT}/examples/firmware")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_file() {
+            let name = path.file_name().unwrap().to_str().unwrap();
+            folder.write(&format!("examples/firmware/{name}"), fs::read(&path).unwrap());
+        }
+    }
+    let tuck = format!("-DTUCK_EXECUTABLE={}", env!("CARGO_BIN_EXE_tuck"));
+    cmake(&folder, &["-S", "examples/firmware", "-B", "build", &tuck]);
+    folder
+}
 
-    let output = make(&[]);
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let printed = String::from_utf8(output.stdout).unwrap();
-    assert!(printed.ends_with(&expected), "{printed}");
-    assert!(include_str!("../../../../docs/shipping/firmware.md").contains(&expected));
+/// What CMake prints, where it succeeds.
+fn cmake(folder: &Folder, arguments: &[&str]) -> String {
+    let output = Command::new("cmake").args(arguments).current_dir(folder.root()).output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success(), "{printed}");
+    printed
 }
 
 #[test]
-#[ignore = "it needs the Arm toolchain and QEMU"]
-fn an_arena_that_is_too_large_for_the_chip_fails_to_link() {
-    let output = make(&["PLAN=--pipeline reference"]);
-    assert!(!output.status.success());
-    assert!(
-        String::from_utf8(output.stderr).unwrap().contains("the arena doesn't fit the chip's RAM")
-    );
+#[ignore = "it needs CMake, the Arm toolchain and QEMU"]
+fn the_firmware_tells_each_motion() {
+    let printed = cmake(&configured_example(), &["--build", "build", "--target", "run"]);
+    assert!(printed.contains(MOTIONS), "{printed}");
+    assert!(include_str!("../../../../docs/shipping/firmware.md").contains(MOTIONS));
+}
+
+#[test]
+#[ignore = "it needs CMake and the Arm toolchain"]
+fn the_c_is_written_again_only_when_the_model_changes() {
+    let folder = configured_example();
+    let build = || cmake(&folder, &["--build", "build"]);
+    assert!(build().contains(COMPILING));
+    assert!(!build().contains(COMPILING));
+
+    let model = fs::File::open(folder.path("examples/firmware/motion.tflite")).unwrap();
+    model.set_modified(SystemTime::now() + Duration::from_secs(2)).unwrap();
+    assert!(build().contains(COMPILING));
 }

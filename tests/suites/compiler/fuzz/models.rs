@@ -97,7 +97,7 @@ fn onnx_models() {
     static WORDS: LazyLock<Vec<String>> =
         LazyLock::new(|| OPS.split_whitespace().map(String::from).collect());
     let mut paths = vec![
-        "examples/firmware/stripes.onnx".to_string(),
+        "examples/stripes/stripes.onnx".to_string(),
         "tests/models/resnet18.onnx".to_string(),
     ];
     if let Ok(folder) = std::env::var("TUCK_FUZZ_ONNX") {
