@@ -95,7 +95,10 @@ impl StepRunner {
             let operand = operands[0].clone();
             let shards = self.shards.slices_for(name);
             StepAction::Collective(Box::new(CollectiveCall { collective, operand, result, shards }))
-        } else if let Some(exchange) = meaning.exchange() {
+        } else if let Some(exchange) = meaning.exchange()
+            // The executor has all of a received input at hand, so that is a plain copy.
+            && !meaning.receives()
+        {
             StepAction::Exchange(Box::new(Transfer::of_exchange(&exchange, &operands, result)?))
         } else {
             let task = self.machine.prepare(&meaning, variant, &operands, &result);

@@ -89,6 +89,7 @@ impl Loader<'_> {
 
     fn unknown_setting(&self, key: &str, passes: &[Name]) -> Diagnostic {
         let help = match key.split_once('.') {
+            Some(("fit", _)) => "this pipeline splits nothing: try `--pipeline smallest`".into(),
             Some((pass, _)) => did_you_mean(pass, passes),
             None if self.parameters.values.is_empty() => {
                 "it has no parameters; set a pass's option as in `--set pack.align=16`".into()

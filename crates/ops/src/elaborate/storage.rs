@@ -4,7 +4,7 @@ use tuck_ir::syntax::{Form, Notes, OverlapNote, Spanned, VariantNote};
 use tuck_ir::{Frame, Name, Storage, Value, ValueMap, Variant};
 
 use super::reader::GraphReader;
-use crate::{Checked, Meaning, received_inputs};
+use crate::{Checked, Meaning};
 
 impl GraphReader<'_> {
     /// Each value's storage. A plain graph has none.
@@ -32,16 +32,7 @@ impl GraphReader<'_> {
             let help = "open it with `plan`, or with `program` if it has buffers";
             return Err(self.error(&unit.name.span, message, help));
         }
-        if is_graph {
-            return Ok(None);
-        }
-
-        // A parameter has no notes, so its place follows from its readers.
-        let graph = self.builder.graph();
-        for input in received_inputs(graph, &self.builder.oracle().meanings(graph)?) {
-            storage[input].is_remote = true;
-        }
-        Ok(Some(storage))
+        Ok(if is_graph { None } else { Some(storage) })
     }
 
     /// Reads all the notes but the place.

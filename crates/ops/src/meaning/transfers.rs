@@ -50,7 +50,7 @@ impl Meaning {
     /// place instead. The joins of pieces have none, since a split chooses how those are stored.
     pub fn copying_form(&self) -> Option<Op> {
         match self.primitive()? {
-            Primitive::Concat(concat) if !concat.copy && !self.is_part() => {
+            Primitive::Concat(concat) if !concat.copy => {
                 Some(Op::named("concat", [("axis", concat.axis.into()), ("copy", true.into())]))
             }
             _ => None,

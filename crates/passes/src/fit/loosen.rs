@@ -3,9 +3,11 @@
 //! A concat that holds its operands is one long buffer, which must have its place from its first
 //! part on. That saves bytes at the concat itself. But once a split has lowered the peaks around it,
 //! such buffers may be all that the packer can't fit together. So a best candidate that packs badly
-//! is measured once more, with every whole concat as a copy.
+//! is measured once more, with every concat as a copy.
 
-use tuck_ir::{Graph, Node};
+use std::sync::Arc;
+
+use tuck_ir::{Graph, Node, Op, OpKind, Piece, Type, Whole};
 use tuck_ops::{Checked, Editor, Oracle};
 
 use super::problem::Measurement;
@@ -36,15 +38,30 @@ fn with_copying_concats(oracle: &dyn Oracle, graph: &Graph) -> Checked<Option<Gr
     let mut editor = Editor::new(oracle, graph);
     let mut is_changed = false;
     for (value, node) in graph.iter() {
-        let meaning = oracle.meaning(graph, value)?;
-        let Some(form) = meaning.copying_form() else {
-            editor.keep(value);
-            continue;
+        let copying_op = match node.op.kind() {
+            OpKind::Piece(piece) => copying_piece(oracle, piece)?,
+            _ => copying_form(oracle, &node.op, &graph.operand_types(value))?,
         };
-        let op = oracle.shape(&form, &meaning.operands)?.op.clone();
+        is_changed |= copying_op.is_some();
+        let op = copying_op.unwrap_or_else(|| node.op.clone());
         let operands = editor.operands(value);
         editor.replace(value, &Node { op, ..node.clone() }, &operands);
-        is_changed = true;
     }
     Ok(is_changed.then(|| editor.finish().graph))
+}
+
+/// The same piece of its whole's copying form.
+fn copying_piece(oracle: &dyn Oracle, piece: &Piece) -> Checked<Option<Op>> {
+    let types: Vec<Type> = piece.whole.operands.iter().map(|(_, ty)| ty.clone()).collect();
+    let Some(op) = copying_form(oracle, &piece.whole.op, &types)? else { return Ok(None) };
+    let whole = Arc::new(Whole { op, ..Whole::clone(&piece.whole) });
+    Ok(Some(OpKind::Piece(Piece { whole, region: piece.region.clone() }).into()))
+}
+
+fn copying_form(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Option<Op>> {
+    if op.is_source() {
+        return Ok(None);
+    }
+    let Some(form) = oracle.shape(op, operands)?.copying_form() else { return Ok(None) };
+    Ok(Some(oracle.shape(&form, operands)?.op.clone()))
 }

@@ -96,10 +96,8 @@ fn onnx_models() {
                        strides dilations group kernel_shape ceil_mode to value x y w";
     static WORDS: LazyLock<Vec<String>> =
         LazyLock::new(|| OPS.split_whitespace().map(String::from).collect());
-    let mut paths = vec![
-        "examples/stripes/stripes.onnx".to_string(),
-        "tests/models/resnet18.onnx".to_string(),
-    ];
+    let mut paths =
+        vec!["examples/stripes/stripes.onnx".to_string(), "tests/models/resnet18.onnx".to_string()];
     if let Ok(folder) = std::env::var("TUCK_FUZZ_ONNX") {
         paths.extend(files(&folder, ".onnx"));
     }
