@@ -87,7 +87,7 @@ impl InterfaceOptions {
 /// What to compile, and how.
 #[derive(Args)]
 pub(crate) struct ModelOptions {
-    /// An `.onnx` or `.tuck` file
+    /// An `.onnx`, `.tflite` or `.tuck` file
     model: String,
     /// Which graph of a `.tuck` file to take
     #[arg(long, value_name = "NAME", default_value = MAIN)]

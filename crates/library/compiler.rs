@@ -156,7 +156,7 @@ impl Compiler {
         self
     }
 
-    /// Compiles an `.onnx` or `.tuck` file. Weights stay in their files, so if one of those
+    /// Compiles an `.onnx`, `.tflite` or `.tuck` file. Weights stay in their files, so if one of those
     /// changes later, the program's runners give an error.
     pub fn compile(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
         let model = self.open(path.as_ref())?;

@@ -46,7 +46,7 @@ async function executeCommand(command: string, given: unknown[], next: ExecuteCo
     return next(command, given);
   }
   if (command === "tuck.chooseModel") {
-    const files = await workspace.findFiles("**/*.{tuck,onnx}");
+    const files = await workspace.findFiles("**/*.{tuck,onnx,tflite}");
     const items = files.map((uri) => ({ label: workspace.asRelativePath(uri), uri }));
     items.sort((a, b) => a.label.localeCompare(b.label));
     const picked = await window.showQuickPick(items, { title: "Measure pipelines on" });

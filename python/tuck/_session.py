@@ -52,7 +52,7 @@ class InferenceSession:
         """Compiles and loads a model. The providers are ignored.
 
         Args:
-            path_or_bytes: An `.onnx` or `.tuck` file, or the bytes of an ONNX model.
+            path_or_bytes: An `.onnx`, `.tflite` or `.tuck` file, or the bytes of either of the first two.
             sess_options: Its `intra_op_num_threads` is the default for `threads`.
             pipeline: A built-in pipeline's name, or a YAML file.
             plan: A file that `save_plan` wrote for this model, to take in place of planning.
@@ -87,7 +87,8 @@ class InferenceSession:
             return os.path.abspath(model)
         # Weights are mapped from a file, so that they take no memory of the process's own.
         self._folder = tempfile.TemporaryDirectory(prefix="tuck-")
-        path = Path(self._folder.name, "model.onnx")
+        is_tflite = model[4:8] == b"TFL3"
+        path = Path(self._folder.name, "model.tflite" if is_tflite else "model.onnx")
         path.write_bytes(model)
         return str(path)
 

@@ -25,8 +25,8 @@ const FOLDERS: [Folder; 4] = [Folder::Pipelines, Folder::Passes, Folder::Ops, Fo
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A pipeline, a pass, a file of ops or a target, by path or built-in name, or an `.onnx` or
-    /// `.tuck` model
+    /// A pipeline, a pass, a file of ops or a target, by path or built-in name, or an `.onnx`,
+    /// `.tflite` or `.tuck` model
     #[arg(required = true, value_name = "FILE|NAME")]
     files: Vec<String>,
     /// The pipeline whose ops the files may use. Passes and ops may also use those of any file of
@@ -47,7 +47,7 @@ impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut failed = 0;
         for file in &self.files {
-            let summary = if is_model(file) {
+            let summary = if tuck_driver::is_model(file) {
                 self.check_model(session, file)
             } else {
                 session.model = None;
@@ -268,11 +268,6 @@ fn test_op(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<Diagnostic
     }
 }
 
-fn is_model(path: &str) -> bool {
-    let extension = Path::new(path).extension().unwrap_or_default();
-    extension.eq_ignore_ascii_case("onnx") || extension.eq_ignore_ascii_case("tuck")
-}
-
 /// The path of the built-in file of this name, or else of the user's own.
 fn locate(files: &dyn Files, name: &str) -> Checked<Name> {
     let built_in = FOLDERS.iter().find(|folder| folder.names(files).iter().any(|it| it == name));
@@ -289,7 +284,8 @@ fn locate(files: &dyn Files, name: &str) -> Checked<Name> {
         let nearest = did_you_mean(name, FOLDERS.iter().flat_map(|folder| folder.names(files)));
         let message = format!("`{name}` is no YAML file, model or built-in name");
         Diagnostic::error("unknown-name", message).help(format!(
-            "a file's name ends in `.yaml`, `.tuck` or `.onnx`; for a built-in one, {nearest}"
+            "a file's name ends in `.yaml`, `.tuck`, `.onnx` or `.tflite`; for a built-in one, \
+             {nearest}"
         ))
     })
 }

@@ -25,6 +25,9 @@ fn op_section(op: &Declaration) -> String {
         }
         let imports = declared.onnx.iter();
         text.extend(imports.map(|onnx| format!("\nONNX's `{}` imports as this.\n", onnx.name)));
+        if let Some(tflite) = &declared.tflite {
+            text += &format!("\nTensorFlow Lite's `{}` imports as this.\n", tflite.name);
+        }
     }
     text
 }

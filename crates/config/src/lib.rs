@@ -33,7 +33,7 @@ pub use op::{
     Arity, AttrType, AttributeSlot, CDeclaration, Conversion, DeclaredResult, DeclaredVariant,
     Division, FormatRule, Input, InputGradient, KernelDeclaration, LayoutRule, OnnxName,
     OpDeclaration, OpDefinition, OpGradient, OpHeader, OpLayouts, Opaque, OverlapRule, Requirement,
-    StagingRule, UnwindRule, Want, read_ops,
+    StagingRule, TfliteName, UnwindRule, Want, read_ops,
 };
 pub use pass::{Engine, EngineName, Forms, Pass, Priority};
 pub use pattern::RulePattern;

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 
 use crate::code::Source;
-use crate::op::{AttributeEntry, OnnxName, OpFile, VariantEntry};
+use crate::op::{AttributeEntry, OnnxName, OpFile, TfliteName, VariantEntry};
 use crate::pipeline::{AnyOptions, Edit, PassEntry, PipelineFile};
 use crate::quantity::Bytes;
 use crate::rule::RuleFile;
@@ -37,6 +37,8 @@ pub enum SchemaType {
     Variant,
     /// The ONNX op that an op stands for.
     Onnx,
+    /// The TensorFlow Lite operator that an op stands for.
+    Tflite,
     /// An expression, or a list of them.
     Expression,
     /// A number of bytes.
@@ -44,7 +46,7 @@ pub enum SchemaType {
 }
 
 impl SchemaType {
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::Pipeline,
         Self::Target,
         Self::Edit,
@@ -55,6 +57,7 @@ impl SchemaType {
         Self::Attribute,
         Self::Variant,
         Self::Onnx,
+        Self::Tflite,
         Self::Expression,
         Self::Size,
     ];
@@ -77,6 +80,7 @@ impl SchemaType {
             Self::Attribute => AttributeEntry::schema_name(),
             Self::Variant => VariantEntry::schema_name(),
             Self::Onnx => OnnxName::schema_name(),
+            Self::Tflite => TfliteName::schema_name(),
             Self::Expression => Source::schema_name(),
             Self::Size => Bytes::schema_name(),
         }

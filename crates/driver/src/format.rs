@@ -9,6 +9,7 @@ use tuck_ops::Checked;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ModelFormat {
     Onnx,
+    Tflite,
     /// tuck's own text, in a `.tuck` file.
     Text,
 }
@@ -18,9 +19,20 @@ impl ModelFormat {
     pub(crate) fn of(path: &str) -> Checked<Self> {
         match Path::new(path).extension() {
             Some(extension) if extension.eq_ignore_ascii_case("onnx") => Ok(Self::Onnx),
+            Some(extension) if extension.eq_ignore_ascii_case("tflite") => Ok(Self::Tflite),
             Some(extension) if extension.eq_ignore_ascii_case("tuck") => Ok(Self::Text),
             _ => Err(Diagnostic::error("unreadable", format!("`{path}` is not a model"))
-                .help("give a file whose name ends in `.onnx` or `.tuck`")),
+                .help("give a file whose name ends in `.onnx`, `.tflite` or `.tuck`")),
         }
     }
+
+    /// Whether a path is that of another tool's model, which a reader imports.
+    pub(crate) fn is_imported(path: &str) -> bool {
+        Self::of(path).is_ok_and(|format| format != Self::Text)
+    }
+}
+
+/// Whether a path is that of a model in any format, going by its extension.
+pub fn is_model(path: &str) -> bool {
+    ModelFormat::of(path).is_ok()
 }

@@ -60,6 +60,7 @@ mod text_cache;
 
 pub use compilation::Compilation;
 pub use database::{Canceller, Database};
+pub use format::is_model;
 pub use header::{Expectation, Header};
 pub use host::{Host, Unread};
 pub use ir::Ir;

@@ -124,6 +124,7 @@ fn answer(db: &dyn Db, question: Question) -> Option<Answer> {
         Lookup::Onnx { domain, name } => {
             Answer::Name(library.for_onnx(domain, name)?.header.name.clone())
         }
+        Lookup::Tflite(name) => Answer::Name(library.for_tflite(name)?.header.name.clone()),
         Lookup::Nearest(name) => Answer::Name(library.nearest(name)?.into()),
         Lookup::All => Answer::All(library.clone()),
     })

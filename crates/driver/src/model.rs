@@ -1,4 +1,4 @@
-//! Reading a model, from an ONNX file or a `.tuck` text, into the form that the first pass takes.
+//! Reading a model, from any format, into the form that the first pass takes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -27,13 +27,13 @@ use crate::{interface, text};
 pub struct Model {
     /// Its graph, plan or program.
     pub ir: Ir,
-    /// Where an ONNX model's weights lie. A `.tuck` program's are supplied like its inputs.
+    /// Where an imported model's weights lie. A `.tuck` program's are supplied like its inputs.
     pub weights: Option<BTreeMap<Name, WeightData>>,
     /// The paths of the files of external data that constants were read from.
     pub constant_files: BTreeSet<Name>,
     /// The inputs whose values were fixed, since they decide a shape.
     pub fixed: Vec<Name>,
-    /// The inputs and outputs whose conversion the pipeline leaves to the caller.
+    /// The inputs and outputs whose conversion is left to the caller, by the file or the pipeline.
     pub quantized: QuantizedPorts,
     /// What the file shows of its stored tensors.
     pub roles: Roles,
@@ -112,31 +112,31 @@ impl ModelLoader<'_> {
     fn read_file(&self) -> Outcome<Model> {
         let interface = interface::of_graph(self.db, self.setup, &self.request.graph)?;
         match ModelFormat::of(&self.request.model)? {
-            ModelFormat::Onnx => self.import_onnx(&interface),
+            ModelFormat::Onnx | ModelFormat::Tflite => self.import(&interface),
             ModelFormat::Text => self.read_text(&interface),
         }
     }
 
-    fn import_onnx(&self, interface: &Interface) -> Outcome<Model> {
+    fn import(&self, interface: &Interface) -> Outcome<Model> {
         let Self { db, setup, request, .. } = *self;
         let path = &request.model;
         if &*request.graph != MAIN {
             let message = format!("`{path}` has no graph called `{}`", request.graph);
-            let help = "an ONNX model has one graph; leave `--graph` out";
+            let help = "an imported model has one graph; leave `--graph` out";
             return Err(Diagnostic::error("unknown-name", message).help(help).into());
         }
 
-        let onnx = decode(db, self.file)?;
+        let reader = decode(db, self.file)?;
         let is_differentiated = setup::autodiff(db, setup).clone()?.is_some();
         let mut bindings = Bindings { is_differentiated, ..request.bindings.clone() };
         if setup::quantized_io(db, setup).clone()? {
-            bind_declared_floats(&mut bindings, &onnx.inputs());
+            bind_declared_floats(&mut bindings, &reader.inputs());
         }
         let folder = ModelFolder::new(db, Path::new(&**path));
-        for location in onnx.external_files() {
+        for location in reader.external_files() {
             db.host().protect(&folder.model.with_file_name(location));
         }
-        let imported = onnx.import(&self.oracle, &folder, &bindings, interface)?;
+        let imported = reader.import(&self.oracle, &folder, &bindings, interface)?;
 
         let ir = Ir::Graph(assign_remote_buffers(&self.oracle, Arc::new(imported.graph))?);
         self.check_size(&ir)?;
@@ -144,6 +144,7 @@ impl ModelLoader<'_> {
             weights: Some(imported.weights),
             constant_files: folder.into_read_files(),
             fixed: imported.fixed,
+            quantized: imported.quantized,
             roles: imported.roles,
             priorities: imported.priorities,
             inventory: completed(imported.inventory, ir.graph()),
@@ -250,9 +251,14 @@ impl ModelLoader<'_> {
 }
 
 /// Decodes a model's file. This is the one place that knows which crate reads which format.
-fn decode(db: &dyn Db, file: File) -> Checked<impl ModelReader> {
+fn decode(db: &dyn Db, file: File) -> Checked<Box<dyn ModelReader>> {
+    let path = file.path(db);
+    let bytes = bytes(db, file)?.clone();
     let evict = |part: &[u8]| db.host().evict(part);
-    tuck_onnx::Model::decode_mapped(file.path(db), bytes(db, file)?.clone(), &evict)
+    Ok(match ModelFormat::of(path)? {
+        ModelFormat::Tflite => Box::new(tuck_tflite::Model::decode(path, bytes)?),
+        _ => Box::new(tuck_onnx::Model::decode_mapped(path, bytes, &evict)?),
+    })
 }
 
 /// A reader's inventory, with the statistics that promotion may add, and with former names only for
@@ -311,26 +317,26 @@ impl Database {
     /// The files of a model's external data that compiling has read so far, or has tried to.
     pub fn external_sources(&self, request: &Request) -> Vec<Name> {
         let path = &request.model;
-        if !matches!(ModelFormat::of(path), Ok(ModelFormat::Onnx)) {
+        if !ModelFormat::is_imported(path) {
             return Vec::new();
         }
-        let Ok(onnx) = decode(self, self.file(path)) else { return Vec::new() };
+        let Ok(reader) = decode(self, self.file(path)) else { return Vec::new() };
         let folder = ModelFolder::new(self, Path::new(&**path));
         let read = self.paths();
-        let named = onnx.external_files().into_iter().map(|location| folder.path_of(location));
+        let named = reader.external_files().into_iter().map(|location| folder.path_of(location));
         named.filter(|file| read.contains(file)).collect()
     }
 
-    /// What the caller of an ONNX model may supply, before its dimensions are known. A text has
-    /// nothing to bind, and so lists nothing.
+    /// What the caller of an imported model may supply, before its dimensions are known. A text
+    /// has nothing to bind, and so lists nothing.
     pub fn onnx_ports(&self, request: &Request) -> Checked<Ports> {
         let path = &request.model;
-        if ModelFormat::of(path)? != ModelFormat::Onnx {
+        if ModelFormat::of(path)? == ModelFormat::Text {
             return Ok(Ports::default());
         }
-        let onnx = decode(self, self.file(path))?;
+        let reader = decode(self, self.file(path))?;
         let setup = Setup::of_request(self, request);
         let interface = interface::of_graph(self, setup, &request.graph)?;
-        Ok(onnx.ports(DbOracle::new(self, setup)?.library(), &interface))
+        Ok(reader.ports(DbOracle::new(self, setup)?.library(), &interface))
     }
 }

@@ -1,4 +1,4 @@
-//! The ONNX model that a test names, in place of having a program of its own.
+//! The model that a test names, in place of having a program of its own.
 //!
 //! ```text
 //! # model: ../models/bert.onnx
@@ -20,7 +20,7 @@ use crate::directives::{Directive, HeaderKey, fault};
 use crate::format::ModelFormat;
 use crate::request::{Outcome, Request};
 
-/// An ONNX file, and what a header says of its inputs and outputs.
+/// A model's file, and what a header says of its inputs and outputs.
 pub struct NamedModel {
     /// Where the header names the file.
     pub site: Site,
@@ -37,9 +37,10 @@ impl NamedModel {
     pub(crate) fn new(directive: &Directive<'_>) -> Checked<Self> {
         let site = directive.value_site.clone();
         let path = relative_to(site.file(), directive.value);
-        if ModelFormat::of(&path) != Ok(ModelFormat::Onnx) {
-            return Err(fault(&site, "this is not an ONNX model")
-                .help("give the path from this file to one whose name ends in `.onnx`"));
+        if !ModelFormat::is_imported(&path) {
+            return Err(fault(&site, "this is not an ONNX or TensorFlow Lite model").help(
+                "give the path from this file to one whose name ends in `.onnx` or `.tflite`",
+            ));
         }
         Ok(Self::at(path, site))
     }

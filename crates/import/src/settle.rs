@@ -8,8 +8,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::{
-    Diagnostic, Edited, Graph, Name, Node, Output, Renumbering, Role, Roles, Scalar, Tensor, Value,
-    ValueMap,
+    Diagnostic, Edited, Graph, Name, Node, Output, QuantizedPorts, Renumbering, Role, Roles,
+    Scalar, Tensor, Value, ValueMap,
 };
 use tuck_ops::{
     Branch, Checked, Oracle, declare_remote_rows, guard_branches, primitive, prune,
@@ -42,6 +42,8 @@ pub struct Imported {
     pub inventory: Inventory,
     /// The priorities that the file gives values, for the pass `schedule`.
     pub priorities: BTreeMap<Name, i64>,
+    /// The inputs and outputs that the file gives a scale and a zero point. The reader fills it.
+    pub quantized: QuantizedPorts,
 }
 
 impl Importer<'_, '_> {
@@ -89,7 +91,15 @@ impl Importer<'_, '_> {
         let kept: BTreeSet<&Name> = graph.weights().map(|(_, node)| &node.name).collect();
         weights.retain(|name, _| kept.contains(name));
         let priorities = ranked(self.priorities);
-        Ok(Imported { graph, weights, fixed, roles, inventory: self.inventory, priorities })
+        Ok(Imported {
+            graph,
+            weights,
+            fixed,
+            roles,
+            inventory: self.inventory,
+            priorities,
+            quantized: QuantizedPorts::new(),
+        })
     }
 }
 

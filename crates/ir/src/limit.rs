@@ -35,6 +35,9 @@ limits! {
     /// Protobuf allows no more.
     ONNX_BYTES = 1 << 31, "bytes in an ONNX file",
         "save the model with its weights as external data";
+    /// Each tensor takes about three, and each operator two.
+    TFLITE_TABLES = 1_000_000, "tables in a TensorFlow Lite file",
+        "convert the model in parts";
     TEXT_BYTES = 1 << 26, "bytes in a text file",
         "split the file, or make its large constants weights";
     /// A token takes far more memory than its text.
@@ -84,7 +87,7 @@ limits! {
     /// Each has entries in a table.
     RESIZED_IN_C = 1 << 22, "indices on an axis that C resizes",
         "resize it in parts";
-    UNROLLED_STEPS = 1 << 14, "steps of an ONNX loop",
+    UNROLLED_STEPS = 1 << 14, "steps of an unrolled loop",
         "use a shorter sequence, and carry the state from one run to the next";
     IMPORT_WORK = 1 << 27, "operations on shapes in an import",
         "use smaller dimensions, or fold the model's constants first";

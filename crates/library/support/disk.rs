@@ -109,6 +109,7 @@ fn read_embedded(path: &str) -> Option<Bytes> {
 /// What a file holds, going by its extension.
 enum Format {
     Onnx,
+    Tflite,
     Text,
     /// It may be a model's external data, which can have any name.
     Unknown,
@@ -118,6 +119,7 @@ impl Format {
     fn of(path: &Path) -> Self {
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("onnx") => Self::Onnx,
+            Some("tflite") => Self::Tflite,
             Some("tuck" | "yaml" | "yml") => Self::Text,
             _ => Self::Unknown,
         }
@@ -129,7 +131,7 @@ fn check_length(path: &Path) -> Result<(), Unread> {
     let limit = match Format::of(path) {
         Format::Onnx => Limit::ONNX_BYTES,
         Format::Text => Limit::TEXT_BYTES,
-        Format::Unknown => return Ok(()),
+        Format::Tflite | Format::Unknown => return Ok(()),
     };
     if fs::metadata(path)?.len() > limit.most as u64 {
         return Err(Unread::Past(limit));
@@ -140,7 +142,7 @@ fn check_length(path: &Path) -> Result<(), Unread> {
 /// A model or its external data may hold gigabytes of weights that compiling never looks at.
 fn is_worth_mapping(path: &Path, length: u64) -> bool {
     match Format::of(path) {
-        Format::Onnx => true,
+        Format::Onnx | Format::Tflite => true,
         Format::Text => false,
         Format::Unknown => length >= MIN_MAPPED_BYTES,
     }

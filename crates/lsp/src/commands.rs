@@ -2,8 +2,7 @@
 
 use gen_lsp_types::{CodeAction, CodeActionKind, Command, Position, Uri};
 use serde_json::json;
-
-use crate::workspace::is_model;
+use tuck_driver::is_model;
 
 /// Takes a file's URI and a position in it. Both may be left out.
 pub(crate) const SHOW_LOWERED: &str = "tuck.showLowered";

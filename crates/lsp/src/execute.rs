@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use gen_lsp_types::{ExecuteCommandParams, Position, Uri};
 use lsp_server::{ErrorCode, RequestId};
 use serde_json::{Value, json};
-use tuck_driver::Outcome;
+use tuck_driver::{Outcome, is_model};
 use tuck_ir::{Diagnostic, Name};
 
 use crate::commands::{CHOOSE_MODEL, SHOW_LOWERED};
@@ -15,7 +15,6 @@ use crate::question::SlowQuestion;
 use crate::reply::{Reply, failure, parameters, refusal};
 use crate::server::Server;
 use crate::settings::SettingLayers;
-use crate::workspace::is_model;
 
 /// The most models that the user is offered.
 const MAX_OFFERED: usize = 50;
@@ -83,7 +82,7 @@ impl Server {
         let path = from_uri.unwrap_or_else(|| self.files.workspace.resolve(model));
         let exists = self.files.open.contains_key(&path) || Path::new(&*path).is_file();
         if !exists || !is_model(&path) {
-            return Err(failure(format!("`{path}` is no `.tuck` or `.onnx` file")));
+            return Err(failure(format!("`{path}` is no `.tuck`, `.onnx` or `.tflite` file")));
         }
         self.adopt_settings(SettingLayers { model: Some(path), ..self.layers.clone() });
         Ok(())
@@ -94,8 +93,7 @@ impl Server {
         self.files.rescan();
         let mut models = self.files.workspace.models.clone();
         if models.is_empty() {
-            let why =
-                "the workspace has no `.tuck` or `.onnx` file; name one in the setting `model`";
+            let why = "the workspace has no `.tuck`, `.onnx` or `.tflite` file; name one in the setting `model`";
             return Err(failure(why));
         }
         models.sort_by_key(|path| !self.files.open.contains_key(path));

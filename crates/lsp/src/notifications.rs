@@ -10,6 +10,7 @@ use gen_lsp_types::{
 };
 use lsp_server::{ErrorCode, RequestId};
 use serde_json::{Value, json};
+use tuck_driver::is_model;
 use tuck_ide::LastPlan;
 use tuck_ir::Name;
 
@@ -18,7 +19,6 @@ use crate::reply::{Reply, parameters, refusal};
 use crate::server::Server;
 use crate::settings::SettingLayers;
 use crate::text::IndexedText;
-use crate::workspace::is_model;
 
 impl Server {
     /// Acts on a notification. The protocol has unknown ones ignored.

@@ -8,6 +8,7 @@ use gen_lsp_types::{
 use lsp_server::{ErrorCode, Request, RequestId};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tuck_driver::is_model;
 use tuck_ide::Unplanned;
 use tuck_ir::Span;
 
@@ -17,7 +18,6 @@ use crate::files::FileSnapshot;
 use crate::question::SlowQuestion;
 use crate::reply::{Reply, failure, parameters, refusal};
 use crate::server::Server;
-use crate::workspace::is_model;
 
 /// The file that a request is about, for those whose other parameters change nothing.
 fn document_uri(params: Value) -> Reply<Uri> {

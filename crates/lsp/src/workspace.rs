@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use tuck_config::BUILT_IN;
+use tuck_driver::is_model;
 use tuck_ir::Name;
 
 /// The search stops after this many entries, since an editor may be opened on a home folder.
@@ -18,7 +19,7 @@ pub(crate) struct Workspace {
     pub(crate) roots: Vec<PathBuf>,
     /// The `.tuck` and YAML files, in order.
     pub(crate) sources: Arc<[Name]>,
-    /// The `.tuck` and ONNX files, in order.
+    /// The programs and models, in order.
     pub(crate) models: Vec<Name>,
 }
 
@@ -92,11 +93,4 @@ fn files_under(roots: &[PathBuf]) -> BTreeSet<Name> {
         }
     }
     files
-}
-
-/// Whether a file is a program or an ONNX model, by its extension.
-pub(crate) fn is_model(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, end)| {
-        end.eq_ignore_ascii_case("tuck") || end.eq_ignore_ascii_case("onnx")
-    })
 }

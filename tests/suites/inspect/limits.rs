@@ -28,6 +28,19 @@ fn doublings(count: usize) -> String {
     bits.fold("x".into(), |inner, bit| format!("f{bit}({inner})"))
 }
 
+/// A TensorFlow Lite file of `count` tables: the model, and buffers that are all one empty table.
+fn tflite_of_tables(count: usize) -> Vec<u8> {
+    let buffers = count as u32 - 1;
+    let pair = |low: u32, high: u32| low | high << 16;
+    // The root's vtable places the version at 4, and the buffers at 8.
+    let vtable = [pair(14, 12), pair(4, 0), 0, pair(8, 0)];
+    let root = [16, 3, 4];
+    let mut words = [&[24, u32::from_le_bytes(*b"TFL3")][..], &vtable, &root, &[buffers]].concat();
+    words.extend((0..buffers).map(|index| 4 * (buffers - index + 1)));
+    words.extend([pair(4, 4), 4]);
+    words.into_iter().flat_map(u32::to_le_bytes).collect()
+}
+
 /// Writes an input with `count` of what the limit counts, and gives the command that reads it.
 fn input(folder: &Folder, limit: Limit, count: usize) -> String {
     let model = |ty: &str, body: &str| folder.write("m.tuck", &graph("main", ty, body));
@@ -53,6 +66,10 @@ fn input(folder: &Folder, limit: Limit, count: usize) -> String {
         Limit::ONNX_BYTES => {
             sparse("m.onnx");
             return "compile m.onnx".into();
+        }
+        Limit::TFLITE_TABLES => {
+            std::fs::write(folder.0.path().join("m.tflite"), tflite_of_tables(count)).unwrap();
+            return "compile m.tflite".into();
         }
         Limit::TEXT_BYTES => sparse("m.tuck"),
         Limit::TOKENS => folder.write("m.tuck", &",".repeat(count)),

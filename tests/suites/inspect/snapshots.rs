@@ -78,7 +78,7 @@ fn a_fault_of_a_named_model_is_shown_at_its_line() {
     ] {
         fails(&format!("{EMBEDDINGS}{DIMS}# {line}\n"), &[words, "[tests/a.tuck:5:"]);
     }
-    fails("# model: ../m.tuck", &["not an ONNX model"]);
+    fails("# model: ../m.tuck", &["not an ONNX or TensorFlow Lite model"]);
     fails("# dim: batch=1", &["for a test that names a model"]);
     fails(&format!("# model: ../root.onnx\n{PROGRAM}"), &["both a model and a program"]);
 }

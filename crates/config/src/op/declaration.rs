@@ -40,6 +40,8 @@ pub struct OpDeclaration {
     pub layouts: Option<OpLayouts>,
     /// The ONNX op that imports as it.
     pub onnx: Option<OnnxName>,
+    /// The TensorFlow Lite operator that imports as it.
+    pub tflite: Option<TfliteName>,
 }
 
 /// A condition that an op sets, and the message for breaking it.
@@ -116,4 +118,20 @@ pub struct OnnxName {
     /// For each of the ONNX op's inputs, the input or attribute that it becomes. The default is
     /// this op's inputs, in order.
     pub inputs: Option<Vec<Name>>,
+}
+
+/// The TensorFlow Lite operator that imports as a tuck op. Options of the same name carry over.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Tflite")]
+pub struct TfliteName {
+    /// The name of a builtin operator, as in `TOPK_V2`, or of a custom one.
+    pub name: String,
+    /// For each of the operator's inputs, the input or attribute that it becomes. The default is
+    /// this op's inputs, in order.
+    pub inputs: Option<Vec<Name>>,
+    /// Whether the op is right for quantized tensors too, since it only moves or picks elements. A
+    /// custom operator always gets them as they are.
+    #[serde(default)]
+    pub quantized: bool,
 }

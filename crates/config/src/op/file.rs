@@ -8,7 +8,7 @@ use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
 
 use super::declaration::{
     Conversion, DeclaredResult, DeclaredVariant, OnnxName, OpDeclaration, OpDefinition, Opaque,
-    Requirement,
+    Requirement, TfliteName,
 };
 use super::gradient::{GradientEntry, OpGradient};
 use super::header::{Arity, AttrType, AttributeSlot, Input, OpHeader, bad_op};
@@ -74,6 +74,8 @@ pub(crate) struct OpFile {
     flops: Option<Source>,
     /// The ONNX op that imports as this one.
     onnx: Option<OnnxName>,
+    /// The TensorFlow Lite operator that imports as this one.
+    tflite: Option<TfliteName>,
 }
 
 /// One attribute of an op.
@@ -164,7 +166,10 @@ impl OpFile {
                 doc: "Which of the results this is.".into(),
             });
         }
-        self.check_onnx_inputs(&header, site)?;
+        let onnx_inputs = self.onnx.as_ref().and_then(|key| key.inputs.as_deref());
+        self.check_imported_inputs(onnx_inputs, &header, &site.field("onnx"))?;
+        let tflite_inputs = self.tflite.as_ref().and_then(|key| key.inputs.as_deref());
+        self.check_imported_inputs(tflite_inputs, &header, &site.field("tflite"))?;
 
         let require = read_each(&self.require, site, "require", RequirementEntry::declare)?;
         let outputs = parse_optional(outputs.as_ref(), site, "outputs")?;
@@ -205,15 +210,21 @@ impl OpFile {
             kernel,
             layouts,
             onnx: self.onnx,
+            tflite: self.tflite,
         })
     }
 
-    fn check_onnx_inputs(&self, header: &OpHeader, site: &Site) -> Result<(), Diagnostic> {
-        let Some(OnnxName { inputs: Some(inputs), .. }) = &self.onnx else { return Ok(()) };
+    /// Checks the `inputs` of the key at `site`, which names an operator of some model format.
+    fn check_imported_inputs(
+        &self,
+        inputs: Option<&[Name]>,
+        header: &OpHeader,
+        site: &Site,
+    ) -> Result<(), Diagnostic> {
         let known = || header.input_names().chain(self.attributes.keys());
-        for (index, name) in inputs.iter().enumerate() {
+        for (index, name) in inputs.unwrap_or_default().iter().enumerate() {
             if !known().any(|known| known == name) {
-                let site = site.field("onnx").field("inputs").item(index);
+                let site = site.field("inputs").item(index);
                 let message = format!("`{name}` is neither an input nor an attribute");
                 return Err(bad_op(site, message, did_you_mean(name, known())));
             }

@@ -11,7 +11,7 @@ mod layouts_file;
 
 pub use declaration::{
     Conversion, DeclaredResult, DeclaredVariant, OnnxName, OpDeclaration, OpDefinition, Opaque,
-    Requirement,
+    Requirement, TfliteName,
 };
 pub use file::read_ops;
 pub(crate) use file::{AttributeEntry, OpFile, VariantEntry};

@@ -1,7 +1,8 @@
 //! Saying what each scalar of a file is for, by walking its path through the JSON Schema.
 
 use tuck_config::SchemaType::{
-    Attribute, Edit, Expression, Onnx, Op, Options, PassEntry, Pipeline, Rule, Target, Variant,
+    Attribute, Edit, Expression, Onnx, Op, Options, PassEntry, Pipeline, Rule, Target, Tflite,
+    Variant,
 };
 use tuck_config::{Folder, Kind, Word};
 use tuck_ir::YamlKey;
@@ -189,7 +190,7 @@ impl Classifier<'_> {
             (Some(Rule), "to") | (Some(Op), "body") => Purpose::Body,
             (Some(Op), "op") => Purpose::NewOp,
             (Some(Op), "inputs") => Purpose::NewInput,
-            (Some(Variant), "over" | "view") | (Some(Onnx), "inputs") => Purpose::Operand,
+            (Some(Variant), "over" | "view") | (Some(Onnx | Tflite), "inputs") => Purpose::Operand,
             // The default of a text attribute is the text itself, and no expression.
             (Some(Attribute), "default") if self.field(&path[..depth], "type") == Some("text") => {
                 Purpose::Plain

@@ -42,9 +42,11 @@ pub(super) fn rename(yaml: &YamlFile<'_>, offset: usize, new: &str) -> Result<Ve
         return Err(format!("`{new}` already names something else here"));
     }
     if let Namespace::Attributes(op) = &found.namespace
-        && is_imported_from_onnx(yaml, op)
+        && is_imported(yaml, op)
     {
-        return Err(format!("`{op}` imports from ONNX, which gives its attributes by name"));
+        return Err(format!(
+            "`{op}` imports from a model format, which gives its attributes by name"
+        ));
     }
     check_files_parse(yaml, &found)?;
 
@@ -56,9 +58,12 @@ pub(super) fn rename(yaml: &YamlFile<'_>, offset: usize, new: &str) -> Result<Ve
     Ok(edits)
 }
 
-fn is_imported_from_onnx(yaml: &YamlFile<'_>, op: &str) -> bool {
+fn is_imported(yaml: &YamlFile<'_>, op: &str) -> bool {
     let Some(ops) = ops(yaml) else { return false };
-    ops.library.find(op).and_then(|op| op.yaml()).is_some_and(|op| op.onnx.is_some())
+    ops.library
+        .find(op)
+        .and_then(|op| op.yaml())
+        .is_some_and(|op| op.onnx.is_some() || op.tflite.is_some())
 }
 
 /// A broken line is left out when a file is read, and a use of the name with it.

@@ -10,11 +10,11 @@ use tuck_config::{
 };
 use tuck_ir::{Cause, Diagnostic, Limit, Name, Site};
 
-use super::{Declaration, Library, importer_of};
+use super::{Declaration, Library, importer_of, tflite_importer_of};
 use crate::Checked;
 use crate::language::{Resolver, is_tensor_function};
 
-/// Refuses an op whose name, or whose ONNX op, is taken by one of the `earlier` ones.
+/// Refuses an op whose name, or whose imported operator, is taken by one of the `earlier` ones.
 pub(super) fn check_is_new(
     earlier: &BTreeMap<Name, Declaration>,
     declaration: &OpDeclaration,
@@ -36,14 +36,22 @@ pub(super) fn check_is_new(
     if is_tensor_function(name) {
         return Err(taken_by("a function"));
     }
+    let claimed = |key: &str, operator: &str, other: &OpDeclaration| {
+        let message = format!("`{operator}` already imports as `{}`", other.header.name);
+        Diagnostic::error("duplicate-op", message)
+            .because(Cause::DuplicateOp)
+            .at(declaration.site.field(key), "claimed again here")
+            .help(format!("remove `{key}:`, and turn that op into this one with a rule"))
+    };
     if let Some(onnx) = &declaration.onnx
         && let Some(other) = importer_of(earlier.values(), &onnx.domain, &onnx.name)
     {
-        let message = format!("`{}` already imports as `{}`", onnx.name, other.header.name);
-        return Err(Diagnostic::error("duplicate-op", message)
-            .because(Cause::DuplicateOp)
-            .at(declaration.site.field("onnx"), "claimed again here")
-            .help("remove `onnx:`, and turn that op into this one with a rule"));
+        return Err(claimed("onnx", &onnx.name, other));
+    }
+    if let Some(tflite) = &declaration.tflite
+        && let Some(other) = tflite_importer_of(earlier.values(), &tflite.name)
+    {
+        return Err(claimed("tflite", &tflite.name, other));
     }
     Ok(())
 }

@@ -23,6 +23,8 @@ pub enum Lookup {
         /// Its type.
         name: String,
     },
+    /// Which op the TensorFlow Lite operator of this name imports as.
+    Tflite(String),
     /// Which op's name is spelt most like this one.
     Nearest(Name),
     /// Every declaration.

@@ -224,6 +224,13 @@ impl Library {
         self.find(&op.header.name)?.yaml()
     }
 
+    /// The YAML op that the TensorFlow Lite operator of this name imports as.
+    pub fn for_tflite(&self, name: &str) -> Option<&OpDeclaration> {
+        self.note(|| Lookup::Tflite(name.into()));
+        let op = tflite_importer_of(&self.ops.declarations, name)?;
+        self.find(&op.header.name)?.yaml()
+    }
+
     /// Whether the op has side effects, so that it may not be merged, dropped or reordered.
     pub fn has_effects(&self, op: &Op) -> bool {
         match op.kind() {
@@ -245,5 +252,14 @@ fn importer_of<'a>(
     let imports = |op: &&OpDeclaration| {
         op.onnx.as_ref().is_some_and(|onnx| onnx.name == name && onnx.domain == domain)
     };
+    ops.into_iter().filter_map(Declaration::yaml).find(imports)
+}
+
+/// The one of `ops` whose `tflite:` key has this name.
+fn tflite_importer_of<'a>(
+    ops: impl IntoIterator<Item = &'a Declaration>,
+    name: &str,
+) -> Option<&'a OpDeclaration> {
+    let imports = |op: &&OpDeclaration| op.tflite.as_ref().is_some_and(|key| key.name == name);
     ops.into_iter().filter_map(Declaration::yaml).find(imports)
 }
