@@ -13,6 +13,7 @@ use tuck_ir::Name;
 use crate::format::ModelFormat;
 use crate::host::{Host, Unread};
 use crate::keys::{self, Keys};
+use crate::leftovers::Leftovers;
 use crate::text_cache::TextCache;
 
 /// A file that some query has asked for. All that the database knows comes from these.
@@ -44,6 +45,9 @@ pub(crate) trait Db: salsa::Database {
 
     /// The keys that have been interned.
     fn keys(&self) -> MutexGuard<'_, Keys>;
+
+    /// The stages that are freed apart from their memos.
+    fn leftovers(&self) -> MutexGuard<'_, Leftovers>;
 }
 
 /// Everything that has been compiled, kept while it is in use and its files are unchanged.
@@ -59,6 +63,7 @@ pub struct Database {
     files: Arc<Mutex<FxHashMap<Name, File>>>,
     text_caches: Arc<Mutex<FxHashMap<Name, Arc<TextCache>>>>,
     keys: Arc<Mutex<Keys>>,
+    leftovers: Arc<Mutex<Leftovers>>,
     canceller: Canceller,
 }
 
@@ -116,6 +121,10 @@ impl Db for Database {
     fn keys(&self) -> MutexGuard<'_, Keys> {
         lock(&self.keys)
     }
+
+    fn leftovers(&self) -> MutexGuard<'_, Leftovers> {
+        lock(&self.leftovers)
+    }
 }
 
 impl Database {
@@ -140,6 +149,7 @@ impl Database {
             files: Arc::default(),
             text_caches: Arc::default(),
             keys: Arc::default(),
+            leftovers: Arc::default(),
             canceller: Canceller::default(),
         };
         keys::start(&db);
@@ -173,6 +183,7 @@ impl Database {
         }
         _ = file.set_content(self).to(content);
         keys::after_edit(self);
+        self.leftovers().free_unused();
         true
     }
 

@@ -16,7 +16,7 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `host`, `database`, `files` | The inputs, all of which come from the [`Host`] |
-//! | `keys` | The keys of queries, and how they are freed |
+//! | `keys`, `leftovers` | The keys of queries, and how they and old stages are freed |
 //! | `setup`, `library`, `oracle` | The pipeline, and what its ops mean |
 //! | `text`, `model`, `interface`, `external`, `machine` | The model, up to the first pass |
 //! | `engines`, `stages` | What running a pass means, and the queries that do it |
@@ -40,6 +40,7 @@ mod illegal;
 mod interface;
 mod ir;
 mod keys;
+mod leftovers;
 mod library;
 mod locate;
 mod machine;

@@ -105,6 +105,7 @@ pub(crate) fn stage(db: &dyn Db, job: Job, position: usize) -> Outcome<PassOutpu
             output.inspect_err(|error| depend_on_labels(db, error))?
         }
     };
+    db.leftovers().hold(&output.ir);
     for label in output.notes.worded().flat_map(|note| &note.labels) {
         // A note on a whole rule stays true however the rule is spaced.
         if matches!(label.site, Site::Yaml { within: Some(_), .. }) {

@@ -181,6 +181,11 @@ impl Server {
     /// Takes what the worker's job ended in, which is nothing if it was cancelled.
     pub(crate) fn finish(&mut self, answer: Option<Reply<SlowAnswer>>) {
         let Some(job) = self.worker.finish() else { return };
+        // Planning for a lens can outlast the pause. Work that then began unasked would only be in
+        // the way of the next edit.
+        if matches!(job.question, SlowQuestion::Lenses) {
+            self.last_change = Instant::now();
+        }
         match answer {
             Some(answer) => self.conclude(&job, answer),
             None => self.reply(&job, None),
