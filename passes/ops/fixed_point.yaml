@@ -236,6 +236,25 @@
     scaled = rescale_by(mul(centered(a, zero=a_zero), centered(b, zero=b_zero)), multiplier=multiplier, shift=shift)
     saturate(scaled, to=to, zero=zero, low=low, high=high)
 
+- op: fixed_blend
+  doc: >-
+    The bilinear blend of four bytes, with ties away from zero. `down` and `across` are the shares of the lower and
+    the right ones, in steps of 1/1,024.
+  inputs: [upper_left, upper_right, lower_left, lower_right, down, across]
+  require:
+    - that: >-
+        dtype(upper_left) in [u8, i8] and dtype(upper_right) == dtype(upper_left)
+        and dtype(lower_left) == dtype(upper_left) and dtype(lower_right) == dtype(upper_left)
+        and dtype(down) == i16 and dtype(across) == i16
+      otherwise: it takes four bytes of one type, and two i16
+  body: |
+    right = centered(across)
+    left = sub(1024, right)
+    upper = add(mul(centered(upper_left), left), mul(centered(upper_right), right))
+    lower = add(mul(centered(lower_left), left), mul(centered(lower_right), right))
+    blend = add(mul(upper, sub(1024, centered(down))), mul(lower, centered(down)))
+    cast(rounding_shift_right(blend, 20), to=dtype(upper_left))
+
 # Reductions. The axes remain, with extent 1.
 
 - op: fixed_sum
@@ -264,3 +283,18 @@
     most = if dtype(x) == i16 then 32769 else 256
     total = reduce(cast(x, to=if count * most < 2147483648 then i32 else i64), by="sum", axes=axes)
     cast(div(add(total, mul(sign(total), int(count / 2))), count), to=dtype(x))
+
+- op: fixed_dot
+  doc: The dot products of `x` and `w` along the last axis, which remains with extent 1, plus a bias, requantized.
+  inputs: [x, w, bias]
+  attributes:
+    x_zero: *x_zero
+    multiplier: *multiplier
+    shift: *shift
+    to: *to
+    zero: *zero
+  require:
+    - { that: rank(x) >= 1 and dtype(bias) == i32, otherwise: "it needs an axis, and a bias of i32" }
+  body: |
+    total = add(reduce(mul(centered(x, zero=x_zero), centered(w)), by="sum", axes=[-1]), bias)
+    saturate(rescale_by(total, multiplier=multiplier, shift=shift), to=to, zero=zero)
