@@ -39,6 +39,24 @@
     scaled = high_mul(if shift > 0 then shift_left(x, shift) else x, tensor(multiplier, i32))
     if shift < 0 then rounding_shift_right(scaled, tensor(-shift, i32)) else scaled
 
+- op: fixed_shift
+  doc: The i8 shift of each factor that is given as an f32. It is held from -31 to 30.
+  inputs: [factor]
+  require:
+    - &f32 { that: dtype(factor) == f32, otherwise: it takes f32 }
+  # The small term lifts a power of two over any error of `log`. No other f32 is that near one.
+  body: |
+    power = floor(add(div(log(cast(abs(factor), to=f64)), 0.6931471805599453), 1e-9))
+    cast(clip(add(power, 1), -31, 30), to=i8)
+
+- op: fixed_multiplier
+  doc: The i32 multiplier that goes with `fixed_shift`.
+  inputs: [factor]
+  require: [*f32]
+  body: |
+    unit = shift_left(tensor(1, i64), sub(31, cast(fixed_shift(factor), to=i64)))
+    cast(mul(cast(factor, to=f64), cast(unit, to=f64)), to=i32)
+
 - op: saturate
   doc: An i32 plus a zero point, held between two bounds, in a narrower type.
   inputs: [x]

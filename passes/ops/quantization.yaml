@@ -126,3 +126,18 @@
     factor = spread(div(mul(x_scale, w_scale), scale), sums)
     cast(add(round(mul(cast(sums, to=f32), factor)), cast(zero_point, to=f32)), to=dtype(zero_point))
   onnx: { name: QLinearConv }
+
+- op: flip_sign
+  doc: A u8 less 128 as an i8, or an i8 plus 128 as a u8.
+  inputs: [x]
+  require:
+    - { that: "dtype(x) in [u8, i8]", otherwise: it takes u8 or i8 }
+  body: if dtype(x) == u8 then cast(bitwise_xor(x, 128), to=i8) else cast(bitwise_xor(x, -128), to=u8)
+
+- op: dequantized_bytes
+  doc: What each i8 stands for, from 0 up to 127, and then from -128 up to -1.
+  inputs: [scale, zero_point]
+  require:
+    - that: dtype(scale) == f32 and dtype(zero_point) == i8 and rank(scale) == 0 and rank(zero_point) == 0
+      otherwise: it takes one f32 and one i8
+  body: mul(sub(tensor(range(128) + range(-128, 0), f32), cast(zero_point, to=f32)), scale)

@@ -59,6 +59,13 @@ pub struct RuleFile {
     /// replacement still must not overflow or underflow where the pattern doesn't.
     #[serde(default)]
     rounding: bool,
+    /// How far each integer of the result may be from the pattern's, as where a quantization rounds
+    /// another way. Any more than 0 implies `rounding`.
+    #[serde(default)]
+    steps: u32,
+    /// Conditions on the values of weights, which are unknown while compiling. The rule is applied
+    /// without them, and tested only where they hold.
+    assuming: Option<Source>,
     /// Whether the replacement is taken wherever the rule applies, whatever it costs.
     #[serde(default)]
     always: bool,
@@ -87,6 +94,10 @@ pub struct Rule {
     pub replacement: Code<Block>,
     /// Whether it may change rounding.
     pub rounding: bool,
+    /// How far it may move an integer of the result.
+    pub steps: u32,
+    /// The conditions that are taken on trust.
+    pub assumptions: Vec<Code>,
     /// Whether it wins whatever it costs.
     pub always: bool,
     /// Where the results of its replacement lie.
@@ -187,7 +198,7 @@ impl Rule {
     }
 
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
-        let RuleFile { name, doc, _pattern, when, to, rounding, always, place, recompute } =
+        let RuleFile { name, doc, _pattern, when, to, rounding, steps, assuming, always, place, recompute } =
             document.read()?;
         let site = &document.site;
         let mut root_names = Vec::new();
@@ -207,6 +218,10 @@ impl Rule {
             Some(_) => parse_one_or_more(document, "when", Code::expression)?,
             None => Vec::new(),
         };
+        let assumptions = match assuming {
+            Some(_) => parse_one_or_more(document, "assuming", Code::expression)?,
+            None => Vec::new(),
+        };
         let replacement = if root_names.is_empty() {
             Code::replacement(&to.text, site.field("to"))?
         } else {
@@ -220,7 +235,9 @@ impl Rule {
             root_names,
             conditions,
             replacement,
-            rounding,
+            rounding: rounding || steps > 0,
+            steps,
+            assumptions,
             always,
             place: place.transpose()?,
             recompute: recompute.unwrap_or(!is_built_in(site)),

@@ -46,6 +46,9 @@ impl Agreement {
         let arithmetic = if self == Self::InRange { Arithmetic::Stored } else { Arithmetic::Fused };
         let results = graphs.results(arithmetic)?;
         let agrees = match self {
+            _ if sides.rule.steps > 0 && graphs.ty().dtype.is_integer() => {
+                results.are_within_steps(sides.rule.steps)
+            }
             Self::Exact => results.are_within(0.0),
             Self::Rounded => {
                 results.are_within(TIGHT) || is_rounding(sides, case, &graphs, &results)
@@ -66,6 +69,12 @@ impl Results {
     pub(super) fn only_the_pattern_is_finite(&self) -> bool {
         let is_finite = |side: &[Tensor]| elements(side).all(|x| x.as_f64().is_finite());
         is_finite(&self.matched) && self.replaced.as_ref().is_ok_and(|side| !is_finite(side))
+    }
+
+    fn are_within_steps(&self, steps: u32) -> bool {
+        let is_near = |(a, b): (Scalar, Scalar)| a.as_int().abs_diff(b.as_int()) <= steps.into();
+        let Ok(replaced) = &self.replaced else { return false };
+        elements(&self.matched).zip(elements(replaced)).all(is_near)
     }
 
     fn are_within(&self, tolerance: f64) -> bool {

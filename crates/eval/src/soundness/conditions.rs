@@ -158,10 +158,10 @@ impl Conditions {
     }
 }
 
-/// The conjuncts of a rule's conditions that bear on whether its sides are equal. How many readers
+/// The conjuncts of a rule's conditions and assumptions that bear on whether its sides are equal. How many readers
 /// a value has never does.
 pub(super) fn tested_conjuncts(rule: &Rule) -> Vec<Code> {
-    let conjuncts = rule.conditions.iter().flat_map(conjuncts_of);
+    let conjuncts = rule.conditions.iter().chain(&rule.assumptions).flat_map(conjuncts_of);
     conjuncts.filter(|conjunct| !Rule::asks_for_readers(&conjunct.tree)).collect()
 }
 

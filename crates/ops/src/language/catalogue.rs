@@ -52,6 +52,11 @@ pub const FUNCTIONS: [(&str, &str, &str); 35] = [
     ("not", "truth", "The opposite."),
     ("abs", "number", "The magnitude."),
     ("sqrt", "number", "The square root."),
+    (
+        "fixed_point",
+        "number",
+        "The nearest i32 multiplier, and the shift, that stand for `multiplier * 2^(shift - 31)`.",
+    ),
     ("int", "number", "The number, rounded down."),
     (
         "near",
