@@ -112,7 +112,7 @@
     x_zero: *x_zero
     multiplier: { type: int, doc: The multiplier that takes `128 * x` to the result's scale. }
     shift: { type: int, doc: "Its shift, which is at most 0." }
-    gate_multiplier: { type: int, doc: The multiplier that takes `128 * x` to a scale at which 3 is 32,768. }
+    gate_multiplier: { type: int, doc: "The multiplier that takes `128 * x` to a scale at which 3 is 32,768." }
     gate_shift: { type: int, doc: Its shift. }
     zero: *zero
   # A product with the top 16 bits of a multiplier is one in 16-bit arithmetic. The last product rounds towards zero.
@@ -197,11 +197,11 @@
   require: [*rows]
   body: |
     exponents = clip(add(rescale_by(neg(steps_below_max(x)), multiplier=multiplier, shift=shift), 65535), 0, 65535)
-    terms = shift_right(add(interpolate(exponents, table=exponentials, bits=7), 64), 7)
+    terms = shift_right(add(chord_curve(exponents, table=exponentials, bits=7), 64), 7)
     total = reduce(terms, by="sum", axes=[-1])
     zeros = leading_zeros(total)
     normal = min(rounding_shift_right(shift_left(total, sub(zeros, 1)), 14), 131071)
-    reciprocal = shift_right(add(interpolate(normal, table=reciprocals, first=512, bits=7), 64), 7)
+    reciprocal = shift_right(add(chord_curve(normal, table=reciprocals, first=512, bits=7), 64), 7)
     saturate(rounding_shift_right(mul(terms, reciprocal), sub(31, zeros)), to=i16, low=0)
 
 - op: fixed_log_softmax

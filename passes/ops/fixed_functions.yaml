@@ -121,7 +121,7 @@
     ratio = high_mul(rounding_shift_right(numerator, 6), saturating_shift_left(fixed_reciprocal(denominator), bits=1))
     shift_left(add(high_mul(power, 1488522236), ratio), 1)
 
-- op: interpolate
+- op: chord_curve
   doc: >-
     A curve through the entries of a table, which lie `2^bits` apart in `x`. The result has `bits` more fractional
     bits than the entries.
@@ -164,4 +164,4 @@
       65525, 65525, 65526, 65526, 65526, 65527, 65527, 65528, 65528, 65528, 65529, 65529, 65529, 65529, 65530, 65530,
       65530, 65530, 65531, 65531, 65531, 65531, 65531, 65532, 65532, 65532, 65532, 65532, 65532, 65533, 65533, 65533,
       65533, 65533, 65533, 65533, 65533, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65535]
-    interpolate(x, table=entries, bits=bits)
+    chord_curve(x, table=entries, bits=bits)
