@@ -300,10 +300,3 @@ rules:
     when: [*x_is_i8, *to_i8]
     to: gather(quantize_linear(leaky_relu(dequantized_bytes(xs, xz), alpha=alpha), s, z), x)
     always: true
-
-  - name: gather-as-lookup
-    doc: A lookup can be fused, and needs no check of its index.
-    match: gather(table, x)
-    when: shape(table) == [256] and dtype(table) == i8 and is_constant(table) and dtype(x) == i8
-    to: lookup(x, table=values(table)[128:] + values(table)[:128], first=-128)
-    always: true

@@ -245,3 +245,10 @@ rules:
       each = [quantize_linear(part, s, z) for part in parts]
       concat(each..., axis=b)
     always: true
+
+  - name: gather-as-lookup
+    doc: A lookup can be fused, and needs no check of its index.
+    match: gather(table, x)
+    when: shape(table) == [256] and dtype(table) == i8 and is_constant(table) and dtype(x) == i8
+    to: lookup(x, table=values(table)[128:] + values(table)[:128], first=-128)
+    always: true
