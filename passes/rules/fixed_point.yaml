@@ -1,6 +1,6 @@
 doc: >
   Brings a model that is quantized with float scales, as ONNX's are, to the fixed-point ops of i8, which need no floats
-  and have kernels on small processors. Run these together with `rules/quantization`, before `simplify`.
+  and have kernels on small processors. They rely on `rules/quantization` to give them one form to match.
 engine: rewrite
 
 .x_is_i8: &x_is_i8 >-

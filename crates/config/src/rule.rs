@@ -198,8 +198,19 @@ impl Rule {
     }
 
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
-        let RuleFile { name, doc, _pattern, when, to, rounding, steps, assuming, always, place, recompute } =
-            document.read()?;
+        let RuleFile {
+            name,
+            doc,
+            _pattern,
+            when,
+            to,
+            rounding,
+            steps,
+            assuming,
+            always,
+            place,
+            recompute,
+        } = document.read()?;
         let site = &document.site;
         let mut root_names = Vec::new();
         let patterns = match document.get("match").and_then(|roots| roots.entries()) {

@@ -69,7 +69,7 @@ pub use op::{Op, OpClass, OpKind, Piece, Whole};
 pub use origin::{Origin, Provenance};
 pub use overlap::Overlap;
 pub use plan::{Plan, Storage, StorageKind, Variant};
-pub use quantization::{Factor, Quantization, QuantizedPorts};
+pub use quantization::{FixedFactor, Quantization, QuantizedPorts};
 pub use region::Region;
 pub use renumbering::{Edited, EditedPlan, Renumbering};
 pub use role::{Role, Roles};

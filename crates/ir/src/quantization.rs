@@ -20,14 +20,14 @@ pub type QuantizedPorts = BTreeMap<Name, Quantization>;
 
 /// The number `multiplier * 2^(shift - 31)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Factor {
+pub struct FixedFactor {
     /// Its significant bits.
     pub multiplier: i32,
     /// The power of two that it lies below.
     pub shift: i32,
 }
 
-impl Factor {
+impl FixedFactor {
     /// The nearest factor to a number, whose multiplier uses all its 31 bits. One too small to move
     /// any i32 is 0. There is none for a number that is beyond any i32.
     pub fn nearest(number: f64) -> Option<Self> {
@@ -55,7 +55,7 @@ mod tests {
 
     #[test]
     fn a_multiplier_uses_all_its_bits() {
-        let nearest = |number| Factor::nearest(number).map(|it| (it.multiplier, it.shift));
+        let nearest = |number| FixedFactor::nearest(number).map(|it| (it.multiplier, it.shift));
         assert_eq!(nearest(1.0), Some((1 << 30, 1)));
         assert_eq!(nearest(-0.1875), Some((-3 << 29, -2)));
         // Rounding carries into the shift.

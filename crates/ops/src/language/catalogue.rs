@@ -1,7 +1,7 @@
 //! The list of compile-time functions, which the reference and the editor show too.
 
 /// Each function's name, parameters and meaning. `x` is a tensor.
-pub const FUNCTIONS: [(&str, &str, &str); 35] = [
+pub const FUNCTIONS: [(&str, &str, &str); 36] = [
     ("shape", "x", "The extents, as a list."),
     ("whole_shape", "x", "The meta-shape of a shard, and otherwise the extents."),
     ("is_shard", "x", "Whether it is one replica's part of a tensor."),

@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use tuck_ir::syntax::Infix;
-use tuck_ir::{Attr, DType, Diagnostic, Factor, Limit, Node, Scalar, Tensor, Type, broadcast, listed};
+use tuck_ir::{
+    Attr, DType, Diagnostic, FixedFactor, Limit, Node, Scalar, Tensor, Type, broadcast, listed,
+};
 
 use super::index_grid::index_grid;
 use super::operators::{compare, equal, infix};
@@ -145,7 +147,7 @@ fn of_attrs(name: &str, arguments: &[Attr]) -> Option<Attr> {
         ("abs", [Attr::Scalar(x)]) => x.as_f64().abs().into(),
         ("sqrt", [Attr::Scalar(x)]) => x.as_f64().sqrt().into(),
         ("fixed_point", [Attr::Scalar(x)]) => {
-            let Factor { multiplier, shift } = Factor::nearest(x.as_f64())?;
+            let FixedFactor { multiplier, shift } = FixedFactor::nearest(x.as_f64())?;
             vec![multiplier, shift].into()
         }
         ("int", [Attr::Scalar(x)]) => Scalar::Int(floor(*x)?).into(),

@@ -1,4 +1,4 @@
-//! The layers of floats that keep state in variable tensors.
+//! The layers that keep state in variable tensors: their structure, and their arithmetic in floats.
 
 use tuck_ir::{Limit, Value};
 use tuck_ops::Checked;
@@ -8,7 +8,7 @@ use crate::errors::{malformed, unsupported};
 
 /// The gates of an LSTM, in the order of each group of its inputs.
 #[derive(Clone, Copy)]
-enum Gate {
+pub(super) enum Gate {
     Input,
     Forget,
     Cell,
@@ -16,16 +16,47 @@ enum Gate {
 }
 
 // The first input of each group.
-const INPUT_WEIGHTS: usize = 1;
-const RECURRENT_WEIGHTS: usize = 5;
-const BIASES: usize = 12;
+pub(super) const INPUT_WEIGHTS: usize = 1;
+pub(super) const RECURRENT_WEIGHTS: usize = 5;
+pub(super) const BIASES: usize = 12;
 
-const HIDDEN_STATE: usize = 18;
-const CELL_STATE: usize = 19;
+pub(super) const HIDDEN_STATE: usize = 18;
+pub(super) const CELL_STATE: usize = 19;
 
-/// `UNIDIRECTIONAL_SEQUENCE_LSTM`, with its steps unrolled.
+pub(super) const SVDF_MEMORY: usize = 4;
+
+/// What one step of an LSTM hands to the next. Each is `[batch, units]`.
+#[derive(Clone, Copy)]
+pub(super) struct LstmState {
+    pub hidden: Value,
+    pub cell: Value,
+}
+
+/// `UNIDIRECTIONAL_SEQUENCE_LSTM`.
 pub(super) fn lstm(c: &mut OpConversion) -> Checked<Value> {
     check_plain_lstm(c)?;
+    let cell_clip = f64::from(c.float("cell_clip")?);
+    unroll_lstm(c, |c, features, LstmState { hidden, cell }| {
+        let forget = gate(c, Gate::Forget, features, hidden)?;
+        let kept = c.op("mul", &[forget, cell])?;
+        let admit = gate(c, Gate::Input, features, hidden)?;
+        let candidate = gate(c, Gate::Cell, features, hidden)?;
+        let added = c.op("mul", &[admit, candidate])?;
+        let mut cell = c.op("add", &[kept, added])?;
+        if cell_clip > 0.0 {
+            cell = c.clip(cell, -cell_clip, cell_clip)?;
+        }
+        let show = gate(c, Gate::Output, features, hidden)?;
+        let squashed = c.op("tanh", &[cell])?;
+        Ok(LstmState { hidden: c.op("mul", &[show, squashed])?, cell })
+    })
+}
+
+/// The output of an LSTM, with its steps unrolled. `advance` takes the features of one step.
+pub(super) fn unroll_lstm(
+    c: &mut OpConversion,
+    advance: impl Fn(&mut OpConversion, Value, LstmState) -> Checked<LstmState>,
+) -> Checked<Value> {
     let x = c.input_of_rank(0, 3)?;
     let (time_axis, batch_axis) = if c.flag("time_major")? { (0, 1) } else { (1, 0) };
     let steps = x.ty.shape[time_axis];
@@ -34,31 +65,20 @@ pub(super) fn lstm(c: &mut OpConversion) -> Checked<Value> {
     let units = c.input_of_rank(RECURRENT_WEIGHTS + Gate::Output as usize, 2)?.ty.shape[0];
     let mut step_shape = [batch, batch, units];
     step_shape[time_axis] = 1;
-    let cell_clip = f64::from(c.float("cell_clip")?);
 
-    let mut hidden = c.reshape(c.input(HIDDEN_STATE)?.value, &[batch, units])?;
-    let mut cell = c.reshape(c.input(CELL_STATE)?.value, &[batch, units])?;
+    let mut state = LstmState {
+        hidden: c.reshape(c.input(HIDDEN_STATE)?.value, &[batch, units])?,
+        cell: c.reshape(c.input(CELL_STATE)?.value, &[batch, units])?,
+    };
     let mut results = Vec::new();
     for step in 0..steps {
         let features = c.slice(x.value, time_axis, step, step + 1)?;
         let features = c.reshape(features, &[batch, x.ty.shape[2]])?;
-
-        let forget = gate(c, Gate::Forget, features, hidden)?;
-        let kept = c.op("mul", &[forget, cell])?;
-        let admit = gate(c, Gate::Input, features, hidden)?;
-        let candidate = gate(c, Gate::Cell, features, hidden)?;
-        let added = c.op("mul", &[admit, candidate])?;
-        cell = c.op("add", &[kept, added])?;
-        if cell_clip > 0.0 {
-            cell = c.clip(cell, -cell_clip, cell_clip)?;
-        }
-        let show = gate(c, Gate::Output, features, hidden)?;
-        let squashed = c.op("tanh", &[cell])?;
-        hidden = c.op("mul", &[show, squashed])?;
-        results.push(c.reshape(hidden, &step_shape)?);
+        state = advance(c, features, state)?;
+        results.push(c.reshape(state.hidden, &step_shape)?);
     }
-    c.update_variable(HIDDEN_STATE, hidden)?;
-    c.update_variable(CELL_STATE, cell)?;
+    c.update_variable(HIDDEN_STATE, state.hidden)?;
+    c.update_variable(CELL_STATE, state.cell)?;
     c.concat(&results, time_axis)
 }
 
@@ -100,12 +120,33 @@ fn dense(c: &mut OpConversion, operands: &[Value]) -> Checked<Value> {
 /// `SVDF`. Each filter reduces the features to one number, remembers its last few, and weighs
 /// those over time. A unit is the sum of `rank` filters.
 pub(super) fn svdf(c: &mut OpConversion) -> Checked<Value> {
-    const MEMORY: usize = 4;
-
     let x = c.input_of_rank(0, 2)?;
     let feature_weights = c.input_of_rank(1, 2)?;
+    let newest = dense(c, &[x.value, feature_weights.value])?;
+    let SvdfTerms { remembered, weights, units } = remember(c, newest)?;
+
+    let weighed = c.op("mul", &[remembered, weights])?;
+    let sums = c.op_with("reduce_sum", weighed, "axes", vec![2])?;
+    let mut y = c.reshape(sums, &[x.ty.shape[0], units])?;
+    if let Some(bias) = c.optional_input(3) {
+        y = c.op("add", &[y, bias.value])?;
+    }
+    c.activate(y)
+}
+
+/// What the units of an SVDF sum.
+pub(super) struct SvdfTerms {
+    /// Its axes are `[batch, units, terms]`.
+    pub remembered: Value,
+    /// Its axes are `[units, terms]`.
+    pub weights: Value,
+    pub units: usize,
+}
+
+/// Moves the newest number of each filter into an SVDF's memory, in place of the oldest.
+pub(super) fn remember(c: &mut OpConversion, newest: Value) -> Checked<SvdfTerms> {
+    let batch = c.ty(newest).shape[0];
     let time_weights = c.input_of_rank(2, 2)?;
-    let batch = x.ty.shape[0];
     let filters = time_weights.ty.shape[0];
     let length = time_weights.ty.shape[1];
     let rank = c.size("rank")?;
@@ -113,21 +154,16 @@ pub(super) fn svdf(c: &mut OpConversion) -> Checked<Value> {
         return Err(malformed(format!("its {filters} filters don't form groups of {rank}")));
     }
 
-    let newest = dense(c, &[x.value, feature_weights.value])?;
     let newest = c.reshape(newest, &[batch, filters, 1])?;
-    let memory = c.reshape(c.input(MEMORY)?.value, &[batch, filters, length])?;
+    let memory = c.reshape(c.input(SVDF_MEMORY)?.value, &[batch, filters, length])?;
     let earlier = c.slice(memory, 2, 1, length)?;
     let memory = c.concat(&[earlier, newest], 2)?;
-    c.update_variable(MEMORY, memory)?;
+    c.update_variable(SVDF_MEMORY, memory)?;
 
     let units = filters / rank;
-    let memory = c.reshape(memory, &[batch, units, rank * length])?;
-    let time_weights = c.reshape(time_weights.value, &[units, rank * length])?;
-    let weighed = c.op("mul", &[memory, time_weights])?;
-    let sums = c.op_with("reduce_sum", weighed, "axes", vec![2])?;
-    let mut y = c.reshape(sums, &[batch, units])?;
-    if let Some(bias) = c.optional_input(3) {
-        y = c.op("add", &[y, bias.value])?;
-    }
-    c.activate(y)
+    Ok(SvdfTerms {
+        remembered: c.reshape(memory, &[batch, units, rank * length])?,
+        weights: c.reshape(time_weights.value, &[units, rank * length])?,
+        units,
+    })
 }

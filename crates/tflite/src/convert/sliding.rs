@@ -8,8 +8,8 @@ use tuck_ops::Checked;
 
 use crate::conversion::OpConversion;
 
-const CHANNELS_SECOND: &[usize] = &[0, 3, 1, 2];
-const CHANNELS_LAST: &[usize] = &[0, 2, 3, 1];
+pub(super) const CHANNELS_SECOND: &[usize] = &[0, 3, 1, 2];
+pub(super) const CHANNELS_LAST: &[usize] = &[0, 2, 3, 1];
 
 /// `CONV_2D`, whose weights are `[results, height, width, channels of a group]`.
 pub(super) fn conv(c: &mut OpConversion) -> Checked<Value> {
@@ -76,7 +76,7 @@ pub(super) fn l2_pool(c: &mut OpConversion) -> Checked<Value> {
 }
 
 /// Pools an image that has its channels last. The result has them second.
-fn pooled(c: &mut OpConversion, op: &str, x: Value) -> Checked<Value> {
+pub(super) fn pooled(c: &mut OpConversion, op: &str, x: Value) -> Checked<Value> {
     let kernel = [c.size("filter_height")?, c.size("filter_width")?];
     let mut attributes = c.window(&c.ty(x), kernel)?.attributes();
     attributes.push(("kernel_shape", kernel.to_vec().into()));
