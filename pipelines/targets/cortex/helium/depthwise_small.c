@@ -72,8 +72,9 @@ CORTEX_INLINE void helium_slide(cortex_window window, const int8_t *strip, int p
     if (HELIUM_KNOWS(output, step + pixels + window.channels)) {
         /* A gather moves its addresses before it loads, so they start one step early. */
         static const uint32_t columns[4] = {0, HELIUM_COLUMN_BYTES, 2 * HELIUM_COLUMN_BYTES, 3 * HELIUM_COLUMN_BYTES};
-        register const uint32_t *offsets __asm__("r0") = columns;
-        register uintptr_t before __asm__("r2") = (uintptr_t)strip - (uintptr_t)step;
+        HELIUM_PINNED(const uint32_t *, offsets, "r0") = columns;
+        HELIUM_PINNED(int8_t *, results, "r1") = out;
+        HELIUM_PINNED(uintptr_t, before, "r2") = (uintptr_t)strip - (uintptr_t)step;
         __asm__ volatile("vldrw.u32 q1, [r0]\n"
                          "vadd.i32 q1, q1, r2\n"
                          "1: vldrb.8 q4, [%[w]], #16\n"
@@ -110,8 +111,8 @@ CORTEX_INLINE void helium_slide(cortex_window window, const int8_t *strip, int p
                          "add %[table], #48\n"
                          "subs %[lanes], #4\n"
                          "bne 1b"
-                         : [out] "+&l"(out), [w] "+&r"(w), [table] "+&r"(table), [lanes] "+&r"(lanes), "+&r"(offsets),
-                           "+&r"(before)
+                         : [out] "+&r"(results), [w] "+&r"(w), [table] "+&r"(table), [lanes] "+&r"(lanes),
+                           "+&r"(offsets), "+&r"(before)
                          : [rewind] "r"(pixels * step - 16), [zero] "r"(output.zero), [step] "i"(step),
                            [pixels] "i"(pixels), [channels] "i"(window.channels), HELIUM_OUTPUT_OPERANDS(output)
                          : "r4", "r6", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "cc", "memory");

@@ -87,11 +87,12 @@ CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters l
     HELIUM_LOAD_STREAMED("q0", "%[a]", place) HELIUM_LOAD_STREAMED("q1", "%[b]", place) HELIUM_TILE_BY_TWO("q0", "q1")
 
 /* It leaves q4 to q7 alone, which would have to be saved on the stack. */
-CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filters layer, int8_t *out)
+CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filters layer, int8_t *results)
 {
     int streamed = helium_count_vectors(layer.terms) - 1;
-    int8_t *end = out + layer.filters;
+    int8_t *end = results + layer.filters;
     a += streamed * HELIUM_BYTES;
+    HELIUM_PINNED(int8_t *, out, "r1") = results;
     __asm__ volatile(HELIUM_FOR_LAST_TERMS("vpst") HELIUM_LOAD_LAST("q3", "%[a]")
                      "movw lr, #(%c[filters] + 3) / 4\n"
                      "1:\n"
@@ -110,20 +111,24 @@ CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filter
                      ".if %c[has_part_tile]\n ldr r0, %[end]\n sub r0, %[out]\n vctp.32 r0\n .endif\n"
                      HELIUM_STORE_TILE("[%[out]], #4")
                      "le lr, 1b"
-                     : [a] "+&r"(a), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&l"(out)
+                     : [a] "+&r"(a), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&r"(out)
                      : [end] "m"(end), [zero] "r"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, 1, streamed)
                      : "r0", "r2", "r4", "r6", "r12", "lr", "q0", "q1", "q2", "q3", "cc", "memory");
 }
 
 /* The sums leave 5 registers, if one is kept for a frame pointer. So the end is compared in memory, and `out` lends
    its register to the loop over the terms. */
-CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *a, const int8_t *b, helium_filters layer, int8_t *out)
+CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int8_t *second, helium_filters layer,
+                                                  int8_t *results)
 {
     int held = helium_min(helium_count_vectors(layer.terms), 2);
     int streamed = helium_count_vectors(layer.terms) - held;
-    int8_t *end = out + layer.filters;
-    a += streamed * HELIUM_BYTES;
-    b += streamed * HELIUM_BYTES;
+    int8_t *end = results + layer.filters;
+    HELIUM_PINNED(int8_t *, out, "r1") = results;
+    HELIUM_PINNED(const int8_t *, a, "r3") = first + streamed * HELIUM_BYTES;
+    HELIUM_PINNED(const int8_t *, b, "r5") = second + streamed * HELIUM_BYTES;
+    HELIUM_PINNED(const int8_t *, w, "r9") = layer.w;
+    HELIUM_PINNED(const int32_t *, table, "r11") = layer.table;
     __asm__ volatile(".if %c[held] == 2\n vldrb.8 q4, [%[a]]\n vldrb.8 q5, [%[b]]\n .endif\n"
                      HELIUM_FOR_LAST_TERMS("vpstt") HELIUM_LOAD_LAST("q6", "%[a]") HELIUM_LOAD_LAST("q7", "%[b]")
                      ".if %c[shifts_right]\n mov r0, #%c[zero]\n vdup.16 q3, r0\n .endif\n"
@@ -174,7 +179,7 @@ CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *a, const int8_t 
                      ".endif\n"
                      "cmp %[out], r0\n"
                      "blo 1b"
-                     : [a] "+&r"(a), [b] "+&r"(b), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&l"(out)
+                     : [a] "+&r"(a), [b] "+&r"(b), [w] "+&r"(w), [table] "+&r"(table), [out] "+&r"(out)
                      : [end] "m"(end), [zero] "i"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, held, streamed)
                      : "r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7",
                        "cc", "memory");
