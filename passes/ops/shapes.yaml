@@ -132,7 +132,9 @@
     axis: { type: axis, doc: The axis. }
   body: |
     extent = shape(x)[axis]
-    reshape(tensor(range(extent), i64), shape=[if a == axis then extent else 1 for a in range(rank(x))])
+    all = tensor(range(bound(extent)), i64)
+    indices = if is_bounded(extent) then slice(all, starts=[0], ends=[extent]) else all
+    reshape(indices, shape=[if a == axis then extent else 1 for a in range(rank(x))])
 
 - op: trilu
   doc: The upper or lower triangle of each matrix, with zeros elsewhere.

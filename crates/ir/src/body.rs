@@ -1,6 +1,6 @@
 //! The expression inside a fused op.
 
-use crate::{Graph, Op, Tensor, Value};
+use crate::{Graph, Op, Sizes, Tensor, Value};
 
 /// A small expression whose last step is its result.
 ///
@@ -71,6 +71,12 @@ impl Body {
     /// The steps, each after those that it reads.
     pub fn steps(&self) -> &[BodyStep] {
         &self.steps
+    }
+
+    /// The body with the attributes that its ops have in a run of these sizes.
+    pub(crate) fn at(&self, sizes: &Sizes) -> Self {
+        let step_at = |step: &BodyStep| BodyStep { op: step.op.at(sizes), ..step.clone() };
+        Self { steps: self.steps.iter().map(step_at).collect() }
     }
 
     /// The number of operands that the fused op takes.

@@ -168,13 +168,14 @@ impl Op {
         if self.is_bounded { self.kind.dimensions() } else { BTreeSet::new() }
     }
 
-    /// A named op with the attributes that it has in a run of these sizes. They may not be in
-    /// normal form. Any other op is left as it is.
+    /// The op with the attributes that it has in a run of these sizes. They may not be in normal
+    /// form. A piece or a call is left as it is.
     pub fn at(&self, sizes: &Sizes) -> Self {
         match self.kind() {
             OpKind::Named { name, attributes } if self.is_bounded => {
                 Self::named(name, attributes.iter().map(|it| (&*it.name, it.value.at(sizes))))
             }
+            OpKind::Fused(body) if self.is_bounded => OpKind::Fused(body.at(sizes)).into(),
             _ => self.clone(),
         }
     }

@@ -169,6 +169,19 @@ impl IndexMap {
         }
     }
 
+    /// Takes away the cuts along one axis of the work, so that whatever followed it is read whole.
+    pub(crate) fn forbid(&mut self, along: Along) {
+        match along {
+            Along::Axis(axis) => self.grains[axis] = None,
+            Along::Sum => self.sum = None,
+        }
+        for reach in self.operands.iter_mut().flatten() {
+            if matches!(reach, Reach::Window(window) if window.along == along) {
+                *reach = Reach::Whole;
+            }
+        }
+    }
+
     /// The extent and the grain of an axis of the work, if it can be cut into two pieces or more.
     pub fn divisible(&self, along: Along, result: &Type) -> Option<(usize, usize)> {
         let (extent, grain) = match along {

@@ -101,7 +101,7 @@ impl FixedInput {
                 let help = "write it as a whole number, with no point and no exponent";
                 return Err(refuse(given.into(), help.into()));
             }
-            FixedValue::Every(number) if ty.elements() == 1 => {
+            FixedValue::Every(number) if ty.elements() == 1 && !ty.is_bounded() => {
                 Tensor::from_fn(ty.clone(), |_| *number)
             }
             FixedValue::Every(number) => Tensor::scalar(ty.dtype, *number),
@@ -112,7 +112,7 @@ impl FixedInput {
                 return Ok(value);
             }
             // A view of one element takes no memory, however large the input is.
-            builder.call("expand", &[value], [("shape", ty.shape.to_vec().into())])
+            builder.call("expand", &[value], [("shape", ty.extents().into())])
         })
     }
 }

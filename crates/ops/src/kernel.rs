@@ -16,6 +16,7 @@
 
 use tuck_ir::{Body, Graph, Op, Scalar, Tensor, Type, ValueMap, broadcast};
 
+use crate::bounds::broadcast_extents;
 use crate::primitive::{KernelRole, Reduce};
 use crate::{Along, Checked, IndexMap, Oracle, Primitive, Reach};
 
@@ -183,7 +184,8 @@ impl Kernel {
         let kernel = Self { steps, domain, axes };
         let is_sound = head.is_none_or(|head| kernel.is_sound_head(head))
             && kernel.reductions_agree()
-            && kernel.result_fits_domain();
+            && kernel.result_fits_domain()
+            && kernel.has_one_domain_at_every_size();
         is_sound.then_some(kernel)
     }
 
@@ -218,6 +220,30 @@ impl Kernel {
         let reduced: Vec<_> = (0..self.domain.len()).map(extent).collect();
         let result = &self.steps[self.steps.len() - 1].ty;
         *result.shape == *self.domain || *result.shape == *reduced
+    }
+
+    /// Whether the axes that are equal at the bound are so in every run. Two reductions over
+    /// different dimensions with one bound would otherwise pass for one kernel.
+    fn has_one_domain_at_every_size(&self) -> bool {
+        if !self.steps.iter().any(|step| step.ty.is_bounded()) {
+            return true;
+        }
+        let mut in_domain = (0..self.steps.len()).filter(|&step| !self.head_reads(step));
+        let domain = in_domain.try_fold(Vec::new(), |domain, step| {
+            broadcast_extents(&domain, &self.steps[step].ty.extents())
+        });
+        let Some(domain) = domain else { return false };
+
+        let fills_domain = |step: usize| self.steps[step].ty.extents() == domain;
+        let mut reductions = self.steps.iter().filter(|step| step.reduction().is_some());
+        let mut reduced = domain.clone();
+        for &axis in &self.axes {
+            reduced[axis] = 1_i64.into();
+        }
+        let last = self.steps.len() - 1;
+        self.head().is_none_or(fills_domain)
+            && reductions.all(|step| fills_domain(step.operands[0]))
+            && (fills_domain(last) || self.steps[last].ty.extents() == reduced)
     }
 
     /// The position of the matmul or conv, if there is one.

@@ -12,10 +12,12 @@
 //!   `layout` and `exchange`. `target_kernel` has those about ops that a target's own code runs.
 //! - `language` evaluates expressions, which is how a YAML op's body becomes a graph.
 //! - `infer` works out a meaning, with `half` for ops on f16 and `restrict` for pieces.
+//! - `bounds` extends all that to types whose extents depend on the sizes of a run.
 //! - `elaborate` types a `.tuck` file, and `verify` checks any graph.
 //! - The rest are edits and analyses of whole graphs that several passes share.
 
 mod body;
+mod bounds;
 mod branches;
 mod builder;
 mod calls;
@@ -49,6 +51,7 @@ mod signatures;
 mod target_kernel;
 mod verify;
 
+pub use bounds::{BOUND, cannot_carry};
 pub use branches::{Branch, Hazard, guard_branches};
 pub use builder::{Builder, taken_names};
 pub use calls::{MAIN, call_results, function, function_name, inline_calls, map_functions};

@@ -9,6 +9,7 @@
 use tuck_ir::{Diagnostic, Graph, Region, Scalar, Tensor, Type, Value};
 
 use crate::body::{body_of, with_parameters};
+use crate::bounds::with_extents_of_whole;
 use crate::infer::restrict_target_kernel;
 use crate::primitive::{Binary, PieceBounds, Reduce, Reduction, product};
 use crate::{Along, Builder, Checked, Cut, Kernel, Meaning, Oracle, Primitive, Work};
@@ -125,8 +126,12 @@ impl Meaning {
         let (reads, types) = self.reads_of(cut, (0..self.operands.len()).filter(is_read));
 
         let (mut builder, parameters) = with_parameters(oracle, &types);
-        let local = restricted(primitive, &self.operands, &self.result, cut);
-        let result = builder.add(&local.op(), &parameters)?;
+        let mut local = restricted(primitive, &self.operands, &self.result, cut).op();
+        if self.is_bounded() {
+            local =
+                with_extents_of_whole(&local, self, &self.result.of_region(&self.region_of(cut)));
+        }
+        let result = builder.add(&local, &parameters)?;
         Ok(Restriction { reads, body: body_of(builder, result) })
     }
 
@@ -138,7 +143,7 @@ impl Meaning {
     fn reads_of(&self, cut: &Cut, operands: impl Iterator<Item = usize>) -> (Vec<Read>, Vec<Type>) {
         let read = |position: usize| {
             let region = self.read(cut, position);
-            let ty = self.operands[position].with_shape(region.shape());
+            let ty = self.operands[position].of_region(&region);
             (Read::Operand(position, region), ty)
         };
         operands.map(read).unzip()

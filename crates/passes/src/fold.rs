@@ -70,7 +70,8 @@ impl ConstantFolder<'_> {
         let operand_bytes: usize = operands.iter().map(|operand| operand.bytes().len()).sum();
         let is_small = node.ty.bytes() <= self.limit.max(operand_bytes);
         let work = meaning.flops.saturating_add(node.ty.elements() as u64);
-        if !is_small || work > self.work_left || !meaning.is_repeatable() || meaning.is_part() {
+        let is_constant = meaning.is_repeatable() && !meaning.is_part() && !meaning.is_bounded();
+        if !is_small || work > self.work_left || !is_constant {
             return Ok(None);
         }
         self.work_left -= work;

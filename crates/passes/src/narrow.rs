@@ -73,6 +73,12 @@ fn slice_taken(meaning: &Meaning) -> Option<Cut> {
     }
     let axis = (0..to.len()).find(|&axis| 0 < to[axis] && to[axis] < from[axis])?;
 
+    // Nothing but this axis may change, and nothing may depend on the sizes of a run.
+    let operand = &meaning.operands[0];
+    if operand.bounded(axis).is_some() || operand.with_extent(axis, to[axis]) != meaning.result {
+        return None;
+    }
+
     // The op's view of a dense operand shows where the range would start, and whether it is one.
     let whole = View::dense(from);
     let view = meaning.view(&whole)?;

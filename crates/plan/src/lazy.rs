@@ -28,6 +28,9 @@ pub fn may_be_lazy(meaning: &Meaning, replaced_bytes: usize, is_repacked: bool) 
     if meaning.is_part() {
         return false;
     }
+    if meaning.is_bounded() {
+        return false;
+    }
     let is_free = meaning.result.bytes() <= replaced_bytes.max(SMALL_BYTES);
     meaning.is_repeatable() && (is_free || is_repacked)
 }

@@ -125,14 +125,14 @@ fn is_spaced(before: &[Token<'_>], next: &Token<'_>, inner: Option<&OpenBracket<
     let [earlier @ .., last] = before else { return false };
     let is_within = |symbol| inner.is_some_and(|inner| inner.symbol == symbol);
     match (last.kind, next.kind) {
-        (_, Symbol(")" | "]" | "," | ";" | ":" | "..." | "~"))
-        | (Symbol("(" | "[" | "$" | "~"), _) => false,
+        (_, Symbol(")" | "]" | "," | ";" | ":" | ".." | "..." | "~"))
+        | (Symbol("(" | "[" | "$" | ".." | "~"), _) => false,
         (Symbol("{"), _) | (_, Symbol("}")) => inner.is_some_and(|inner| inner.is_padded),
         // Within a call, `=` gives an attribute.
         (Symbol("="), _) | (_, Symbol("=")) => !is_within("("),
         // A colon is that of a type or of a range.
         (Symbol(":"), Word(_)) => !is_within("["),
-        (Symbol(":"), _) => false,
+        (Symbol(":"), _) => before[0].is("dim") && inner.is_none(),
         // A minus sign hugs its operand, and a subtraction doesn't.
         (Symbol("-"), _) => earlier.last().is_some_and(ends_operand),
         _ if is_offsets(before, next) => true,

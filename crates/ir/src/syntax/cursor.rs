@@ -1,11 +1,11 @@
 //! The parser's place among the tokens.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use super::lexer::{Lexer, Token, TokenKind};
 use super::names::is_keyword;
 use super::spanned::Spanned;
-use crate::{Diagnostic, Site, Span};
+use crate::{Diagnostic, Dimension, Name, Site, Span};
 
 pub(super) type Parsed<T> = Result<T, Diagnostic>;
 
@@ -30,6 +30,10 @@ pub(super) struct Cursor<'a> {
     pub(super) brackets: usize,
     /// How deep the tree being built is.
     pub(super) depth: usize,
+    /// The bounded dimensions that the file declares.
+    pub(super) dimensions: BTreeMap<Name, Dimension>,
+    /// Whether a name stands for one of those, as it does in a type or an attribute.
+    pub(super) names_dimensions: bool,
 }
 
 fn end_token(offset: usize) -> Token<'static> {
@@ -48,6 +52,8 @@ impl<'a> Cursor<'a> {
             loops_end: 0,
             brackets: 0,
             depth: 0,
+            dimensions: BTreeMap::new(),
+            names_dimensions: false,
         };
         cursor.jump(0, 0);
         cursor

@@ -3,7 +3,7 @@
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use super::{Binding, Block, Call, Each, Expr, ExprKind, Infix, Spanned};
-use crate::{Attr, DType, Diagnostic, Limit, Scalar, Site, Tensor};
+use crate::{Attr, DType, Diagnostic, Extent, Limit, Scalar, Site, Tensor};
 
 /// How tightly an operator holds its operands, from loosest to tightest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -273,6 +273,10 @@ impl Cursor<'_> {
             self.call(name).map(ExprKind::Call)
         } else if self.eat("...") {
             Ok(ExprKind::Rest(name.item))
+        } else if self.names_dimensions
+            && let Some(dimension) = self.dimensions.get(&name.item)
+        {
+            Ok(ExprKind::Literal(Extent::from(dimension.clone()).into()))
         } else {
             Ok(ExprKind::Name(name.item))
         }
@@ -281,7 +285,11 @@ impl Cursor<'_> {
     /// `(a, b, axis=1)`, after the name of what is called.
     fn call(&mut self, name: Spanned<crate::Name>) -> Parsed<Call> {
         let mut call = Call { name, operands: Vec::new(), attributes: Vec::new() };
-        self.delimited(["(", ")"], |cursor| cursor.argument(&mut call))?;
+        // A value may have the name of a dimension, and `shape(n)` then asks about the value.
+        let names_dimensions = self.names_dimensions && !self.is_ahead(2, ")");
+        self.naming_dimensions(names_dimensions, |cursor| {
+            cursor.delimited(["(", ")"], |cursor| cursor.argument(&mut call))
+        })?;
         Ok(call)
     }
 
@@ -298,7 +306,7 @@ impl Cursor<'_> {
             return Err(error.help("remove one"));
         }
         self.expect("=")?;
-        call.attributes.push((key, self.expression()?));
+        call.attributes.push((key, self.naming_dimensions(true, Self::expression)?));
         Ok(())
     }
 
@@ -344,6 +352,7 @@ impl Cursor<'_> {
     /// `i64[2] {4, 9}`
     fn tensor(&mut self) -> Parsed<ExprKind> {
         let ty = self.ty()?;
+        self.require_static(&ty, "a constant")?;
         let elements = self.delimited(["{", "}"], |cursor| cursor.element(ty.dtype))?;
         let wanted = ty.elements();
         let given = elements.len();

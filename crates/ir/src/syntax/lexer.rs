@@ -140,6 +140,7 @@ fn first_token(first: char, rest: &str) -> (TokenKind<'_>, usize) {
         '"' | '\'' => between_quotes(rest, first, TokenKind::Text),
         '0'..='9' => number(rest),
         '.' if rest.starts_with("...") => symbol(3),
+        '.' if rest.starts_with("..") => symbol(2),
         '=' | '!' | '<' | '>' if rest[1..].starts_with('=') => symbol(2),
         '(' | ')' | '[' | ']' | '{' | '}' | ',' | ':' | ';' | '@' | '~' | '$' => symbol(1),
         '=' | '<' | '>' | '+' | '-' | '*' | '/' | '%' => symbol(1),
@@ -156,7 +157,9 @@ fn number(text: &str) -> (TokenKind<'_>, usize) {
     // Letters belong to it too, so that `12px` is one bad number and not a number and a name.
     let continues = |at: usize| match bytes[at] {
         b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E'),
-        byte => byte.is_ascii_alphanumeric() || byte == b'.',
+        // The dots of `1..128` belong to neither number.
+        b'.' => bytes.get(at + 1) != Some(&b'.'),
+        byte => byte.is_ascii_alphanumeric(),
     };
     let length = (1..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len());
     let digits = &text[..length];

@@ -4,7 +4,8 @@
 //!
 //! The `lexer` gives tokens, and a `cursor` walks them. The parser is recursive descent, with each
 //! rule of the grammar a method of the cursor: `unit` reads whole graphs, `statement` and
-//! `buffer_grammar` their lines, and `expression` and `phrases` what lies within a line. The tree
+//! `buffer_grammar` their lines, and `expression` and `phrases` what lies within a line.
+//! `dimensions` reads the bounded dimensions, and the extents that name them. The tree
 //! is in `ast` and `buffers`. `print` goes the other way, from a graph to text, with the help of
 //! `anchors`, `loops` and `wrap`.
 //!
@@ -15,6 +16,7 @@ mod ast;
 mod buffer_grammar;
 mod buffers;
 mod cursor;
+mod dimensions;
 mod expression;
 mod lexer;
 mod line;

@@ -1,10 +1,12 @@
 //! The way in to the parser of `.tuck` files.
 
+use std::collections::BTreeMap;
+
 use super::ast::Unit;
 use super::cursor::Cursor;
 use super::lexer::tokens;
 use super::reuse::{LineCache, ParsedLine};
-use crate::{Diagnostic, Limit, Name, Site};
+use crate::{Diagnostic, Dimension, Limit, Name, Site};
 
 /// Parses a file into as much as can be read of it, and its errors.
 pub fn parse_file(file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
@@ -16,6 +18,7 @@ pub fn parse_file(file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
 pub struct Parser {
     /// The last text that it parsed.
     text: String,
+    dimensions: BTreeMap<Name, Dimension>,
     lines: Vec<ParsedLine>,
 }
 
@@ -32,10 +35,15 @@ impl Parser {
         }
 
         let old = std::mem::take(self);
-        let mut cache = LineCache::after_edit(&old.text, old.lines, text);
-        let parsed = Cursor::new(text, &site).units(&mut cache);
-        *self = Self { text: text.into(), lines: cache.parsed };
-        parsed
+        let mut cursor = Cursor::new(text, &site);
+        let mut errors = cursor.declare_dimensions();
+        // A line's tree holds the dimensions that it names.
+        let lines = if old.dimensions == cursor.dimensions { old.lines } else { Vec::new() };
+        let mut cache = LineCache::after_edit(&old.text, lines, text);
+        let (units, later_errors) = cursor.units(&mut cache);
+        errors.extend(later_errors);
+        *self = Self { text: text.into(), dimensions: cursor.dimensions, lines: cache.parsed };
+        (units, errors)
     }
 }
 

@@ -107,7 +107,7 @@ impl Cursor<'_> {
     pub(super) fn ty(&mut self) -> Parsed<Spanned<Type>> {
         let start = self.start();
         let dtype = self.dtype()?;
-        let mut ty = Type::new(dtype, self.counts()?);
+        let mut ty = Type::of_extents(dtype, self.delimited(["[", "]"], Self::extent)?);
         let is_shard = self.is_ahead(1, "[") && self.eat_continuing("of");
         if is_shard {
             ty.meta_shape = Some(self.counts()?.into());
@@ -118,8 +118,20 @@ impl Cursor<'_> {
             let error = self.error(&ty.span, "a shard is flat");
             return Err(error.help("give it one axis, as in `f32[3] of [2, 3]`"));
         }
+        if is_shard {
+            self.require_static(&ty, "a shard")?;
+        }
         ty.check_size().map_err(|error| self.placed(&ty.span, error))?;
         Ok(ty)
+    }
+
+    /// Refuses a bounded type for `what`, whose elements are all there before any run.
+    pub(super) fn require_static(&self, ty: &Spanned<Type>, what: &str) -> Parsed<()> {
+        if !ty.is_bounded() {
+            return Ok(());
+        }
+        let help = "give it its shape at the bound, and `slice` the part that a run needs";
+        Err(self.error(&ty.span, format!("{what} can't have a bounded axis")).help(help))
     }
 
     fn dtype(&mut self) -> Parsed<DType> {

@@ -247,6 +247,12 @@ pub fn print_unit(
     preamble: &[String],
 ) -> String {
     let mut text = String::new();
+    for dimension in graph.dimensions() {
+        text += &format!("dim {dimension}\n");
+    }
+    if !text.is_empty() {
+        text += "\n";
+    }
     for name in uncalled(graph, storage) {
         text += "# Nothing runs this graph.\n";
         text += &format!("graph {}(nothing: bool[0]) {{\n  return nothing\n}}\n\n", quoted(&name));

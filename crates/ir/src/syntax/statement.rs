@@ -39,7 +39,11 @@ impl Cursor<'_> {
         let name = self.name()?;
         self.expect(":")?;
         let is_weight = self.eat("weight");
-        let ty = self.ty()?.item;
+        let ty = self.ty()?;
+        if is_weight {
+            self.require_static(&ty, "a weight")?;
+        }
+        let ty = ty.item;
         let notes = self.notes()?;
         Ok(Parameter { name, is_weight, ty, notes })
     }

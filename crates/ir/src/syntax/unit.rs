@@ -63,6 +63,10 @@ impl Cursor<'_> {
 
     /// `graph main(x: f32[4]) {`, as a unit with nothing in it yet.
     fn heading(&mut self) -> Parsed<Unit> {
+        if self.is_at_dimension() {
+            let error = self.error(&self.ahead(0).span, "this dimension comes after a graph");
+            return Err(error.help("move it to the start of the file"));
+        }
         let form = self.form().ok_or_else(|| self.unexpected("`graph` and a name"))?;
         let start = self.bump().span.start;
         let name = self.name()?;

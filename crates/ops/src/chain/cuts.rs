@@ -55,7 +55,7 @@ impl Chain {
                 let (own, region) = operand_read(read)?;
                 if let StageSource::Operand(position) = stage.sources[own] {
                     reads.push(Read::Operand(position, region.clone()));
-                    types.push(stage.meaning.operands[own].with_shape(region.shape()));
+                    types.push(stage.meaning.operands[own].of_region(region));
                 }
             }
         }

@@ -4,7 +4,7 @@
 //! of them computes nothing twice. This looks only at the kinds of their ops, which is cheap enough
 //! for a whole graph. Whether a path really is a chain shows when it is [joined](super::join_chain).
 
-use tuck_ir::{Graph, OpKind, Operands, Value};
+use tuck_ir::{Graph, OpKind, Operands, Type, Value};
 
 use super::ChainKind;
 use crate::{Meaning, Primitive};
@@ -94,6 +94,7 @@ impl ChainFinder<'_> {
 /// Whether an op reshapes a batch of matrices, and leaves each matrix as it is.
 pub(super) fn regroups_batches(meaning: &Meaning) -> bool {
     let Some(Primitive::Reshape(_)) = meaning.primitive() else { return false };
-    let matrix = meaning.result.shape.last_chunk::<2>();
-    matrix.is_some() && matrix == meaning.operands[0].shape.last_chunk()
+    let matrix = |ty: &Type| ty.extents().last_chunk::<2>().cloned();
+    let result = matrix(&meaning.result);
+    result.is_some() && result == matrix(&meaning.operands[0]) && meaning.is_view()
 }

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use tuck_ir::{Body, Graph, OpKind, Tensor, Type, Value, ValueMap};
+use tuck_ir::{Body, Extent, Graph, OpKind, Tensor, Type, Value, ValueMap};
 
 use super::find::regroups_batches;
 use super::heads::{RepeatedHeads, matrix_transpose};
@@ -60,7 +60,7 @@ struct PathJoiner<'a> {
     /// What stands for each node of the path so far, and for each value that the path reads.
     moved: ValueMap<Option<Value>>,
     /// The batch axes of the chain, if the path has a reshape.
-    finest: Option<Vec<usize>>,
+    finest: Option<Vec<Extent>>,
     repeated: Vec<RepeatedHeads>,
 }
 
@@ -106,32 +106,36 @@ impl PathJoiner<'_> {
         }
         let value = self.moved[operand]?;
         let is_outside = self.builder[value].op.is_parameter();
-        let shape = &self.graph[operand].ty.shape;
+        let shape = self.graph[operand].ty.extents();
         let Some(finest) = self.finest.as_ref().filter(|_| is_outside && shape.len() > 2) else {
             return Some(value);
         };
 
         let (own_batch, matrix) = shape.split_last_chunk::<2>()?;
-        let (batch, _) = reader.shape.split_last_chunk::<2>()?;
+        let reader_shape = reader.extents();
+        let (batch, _) = reader_shape.split_last_chunk::<2>()?;
         let missing_axes = batch.len().checked_sub(own_batch.len())?;
-        let mut parts = finest.iter().copied();
+        let mut parts = finest.iter();
         let mut split = Vec::new();
-        for (axis, &extent) in batch.iter().enumerate() {
-            let is_broadcast = axis.checked_sub(missing_axes).is_none_or(|own| own_batch[own] == 1);
-            let mut covered = 1;
-            while covered < extent {
+        let one = Extent::from(1_i64);
+        for (axis, extent) in batch.iter().enumerate() {
+            let is_broadcast =
+                axis.checked_sub(missing_axes).is_none_or(|own| own_batch[own] == one);
+            let mut covered = one.clone();
+            while covered != *extent {
                 let part = parts.next()?;
-                covered *= part;
-                split.push(if is_broadcast { 1 } else { part });
+                covered = &covered * part;
+                split.push(if is_broadcast { &one } else { part }.clone());
             }
         }
-        split.extend(matrix);
+        split.extend_from_slice(matrix);
         self.reshaped(value, split)
     }
 
     /// A right factor as a view of the expand that it was copied from.
     fn without_copy(&mut self, heads: RepeatedHeads) -> Option<Value> {
-        let matrix = self.graph[heads.expanded].ty.shape.last_chunk::<2>()?;
+        let expanded = self.graph[heads.expanded].ty.extents();
+        let matrix = expanded.last_chunk::<2>()?;
         let shape = [&self.finest.as_ref()?[..], matrix].concat();
         let perm = matrix_transpose(shape.len());
         let split = self.reshaped(self.moved[heads.expanded]?, shape)?;
@@ -163,8 +167,8 @@ impl PathJoiner<'_> {
         values.pop()
     }
 
-    fn reshaped(&mut self, value: Value, shape: Vec<usize>) -> Option<Value> {
-        if *self.builder[value].ty.shape == *shape {
+    fn reshaped(&mut self, value: Value, shape: Vec<Extent>) -> Option<Value> {
+        if self.builder[value].ty.extents() == shape {
             return Some(value);
         }
         self.builder.call("reshape", &[value], [("shape", shape.into())]).ok()
@@ -179,21 +183,22 @@ impl PathJoiner<'_> {
 
         let fused = self.builder.add(&OpKind::Fused(body).into(), &reads).ok()?;
         oracle.meaning(self.builder.graph(), fused).ok()?.chain.as_ref()?;
-        let result = self.reshaped(fused, self.graph[last].ty.shape.to_vec())?;
+        let result = self.reshaped(fused, self.graph[last].ty.extents())?;
         Some(body_of(self.builder, result))
     }
 }
 
 /// The fewest batch axes of which the batch axes of each of these types are a grouping. There are
 /// none for `[2, 3]` and `[3, 2]`.
-fn finest_batch<'t>(types: impl Iterator<Item = &'t Type>) -> Option<Vec<usize>> {
+fn finest_batch<'t>(types: impl Iterator<Item = &'t Type>) -> Option<Vec<Extent>> {
     // For each axis of each type, how many batches the axes up to that one count.
-    let mut counts = BTreeSet::from([1]);
+    let mut counts = BTreeSet::from([Extent::from(1_i64)]);
     for ty in types {
-        let (batch, _) = ty.shape.split_last_chunk::<2>().filter(|_| ty.elements() > 0)?;
-        counts.extend((1..=batch.len()).map(|axes| batch[..axes].iter().product::<usize>()));
+        let extents = ty.extents();
+        let (batch, _) = extents.split_last_chunk::<2>().filter(|_| ty.elements() > 0)?;
+        counts.extend((1..=batch.len()).map(|axes| batch[..axes].iter().product::<Extent>()));
     }
-    let counts: Vec<usize> = counts.into_iter().collect();
-    let extent = |pair: &[usize]| pair[1].is_multiple_of(pair[0]).then(|| pair[1] / pair[0]);
-    counts.windows(2).map(extent).collect()
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(Extent::at_bound);
+    counts.windows(2).map(|pair| pair[1].exact_div(&pair[0])).collect()
 }

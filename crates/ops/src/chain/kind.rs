@@ -4,7 +4,7 @@
 //! no room for a consumer's sums, so they gather in the result, which must then be of f32. A maximum
 //! is exact in any type, and an attention's rows are short enough for the stack.
 
-use tuck_ir::{DType, Type};
+use tuck_ir::{DType, Extent, Type};
 
 use super::{SoftmaxGuard, Stage};
 use crate::primitive::{AveragePool, Conv, MaxPool};
@@ -43,7 +43,7 @@ impl ChainKind {
             (meaning.kernel.is_some() || meaning.is_pool())
                 && meaning.operands.iter().chain([&meaning.result]).all(is_plain)
         };
-        if !stages.iter().all(is_runnable) {
+        if !stages.iter().all(is_runnable) || may_lack_a_link(stages) {
             return None;
         }
 
@@ -77,6 +77,16 @@ impl ChainKind {
             _ => None,
         }
     }
+}
+
+/// Whether a run may leave an operand or a link empty although the result is not.
+fn may_lack_a_link(stages: &[Stage]) -> bool {
+    let Some(consumer) = stages.last() else { return false };
+    let result = &consumer.meaning.result;
+    let empties_result = |extent: &Extent| result.bounded_axes().any(|(_, own)| own == extent);
+    let types = stages.iter().flat_map(|stage| &stage.meaning.operands);
+    let mut extents = types.flat_map(Type::bounded_axes);
+    extents.any(|(_, extent)| extent.least() == 0 && !empties_result(extent))
 }
 
 impl Meaning {

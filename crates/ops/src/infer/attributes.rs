@@ -66,11 +66,18 @@ fn normalised(slot: &AttributeSlot, value: &Attr, rank: usize) -> Option<Attr> {
 }
 
 fn integer(value: &Attr) -> Option<Attr> {
-    value.as_int().map(Attr::from)
+    match value {
+        Attr::Extent(extent) => (!extent.is_too_large()).then(|| value.clone()),
+        _ => value.as_int().map(Attr::from),
+    }
 }
 
 fn size(value: &Attr) -> Option<Attr> {
     let sizes = 0..=Limit::ELEMENTS.most as i64;
+    if let Attr::Extent(extent) = value {
+        let (least, greatest) = extent.range().into_inner();
+        return (sizes.contains(&least) && sizes.contains(&greatest)).then(|| value.clone());
+    }
     value.as_int().filter(|size| sizes.contains(size)).map(Attr::from)
 }
 

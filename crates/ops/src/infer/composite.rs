@@ -35,7 +35,7 @@ pub(crate) fn of_body(
         None => IndexMap::opaque(operands, &result),
     };
     let plain = Meaning::plain(op, operands, result, Definition::Body(Arc::new(body)));
-    Ok(Meaning { kernel, index_map, flops: total_flops(&inner), size, ..plain })
+    Ok(Meaning { kernel, index_map, flops: total_flops(&inner), size, ..plain }.with_fixed_cuts())
 }
 
 fn total_flops(meanings: &ValueMap<Arc<Meaning>>) -> u64 {
@@ -75,7 +75,7 @@ fn of_fused_body(oracle: &dyn Oracle, op: &Op, operands: &[Type], body: Graph) -
     let Some(body) = meaning.inlined() else { return Ok(meaning) };
     let Some(chain) = Chain::of_body(oracle, op, body, operands)? else { return Ok(meaning) };
     let index_map = chain.index_map(operands, &meaning.result);
-    Ok(Meaning { chain: Some(Arc::new(chain)), index_map, ..meaning })
+    Ok(Meaning { chain: Some(Arc::new(chain)), index_map, ..meaning }.with_fixed_cuts())
 }
 
 pub(super) fn of_call(
@@ -138,7 +138,8 @@ pub(super) fn of_piece(
     }
     // Only `fit` cuts a piece again, by its `second_index_map`.
     let index_map = IndexMap::opaque(operands, &local.result);
-    Ok(Meaning { op: op.clone(), index_map, ..local })
+    let op_of_piece = Some(local.op.clone());
+    Ok(Meaning { op: op.clone(), op_of_piece, index_map, ..local })
 }
 
 /// The meaning of a part of `op`, given the body that computes the part.

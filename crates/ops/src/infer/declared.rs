@@ -29,6 +29,7 @@ impl DeclaredRules<'_, '_> {
             // A view or an idle write runs nothing, so it can't change the element type.
             let runs_nothing = over.is_none() || *is_idle;
             let fits = operand.elements() == result.elements()
+                && (!self.meaning.is_bounded() || operand.has_extents_of(result))
                 && (!runs_nothing || operand.dtype == result.dtype);
             if fits && self.holds(when.as_ref())? {
                 let variant = over.map_or(Variant::View, Variant::Over);

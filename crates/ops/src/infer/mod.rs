@@ -4,6 +4,7 @@
 //! and takes its answers from the graph that this gives. Fused ops and pieces are such graphs too.
 
 mod attributes;
+mod bounded;
 mod composite;
 mod declared;
 mod kernel_overlap;
@@ -24,7 +25,8 @@ use crate::header::check_arity;
 use crate::language::Scope;
 use crate::primitive::{PrimitiveDeclaration, no_result};
 use crate::{
-    Builder, Checked, Declaration, Definition, Kernel, Library, Meaning, Oracle, Primitive, shards,
+    Builder, Checked, Declaration, Definition, Kernel, Library, Meaning, Oracle, Primitive, bounds,
+    shards,
 };
 
 /// An oracle that works out each answer anew.
@@ -47,7 +49,10 @@ pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning
             return Err(Diagnostic::bug("a parameter has no type but the one it is given"));
         }
         OpKind::Constant(tensor) => Meaning::source(op, tensor.ty()),
-        OpKind::Named { name, .. } => of_named(oracle, oracle.library().get(name)?, op, operands)?,
+        OpKind::Named { name, .. } => {
+            of_named(oracle, oracle.library().get(name)?, op, operands)
+                .map_err(|error| bounded::blame_dimension(oracle, op, operands, error))?
+        }
         OpKind::Fused(body) => composite::of_fused(oracle, op, body, operands)?,
         OpKind::Piece(piece) => composite::of_piece(oracle, op, piece, operands)?,
         OpKind::Call(invocation) => composite::of_call(oracle, op, invocation, operands)?,
@@ -68,6 +73,9 @@ fn of_named(
 
     let op = instance.complete(op)?;
     match declaration {
+        Declaration::Primitive(declaration) if bounds::is_bounded(&op, operands) => {
+            instance.into_bounded_primitive(declaration, &op)
+        }
         Declaration::Primitive(declaration) => instance.into_primitive(declaration, &op),
         Declaration::Yaml(declaration) => instance.into_yaml_op(declaration, op),
     }
@@ -132,4 +140,5 @@ fn of_primitive(op: Op, primitive: Primitive, operands: &[Type], result: Type) -
         held: primitive.semantics().held(operands),
         ..Meaning::plain(op, operands, result, Definition::Primitive(primitive))
     }
+    .with_fixed_cuts()
 }

@@ -9,10 +9,14 @@ use super::composite::of_body;
 use super::declared::DeclaredRules;
 use crate::body::{body_of, result_of, with_parameters};
 use crate::primitive::no_result;
-use crate::{Checked, Definition, IndexMap, Kernel, Meaning, half};
+use crate::{Checked, Definition, IndexMap, Kernel, Meaning, bounds, half};
 
 impl OpInstance<'_> {
     pub(super) fn into_yaml_op(mut self, declaration: &OpDeclaration, op: Op) -> Checked<Meaning> {
+        let is_opaque = matches!(declaration.definition, OpDefinition::Opaque(_));
+        if (is_opaque || declaration.kernel.is_some()) && bounds::is_bounded(&op, self.operands) {
+            return Err(bounds::refusal(&op, self.operands, "its own code takes static shapes"));
+        }
         self.check_requirements(declaration)?;
         let outputs = match &declaration.outputs {
             Some(code) => self.scope.size(&mut self.builder, code)?,

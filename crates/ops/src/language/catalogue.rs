@@ -1,7 +1,7 @@
 //! The list of compile-time functions, which the reference and the editor show too.
 
 /// Each function's name, parameters and meaning. `x` is a tensor.
-pub const FUNCTIONS: [(&str, &str, &str); 36] = [
+pub const FUNCTIONS: [(&str, &str, &str); 38] = [
     ("shape", "x", "The extents, as a list."),
     ("whole_shape", "x", "The meta-shape of a shard, and otherwise the extents."),
     ("is_shard", "x", "Whether it is one replica's part of a tensor."),
@@ -49,6 +49,12 @@ pub const FUNCTIONS: [(&str, &str, &str); 36] = [
     ("range", "start?, end", "The integers from `start`, or 0, up to but without `end`."),
     ("broadcast", "shape, shape", "The shape that both broadcast to."),
     ("tensor", "items, dtype", "A constant: a vector from a list, or a scalar from a number."),
+    (
+        "is_bounded",
+        "value",
+        "Whether a number, or an item of a list, depends on the sizes of a run.",
+    ),
+    ("bound", "number", "The greatest that a whole number is in any run."),
     ("not", "truth", "The opposite."),
     ("abs", "number", "The magnitude."),
     ("sqrt", "number", "The square root."),

@@ -13,6 +13,8 @@ use super::resolve::undefined;
 use super::{Datum, Scope, functions, operators};
 use crate::{Builder, Checked, OpCost};
 
+const OPERATOR_HELP: &str = "see the page on expressions for what each operator takes";
+
 impl Scope {
     /// Evaluates code to a compile-time value.
     pub fn attr(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<Attr> {
@@ -155,7 +157,12 @@ impl<'e, 'o> Evaluator<'e, 'o> {
             ExprKind::Tensor(tensor) => {
                 return self.add(&tensor.clone().into(), &[], span).map(Datum::Tensor);
             }
-            ExprKind::Call(call) => return self.call(call, span, None),
+            ExprKind::Call(call) => match call.floored_quotient() {
+                Some(pair) if !self.scope.functions.contains_key(&call.name.item) => {
+                    return self.floored_quotient(pair, &call.operands[0].span, span);
+                }
+                _ => return self.call(call, span, None),
+            },
             ExprKind::Fused(block) => return self.fused(block, span).map(Datum::Tensor),
             ExprKind::Piece(whole, region, operands) => {
                 return self.piece(whole, region, operands, span).map(Datum::Tensor);
@@ -191,8 +198,25 @@ impl<'e, 'o> Evaluator<'e, 'o> {
                 operators::slice(&self.attr(list)?, start?, end?)
             }
         };
-        let help = "see the page on expressions for what each operator takes";
-        computed.map(Datum::Attr).map_err(|why| self.error(span, why, help))
+        computed.map(Datum::Attr).map_err(|why| self.error(span, why, OPERATOR_HELP))
+    }
+
+    /// `int(a / b)`. It is one operation, since a fraction of an extent is no value.
+    fn floored_quotient(
+        &mut self,
+        [a, b]: &[Expr; 2],
+        division: &Span,
+        call: &Span,
+    ) -> Checked<Datum> {
+        let dividend = self.attr(a)?;
+        let divisor = self.attr(b)?;
+        let quotient = match &dividend {
+            Attr::Extent(extent) => operators::floored_quotient(extent, &divisor),
+            _ => operators::infix(Infix::Divide, &dividend, &divisor),
+        };
+        let quotient = quotient.map_err(|why| self.error(division, why, OPERATOR_HELP))?;
+        functions::call(self.builder, "int", &[Datum::Attr(quotient)])
+            .map_err(|error| error.first_at(self.site.within(call), "here"))
     }
 
     /// Taking one item of a named list doesn't go through the rest, so those are not counted.
@@ -354,6 +378,11 @@ impl<'e, 'o> Evaluator<'e, 'o> {
         match datum {
             Datum::Tensor(value) => Ok(value),
             Datum::Attr(Attr::Scalar(number)) => self.literal(number, dtype, span),
+            Datum::Attr(Attr::Extent(extent)) => {
+                let dtype = dtype.filter(|&dtype| dtype != DType::Bool).unwrap_or(DType::I64);
+                let number = self.builder.number(&extent, dtype);
+                number.map_err(|error| error.first_at(self.site.within(span), "here"))
+            }
             Datum::Whole(whole) => {
                 let message = format!("`{}` exists only in pieces", whole.name);
                 Err(self.error(span, message, "read the `join` of its pieces"))

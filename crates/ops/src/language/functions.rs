@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use tuck_ir::syntax::Infix;
 use tuck_ir::{
-    Attr, DType, Diagnostic, FixedFactor, Limit, Node, Scalar, Tensor, Type, broadcast, listed,
+    Attr, DType, Diagnostic, Extent, FixedFactor, Limit, Node, Scalar, Tensor, Type, broadcast,
+    listed,
 };
 
 use super::index_grid::index_grid;
 use super::operators::{compare, equal, infix};
-use super::{Datum, catalogue};
+use super::{Datum, catalogue, extents};
 use crate::{Builder, Checked};
 
 /// The relative distance within which `near` holds: a few roundings of an f32.
@@ -41,7 +42,7 @@ pub(super) fn call(builder: &mut Builder<'_>, name: &str, arguments: &[Datum]) -
             Limit::LIST_ITEMS.check(length, "this range")?;
             Some(range.collect())
         }
-        (_, _, Some(attrs)) => of_attrs(name, attrs),
+        (_, _, Some(attrs)) => of_attrs(name, attrs).or_else(|| of_bounded(name, attrs)),
         _ => None,
     };
     result.map(Datum::Attr).ok_or_else(|| {
@@ -65,6 +66,10 @@ fn of_tensor(name: &str, node: &Node) -> Option<Attr> {
     let ty = &node.ty;
     let constant = node.op.constant();
     Some(match name {
+        "shape" | "whole_shape" if ty.is_bounded() => ty.extents().into(),
+        "size" if ty.is_bounded() => {
+            Some(ty.extents().iter().product::<Extent>()).filter(|it| !it.is_too_large())?.into()
+        }
         "shape" => ty.shape.iter().copied().collect(),
         "whole_shape" => ty.whole().shape.iter().copied().collect(),
         "is_shard" => ty.is_shard().into(),
@@ -139,9 +144,12 @@ fn of_attrs(name: &str, arguments: &[Attr]) -> Option<Attr> {
         ("sorted", [Attr::List(items)]) => sorted(items)?.into(),
         ("reversed", [Attr::List(items)]) => items.iter().rev().cloned().collect(),
         ("position", [Attr::List(items), item]) => {
-            items.iter().position(|other| equal(other, item))?.into()
+            let first = items.iter().position(|other| equal(other, item) != Some(false))?;
+            equal(&items[first], item).map(|_| first)?.into()
         }
         ("broadcast", [a, b]) => broadcast(&sizes(a)?, &sizes(b)?)?.into(),
+        ("is_bounded", [value]) => value.is_bounded().into(),
+        ("bound", [number]) => (*number.as_extent()?.range().end()).into(),
         ("not", [truth]) => (!truth.as_bool()?).into(),
         ("abs", [Attr::Scalar(Scalar::Int(x))]) => Scalar::Int(x.checked_abs()?).into(),
         ("abs", [Attr::Scalar(x)]) => x.as_f64().abs().into(),
@@ -154,6 +162,11 @@ fn of_attrs(name: &str, arguments: &[Attr]) -> Option<Attr> {
         ("near", [Attr::Scalar(a), Attr::Scalar(b)]) => is_near(a.as_f64(), b.as_f64()).into(),
         _ => return None,
     })
+}
+
+/// The same, for the functions that have no value for plain numbers alone.
+fn of_bounded(name: &str, arguments: &[Attr]) -> Option<Attr> {
+    extents::call(name, arguments).filter(|_| arguments.iter().any(Attr::is_bounded))
 }
 
 /// The items of the only argument if that is a list, and otherwise the arguments themselves.

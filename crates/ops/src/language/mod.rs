@@ -9,6 +9,7 @@
 mod call;
 mod catalogue;
 mod evaluate;
+mod extents;
 mod functions;
 mod index_grid;
 mod mentions;

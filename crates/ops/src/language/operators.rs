@@ -5,7 +5,9 @@
 use std::cmp::Ordering;
 
 use tuck_ir::syntax::Infix;
-use tuck_ir::{Attr, Scalar};
+use tuck_ir::{Attr, Extent, Scalar};
+
+use super::extents;
 
 /// Applies an operator, other than `and` and `or`, which don't evaluate both sides.
 pub(super) fn infix(infix: Infix, a: &Attr, b: &Attr) -> Result<Attr, String> {
@@ -15,14 +17,19 @@ pub(super) fn infix(infix: Infix, a: &Attr, b: &Attr) -> Result<Attr, String> {
         | (Infix::Equal | Infix::NotEqual, Attr::Scalar(_) | Attr::DType(_), Attr::Text(_)) => {
             return Err(format!("{a} and {b} are never equal, since only one is a string"));
         }
-        (Infix::Equal, ..) => Some(equal(a, b).into()),
-        (Infix::NotEqual, ..) => Some((!equal(a, b)).into()),
-        (Infix::In, _, Attr::List(items)) => Some(items.iter().any(|item| equal(a, item)).into()),
+        (Infix::Equal, ..) => equal(a, b).map(Attr::from),
+        (Infix::NotEqual, ..) => equal(a, b).map(|is_equal| (!is_equal).into()),
+        (Infix::In, _, Attr::List(items)) => {
+            settled(items.iter().map(|item| equal(a, item)), true).map(Attr::from)
+        }
         (Infix::Add, Attr::List(a), Attr::List(b)) => Some([&a[..], b].concat().into()),
         (_, Attr::Scalar(a), Attr::Scalar(b)) => on_numbers(infix, *a, *b).map(Attr::from),
-        _ => None,
+        _ => a.as_extent().zip(b.as_extent()).and_then(|(a, b)| extents::infix(infix, &a, &b)),
     };
-    result.ok_or_else(|| format!("this operator can't be applied to {a} and {b}"))
+    result.ok_or_else(|| match a.is_bounded() || b.is_bounded() {
+        true => format!("this operator has no one value for {a} and {b} at every size"),
+        false => format!("this operator can't be applied to {a} and {b}"),
+    })
 }
 
 fn on_numbers(infix: Infix, a: Scalar, b: Scalar) -> Option<Scalar> {
@@ -71,14 +78,36 @@ pub(super) fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
     }
 }
 
-/// Equality in which 1 and 1.0 are the same.
-pub(super) fn equal(a: &Attr, b: &Attr) -> bool {
+/// Equality in which 1 and 1.0 are the same. There is no answer if it depends on the sizes of a run.
+pub(super) fn equal(a: &Attr, b: &Attr) -> Option<bool> {
     match (a, b) {
-        (Attr::Scalar(a), Attr::Scalar(b)) => compare(*a, *b) == Some(Ordering::Equal),
-        (Attr::List(a), Attr::List(b)) => {
-            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| equal(a, b))
+        (Attr::Scalar(a), Attr::Scalar(b)) => Some(compare(*a, *b) == Some(Ordering::Equal)),
+        (Attr::List(a), Attr::List(b)) if a.len() == b.len() => {
+            settled(a.iter().zip(b.iter()).map(|(a, b)| equal(a, b)), false)
         }
-        _ => a == b,
+        (Attr::Extent(_), Attr::Extent(_) | Attr::Scalar(_))
+        | (Attr::Scalar(_), Attr::Extent(_)) => a.as_extent()?.equals(&b.as_extent()?),
+        _ => Some(a == b),
+    }
+}
+
+/// `decisive` if some answer is that, even where others are unknown, and otherwise its opposite.
+fn settled(answers: impl Iterator<Item = Option<bool>>, decisive: bool) -> Option<bool> {
+    let mut are_all_known = true;
+    for answer in answers {
+        if answer == Some(decisive) {
+            return answer;
+        }
+        are_all_known &= answer.is_some();
+    }
+    are_all_known.then_some(!decisive)
+}
+
+/// `int(a / b)`, where `a` is bounded.
+pub(super) fn floored_quotient(a: &Extent, b: &Attr) -> Result<Attr, String> {
+    match b.as_int() {
+        Some(divisor @ 1..) => Ok(a.floor_div(divisor).into()),
+        _ => infix(Infix::Divide, &a.clone().into(), b),
     }
 }
 

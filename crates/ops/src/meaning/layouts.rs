@@ -8,7 +8,7 @@ use crate::{Creator, IndexMap, Pattern, Unwinding};
 impl Meaning {
     /// What each part of this step reads of its own operands, even where the step may not be split.
     pub fn local_index_map(&self) -> IndexMap {
-        match (&self.kernel, self.primitive()) {
+        let at_bound = match (&self.kernel, self.primitive()) {
             (Some(kernel), _) => kernel.index_map(&self.operands, &self.result),
             (None, Some(primitive)) => {
                 primitive.semantics().index_map(&self.operands, &self.result)
@@ -18,7 +18,8 @@ impl Meaning {
                 (None, Some(kernel)) => kernel.body_map.clone(),
                 (None, None) => self.index_map.clone(),
             },
-        }
+        };
+        self.at_every_size(at_bound)
     }
 
     /// The layouts that the op wants for an operand.

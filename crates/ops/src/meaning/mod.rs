@@ -78,6 +78,8 @@ pub struct Meaning {
     pub layouts: Option<Box<DeclaredLayouts>>,
     /// Where each operand lies in the result, if the result contains them.
     pub(crate) held: Vec<Region>,
+    /// For a piece, its [`Meaning::local_op`].
+    pub(crate) op_of_piece: Option<Op>,
 }
 
 impl Meaning {
@@ -100,6 +102,7 @@ impl Meaning {
             variants: None,
             layouts: None,
             held: Vec::new(),
+            op_of_piece: None,
         }
     }
 
@@ -108,7 +111,12 @@ impl Meaning {
         Self::plain(op.clone(), &[], ty.clone(), Definition::Source)
     }
 
-    /// The primitive, if the op is one.
+    /// The op itself, or for a piece of a primitive, the primitive that computes just that piece.
+    pub fn local_op(&self) -> &Op {
+        self.op_of_piece.as_ref().unwrap_or(&self.op)
+    }
+
+    /// The primitive, if the op is one. Attributes that are bounded have their values at the bound.
     pub fn primitive(&self) -> Option<&Primitive> {
         match &self.definition {
             Definition::Primitive(primitive) => Some(primitive),

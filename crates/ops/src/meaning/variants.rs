@@ -9,27 +9,30 @@ use crate::{Along, Kernel, Primitive, Reach};
 impl Meaning {
     /// Whether the result is its operand's elements, so that for some strides it needs no work.
     pub fn is_view(&self) -> bool {
-        match &self.definition {
+        let is_view_at_bound = match &self.definition {
             Definition::Primitive(primitive) => primitive.semantics().is_view(),
             _ => self.declared(&Variant::View).is_some(),
-        }
+        };
+        is_view_at_bound && self.keeps_its_view()
     }
 
     /// The result's view, given the operand's. There is none unless the op is a view that these
     /// strides allow.
     pub fn view(&self, operand: &View) -> Option<View> {
         match &self.definition {
+            _ if !self.is_view() => None,
             Definition::Primitive(primitive) => {
                 primitive.semantics().view(operand, &self.result.shape)
             }
-            _ => operand.reshaped(&self.result.shape).filter(|_| self.is_view()),
+            _ => operand.reshaped(&self.result.shape),
         }
     }
 
     /// The operand's view that would give the result this one, for a view that keeps every element
     /// once.
     pub fn operand_view(&self, result: &View) -> Option<View> {
-        self.primitive()?.semantics().operand_view(result, &self.operands[0].shape)
+        let primitive = self.primitive().filter(|_| self.is_view())?;
+        primitive.semantics().operand_view(result, &self.operands[0].shape)
     }
 
     /// The region of the result that is this operand unchanged, if there is one.
@@ -135,7 +138,10 @@ impl Meaning {
             Some(Primitive::Join(join)) => join.copy,
             _ => false,
         };
-        !must_copy && self.operands[operand].elements() > 0 && self.held(operand).is_some()
+        !must_copy
+            && self.operands[operand].elements() > 0
+            && self.held(operand).is_some()
+            && self.keeps_in_place(operand)
     }
 
     /// A variant, with whatever the op's declaration says of it.

@@ -181,11 +181,16 @@ fn of_primitive(primitive: &Primitive, meaning: &Meaning, operands: &[Interval])
         Primitive::Where(_) => union(&operands[1..]),
         Primitive::Concat(_) | Primitive::Join(_) => union(operands),
         Primitive::Pad(op) => first.union(Interval::only(op.value.as_int())),
-        Primitive::Reduce(op) => reduced(op.by, first, elements_along(ty, &op.axes)),
+        Primitive::Reduce(op) => {
+            let least = op.axes.iter().map(|&axis| ty.extent(axis).least() as usize).product();
+            reduced(op.by, first, least).union(reduced(op.by, first, elements_along(ty, &op.axes)))
+        }
         Primitive::CumSum(op) => first.union(Interval::only(0)).times(ty.shape[op.axis]),
         Primitive::ArgSort(op) => Interval::new(0, ty.shape[op.axis] as i128),
         Primitive::MatMul(op) if op.zero_points.is_empty() => {
-            first.binary(Binary::Mul, operands[1]).times(ty.shape[ty.rank() - 1])
+            let products = first.binary(Binary::Mul, operands[1]);
+            let least = ty.extent(ty.rank() - 1).least() as usize;
+            products.times(least).union(products.times(ty.shape[ty.rank() - 1]))
         }
         Primitive::ScatterElements(op) => scattered(op.reduction, meaning, operands),
         Primitive::ScatterNd(op) => scattered(op.reduction, meaning, operands),
@@ -194,6 +199,7 @@ fn of_primitive(primitive: &Primitive, meaning: &Meaning, operands: &[Interval])
         | Primitive::Gather(_)
         | Primitive::GatherElements(_)
         | Primitive::GatherNd(_) => first,
+        Primitive::Slice(_) | Primitive::Reshape(_) => first,
         _ if meaning.is_view() => first,
         _ => Interval::ANY,
     }

@@ -22,6 +22,7 @@
 //!
 //! If `p` read `s` too, it could not run first, and the variant of `s` would be refused.
 
+mod appends;
 mod arrange;
 mod families;
 mod formats;
@@ -65,6 +66,8 @@ pub struct AliasModel<'a> {
     is_pinned: ValueMap<bool>,
     /// The nodes that can hold just one operand, which is under half of their result. In order.
     wide_pads: Vec<Value>,
+    /// Whether variants must be checked by `appends`.
+    may_append_to_trimmed: bool,
 
     /// The members of each family, under the value that its buffer is named after.
     families: ValueMap<Operands>,
@@ -116,6 +119,7 @@ impl<'a> AliasModel<'a> {
             must_be_row_major,
             is_pinned,
             wide_pads: fragmentation::wide_pads(&meanings),
+            may_append_to_trimmed: appends::may_append_to_trimmed(&meanings),
             families: graph.values().map(|value| Operands::from_slice(&[value])).collect(),
             placements: graph.nodes.iter().map(|node| node.origin.placement).collect(),
             versions: Versions::new(graph),
@@ -159,7 +163,10 @@ impl<'a> AliasModel<'a> {
         // Hazards depend on the new views, so the variant is tried out and undone if it fails.
         let old_variant = std::mem::replace(&mut self.plan.storage[value].variant, variant);
         self.swap_views(&mut relocation);
-        if let Err(refusal) = self.order_reads_before_writes(value, operand) {
+        let outcome = self
+            .check_appends(value, operand)
+            .and_then(|()| self.order_reads_before_writes(value, operand));
+        if let Err(refusal) = outcome {
             self.swap_views(&mut relocation);
             self.plan.storage[value].variant = old_variant;
             return Err(refusal);

@@ -37,6 +37,8 @@ pub enum Refusal {
     OverwritesLiveOut { writer: Value, value: Value },
     /// A write would reach `value`, whose buffer holds another value from an earlier segment.
     OverwritesShared { writer: Value, value: Value },
+    /// A concat would append its later parts where the trimmed view `value` may hide other data.
+    AppendsToTrimmed { writer: Value, value: Value },
     /// `reader` needs `value`, and can't run before the writer.
     Cycle { writer: Value, reader: Value, value: Value },
     /// `reader` needs `value` after the write, and nodes may not be moved.
@@ -130,6 +132,7 @@ impl Refusal {
             | Self::ReadTooFar { writer, reader, value } => vec![writer, reader, value],
             Self::OverwritesOwnOperand { writer, value }
             | Self::OverwritesShared { writer, value }
+            | Self::AppendsToTrimmed { writer, value }
             | Self::OverwritesLiveOut { writer, value } => vec![writer, value],
             Self::AlreadyInBuffer { value, buffer } => vec![value, buffer],
             Self::NoStrides { value }
@@ -155,6 +158,7 @@ impl Refusal {
             | Self::OverwritesOwnOperand { writer, .. }
             | Self::OverwritesLiveOut { writer, .. }
             | Self::OverwritesShared { writer, .. }
+            | Self::AppendsToTrimmed { writer, .. }
             | Self::Cycle { writer, .. }
             | Self::ReadLater { writer, .. }
             | Self::ReadTooFar { writer, .. } => Some(writer),
@@ -204,6 +208,12 @@ impl Refusal {
             Self::OverwritesShared { value, .. } => {
                 format!(
                     "{writer} would overwrite `{}`, whose buffer holds a value that is still needed",
+                    name(value)
+                )
+            }
+            Self::AppendsToTrimmed { value, .. } => {
+                format!(
+                    "{writer} would append where the rest of what `{}` trims may lie",
                     name(value)
                 )
             }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::Value;
 
 use super::bytes::{ByteSet, TileBox, TileSpan, TileSpans};
@@ -121,6 +121,16 @@ impl TileMemory {
 
     /// Notes a write against every value that is held near its bytes.
     pub(super) fn write(&mut self, writer: Value, bytes: &ByteSet) {
+        self.write_sparing(writer, bytes, &FxHashSet::default());
+    }
+
+    /// The same, for a write that is known to touch no element of the `spared` values.
+    pub(super) fn write_sparing(
+        &mut self,
+        writer: Value,
+        bytes: &ByteSet,
+        spared: &FxHashSet<Value>,
+    ) {
         let first_class_of = |tile| SpanClass { tile, log_length: 0 };
         let first_at = |byte| SpanStart { byte, value: Value::at(0) };
 
@@ -132,6 +142,7 @@ impl TileMemory {
                 for (start, &end) in ends.range(first_at(span.start - longest)..first_at(span.end))
                 {
                     if end > span.start
+                        && !spared.contains(&start.value)
                         && let Some(held) = self.held.get_mut(&start.value)
                     {
                         held.log.add(writer, written);

@@ -11,6 +11,7 @@
 //!
 //! - `pieces`, that split values are computed from the right regions.
 //! - `overlaps`, that a result which overlaps its operand stays behind what is still to be read.
+//! - `bounds`, that the proof at the bound covers every smaller size.
 //! - `shards`, that shards which meet were cut alike.
 //! - `offload` and `exchanges`, that remote memory is reached only by transfers that don't race.
 //! - [`receipts`](crate::receipts), that an input by rows is asked for each row once, in order.
@@ -34,6 +35,7 @@
 //! variants against bodies, and `bodies` does so for a target kernel's.
 
 mod bodies;
+mod bounds;
 mod bytes;
 mod claims;
 mod code;

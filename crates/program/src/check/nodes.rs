@@ -1,5 +1,6 @@
 //! The proof for one node, given that those before it have computed what the graph says.
 
+use rustc_hash::FxHashSet;
 use tuck_ir::{Diagnostic, Name, OpKind, StorageKind, Value, ValueMap, Variant, View};
 use tuck_ops::{Checked, Meaning};
 
@@ -7,7 +8,7 @@ use super::bytes::ByteSet;
 use super::fault::{fault, require};
 use super::in_place::{SharedViews, reads, reads_before_writing};
 use super::memory::{Overwrite, TileMemory};
-use super::{claims, formats, holding, offload, overlaps, views};
+use super::{bounds, claims, formats, holding, offload, overlaps, views};
 use crate::{Buffer, Program};
 
 /// A run of a program that computes nothing, and only records who writes which bytes.
@@ -20,6 +21,8 @@ pub(super) struct NodeChecker<'a> {
     makers: ValueMap<Value>,
     /// For each maker, the last node that needs its bytes, unless they are read after the run.
     last_readers: ValueMap<Option<Value>>,
+    /// The views so far whose slack may hold elements of their maker.
+    hiding: FxHashSet<Value>,
 }
 
 impl<'a> NodeChecker<'a> {
@@ -44,7 +47,14 @@ impl<'a> NodeChecker<'a> {
         let owned =
             |value: Value| (plan[value].buffer == value).then(|| program.buffer_of(value))?;
         let buffers = plan.graph.values().map(owned).collect();
-        Self { program, memory: TileMemory::default(), buffers, makers, last_readers }
+        Self {
+            program,
+            memory: TileMemory::default(),
+            buffers,
+            makers,
+            last_readers,
+            hiding: FxHashSet::default(),
+        }
     }
 
     /// Forgets the values that nothing reads after `node`.
@@ -86,7 +96,12 @@ impl<'a> NodeChecker<'a> {
         }
 
         claims::check(plan, value, meaning)?;
+        bounds::check_node(self.program, value, meaning)?;
         if *variant == Variant::View {
+            let views_hiding = plan.graph[value].operands.iter().any(|it| self.hiding.contains(it));
+            if views_hiding || bounds::hides_elements(meaning) {
+                self.hiding.insert(value);
+            }
             return self.check_view(value, meaning);
         }
 
@@ -188,6 +203,12 @@ impl<'a> NodeChecker<'a> {
             }
             written = &around_held;
         }
+        // This comes first, so that it counts against the step's other operands too.
+        if let Some((position, region)) = bounds::slack(meaning, &storage.variant) {
+            let slack = ByteSet::of_view(program, value, &storage.view.region(&region))?;
+            let spared = self.makers_within(node.operands[position]);
+            self.memory.write_sparing(value, &slack, &spared);
+        }
         self.check_operands(value, meaning, written)?;
         // No write need be noted against an operand that has been read for the last time.
         self.release_operands(value);
@@ -198,6 +219,24 @@ impl<'a> NodeChecker<'a> {
         }
         self.memory.hold(value, &all_bytes);
         Ok(())
+    }
+
+    /// The makers that have no element in a value's slack: its own, and those of the parts that it
+    /// holds.
+    fn makers_within(&self, value: Value) -> FxHashSet<Value> {
+        let plan = &self.program.plan;
+        let mut found = FxHashSet::default();
+        let mut pending = vec![value];
+        while let Some(next) = pending.pop() {
+            let maker = self.makers[next];
+            if !self.hiding.contains(&next)
+                && found.insert(maker)
+                && let Variant::Holds(held) = &plan[maker].variant
+            {
+                pending.extend(held.iter().map(|&position| plan.graph[maker].operands[position]));
+            }
+        }
+        found
     }
 
     /// Checks that each operand is intact, and shares the `written` bytes only where that is safe.

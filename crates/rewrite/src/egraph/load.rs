@@ -176,7 +176,8 @@ fn children_of(graph: &Graph, classes: &ValueMap<Id>, value: Value) -> Children 
 /// read its value.
 fn fold_scalar(egraph: &EGraph<'_>, meaning: &Meaning, children: &[Id]) -> Option<Arc<Meaning>> {
     let is_cheap = meaning.flops <= Limit::FOLDING_WORK.most as u64;
-    if meaning.result.elements() != 1 || !is_cheap || meaning.is_pinned || children.is_empty() {
+    let may_fold = is_cheap && !meaning.is_pinned && !meaning.is_bounded();
+    if meaning.result.elements() != 1 || !may_fold || children.is_empty() {
         return None;
     }
 

@@ -10,7 +10,7 @@ use super::replacement::Refusal;
 use super::rule::CompiledRule;
 use super::transposes::converts_layout;
 use crate::egraph::{
-    Added, AddedBy, Application, Claim, EGraph, GraphAnalysis, MatchKey, Term, add_graph,
+    Added, AddedBy, Application, Claim, EGraph, ENode, GraphAnalysis, MatchKey, Term, add_graph,
 };
 use crate::ids::{RuleId, TermId};
 
@@ -75,10 +75,7 @@ impl RuleApplier {
             Ok(it) => {
                 add_graph(egraph, &it.graph, &it.operands, &it.variant, AddedBy::Rule(self.id))
             }
-            // Rules are written for whole tensors, so one that doesn't suit a shard is not at fault.
-            Err(Refusal::IllTyped(error)) if !egraph[found.roots[0].class].data.ty.is_shard() => {
-                Err(error)
-            }
+            Err(Refusal::IllTyped(error)) if is_plain(egraph, found) => Err(error),
             Err(_) => return false,
         };
         match added {
@@ -137,4 +134,11 @@ impl RuleApplier {
             failure: None,
         }
     }
+}
+
+/// Whether a match is of whole, static tensors. Rules are written for those, so one that doesn't
+/// suit a shard or a bounded type is not at fault.
+fn is_plain(egraph: &EGraph<'_>, found: &PatternMatch) -> bool {
+    let is_bounded = |node: &ENode| egraph.analysis.terms[node.term].meaning.is_bounded();
+    !egraph[found.roots[0].class].data.ty.is_shard() && !found.nodes.iter().any(is_bounded)
 }

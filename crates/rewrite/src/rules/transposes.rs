@@ -166,6 +166,7 @@ fn is_elementwise(meaning: &Meaning) -> bool {
     let maps = |kernel: &Kernel| kernel.head().is_none() && !kernel.reduces();
     meaning.kernel.as_ref().is_some_and(maps)
         && !has_shard
+        && !meaning.is_bounded()
         && !meaning.is_sealed()
         && !meaning.is_part()
 }

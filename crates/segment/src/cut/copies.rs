@@ -58,7 +58,7 @@ fn derive(digest: &Digest, value: Value, derived: &FxHashMap<Value, Derived>) ->
         Some(copy) => meaning.view(&copy.view),
         None => meaning.view(&dense(*operand)),
     });
-    let is_small = digest.bytes(value) <= MAX_COPIED_BYTES;
-    let view = as_view.or_else(|| is_small.then(|| dense(value)))?;
+    let is_lazy = digest.bytes(value) <= MAX_COPIED_BYTES && !meaning.is_bounded();
+    let view = as_view.or_else(|| is_lazy.then(|| dense(value)))?;
     Some(Derived { ops, view })
 }

@@ -17,10 +17,13 @@ pub(super) fn activations(digest: &Digest) -> ValueMap<bool> {
     let mut is_activation = graph.table(false);
     for value in graph.values() {
         let operands = digest.operands(value);
+        let signature = digest.signature(value);
+        // The sizes of a run are inputs too, although a view of a weight still lies in the weight.
+        let follows_sizes = signature.is_bounded && !signature.lies_with_operands;
         follows_input[value] = digest.class(value) == OpClass::Input
+            || follows_sizes
             || operands.iter().any(|&operand| follows_input[operand]);
 
-        let signature = digest.signature(value);
         let reads_activation = || operands.iter().any(|&operand| is_activation[operand]);
         // A view of a spilled value, or a join of spilled pieces, lies where those do.
         let is_remote = signature.spills || (signature.lies_with_operands && !reads_activation());

@@ -67,6 +67,8 @@ pub(crate) struct Signature {
     pub(crate) spills: bool,
     /// Whether it is a view or a join of pieces, which lies wherever its operands do.
     pub(crate) lies_with_operands: bool,
+    /// Whether what it does depends on the sizes of a run.
+    pub(crate) is_bounded: bool,
 }
 
 struct Row {

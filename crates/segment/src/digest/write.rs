@@ -119,6 +119,7 @@ impl<'a> DigestWriter<'a> {
             has_effects: self.oracle.library().has_effects(&node.op),
             spills: meaning.spills(),
             lies_with_operands: meaning.is_view() || meaning.is_part(),
+            is_bounded: meaning.is_bounded(),
             meaning,
         }))
     }

@@ -49,6 +49,7 @@ impl LongNorm {
             && *meaning.result.shape == *kernel.domain
             && kernel.steps.len() <= Body::MAX_STEPS
             && meaning.is_repeatable()
+            && !meaning.is_bounded()
             && !baseline.is_update(node)
             && !meaning.operands.iter().any(|ty| ty.is_shard());
         if !is_long_norm {
@@ -59,7 +60,7 @@ impl LongNorm {
         let fills_domain = |&operand: &Value| *graph[operand].ty.shape == *kernel.domain;
         let full_operands = graph[node].operands.iter().copied().filter(fills_domain);
         let operand = full_operands.max_by_key(|&operand| baseline.bytes(operand))?;
-        if is_reshape(baseline, operand) {
+        if is_reshape(baseline, operand) && !baseline.meaning(operand).is_bounded() {
             let data = graph[operand].operands[0];
             if let Some(divisions) = divide(&kernel.domain, &graph[data].ty.shape)
                 && divisions.concat().len() <= Limit::RANK.most

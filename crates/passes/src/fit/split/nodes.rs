@@ -81,8 +81,15 @@ impl<'a> SplitEditor<'a> {
 
     /// Adds a tensor without elements, in place of an operand.
     pub(super) fn add_empty(&mut self, old: Value, ty: Type) -> Checked<Value> {
-        let empty = Tensor::from_fn(ty, |_| Scalar::Int(0));
-        self.add(old, NodeRole::Empty, &empty.into(), &[])
+        // A constant is static, so it is broadcast along the axes that are not.
+        let stored = ty.bounded_axes().fold(ty.clone(), |it, (axis, _)| it.with_extent(axis, 1));
+        let empty = Tensor::from_fn(stored, |_| Scalar::Int(0));
+        let empty = self.add(old, NodeRole::Empty, &empty.into(), &[])?;
+        if !ty.is_bounded() {
+            return Ok(empty);
+        }
+        let expand = Op::named("expand", [("shape", ty.extents().into())]);
+        self.add(old, NodeRole::Empty, &expand, &[empty])
     }
 
     /// The part of `source` that lies in the `wanted` range of an old value's axis.

@@ -181,7 +181,7 @@ impl Streamer<'_> {
             }
 
             let read = if region.is_empty() {
-                let ty = meaning.operands[position].with_shape(region.shape());
+                let ty = meaning.operands[position].of_region(&region);
                 self.editor.add_empty(operand, ty)?
             } else if let Some((axis, _)) = meaning.index_map.follower(position, cut.along) {
                 // A piece that waits for a later split would pin down all of a larger buffer.

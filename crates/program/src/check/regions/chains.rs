@@ -57,7 +57,9 @@ fn reads_its_needs(
             },
             _ => None,
         };
-        read.is_some_and(|read| is_needed_region(stage, position, read))
+        read.is_some_and(|read| {
+            is_needed_region(stage, position, read) && stage.keeps_pace(position, read)
+        })
     };
     whole.sources.len() == local.sources.len()
         && whole.sources.iter().zip(&local.sources).enumerate().all(is_needed)

@@ -5,6 +5,7 @@
 
 mod addends;
 mod bodies;
+mod bounded;
 mod chains;
 mod cut;
 mod kernels;
@@ -21,6 +22,9 @@ pub(super) use self::kernels::sum_length;
 /// Whether the op `local`, on these `reads` of the operands of `whole`, gives this region of it.
 pub fn computes_region(whole: &Meaning, local: &Meaning, region: &Region, reads: &[Read]) -> bool {
     let Some(piece) = PieceCut::new(whole, local, region) else { return false };
+    if !piece.holds_at_every_size(reads) {
+        return false;
+    }
     if let Some(chain) = &whole.chain {
         return chains::computes_piece(&piece, chain, reads).unwrap_or(false);
     }
