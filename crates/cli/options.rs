@@ -9,7 +9,7 @@ use std::str::FromStr;
 use clap::Args;
 use tuck_config::{GivenValue, Overrides};
 use tuck_driver::{Database, Header, Outcome, Request};
-use tuck_ir::{Diagnostic, Name, Size};
+use tuck_ir::{Diagnostic, DimSize, Name, Size};
 use tuck_ops::{Checked, MAIN};
 
 use super::session::Session;
@@ -101,9 +101,9 @@ pub(crate) struct ModelOptions {
     plan: Option<String>,
     #[command(flatten)]
     changes: PipelineOptions,
-    /// Give a named dimension its size
-    #[arg(long = "dim", value_name = "NAME=N")]
-    dims: Vec<Assignment<usize>>,
+    /// Give a named dimension its size, or a range such as `1..128` from which each run chooses
+    #[arg(long = "dim", value_name = "NAME=N|LOW..HIGH")]
+    dims: Vec<Assignment<DimSize>>,
     #[command(flatten)]
     interface: InterfaceOptions,
     /// Ask for an input a few rows at a time, along this axis or the first that is longer than 1.
@@ -135,7 +135,7 @@ impl ModelOptions {
     pub(crate) fn request_from_flags(&self, session: &mut Session) -> Outcome<Request> {
         let mut request = Request::new(&self.model, self.pipeline.as_deref().unwrap_or("default"));
         for Assignment { name, value: size } in &self.dims {
-            if let Some(earlier) = request.bindings.dims.insert(name.as_str().into(), *size)
+            if let Some(earlier) = request.bindings.dims.insert(name.as_str().into(), size.clone())
                 && earlier != *size
             {
                 let message = format!("`--dim {name}` is given as both {earlier} and {size}");

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value as Json;
 use tuck_config::GivenValue;
 use tuck_driver::Request;
-use tuck_ir::Name;
+use tuck_ir::{DimSize, Name};
 
 use crate::host::{CustomEngine, LibraryHost};
 use crate::open_model::OpenModel;
@@ -81,7 +82,21 @@ impl Compiler {
 
     /// Gives a named dimension its size, as `--dim` does.
     pub fn dim(mut self, name: &str, size: usize) -> Self {
-        self.request.bindings.dims.insert(name.into(), size);
+        self.request.bindings.dims.insert(name.into(), size.into());
+        self
+    }
+
+    /// Lets each run choose a named dimension's size from these, as `--dim NAME=LOW..HIGH` does.
+    /// One plan serves them all.
+    pub fn bounded_dim(mut self, name: &str, sizes: RangeInclusive<usize>) -> Self {
+        let (low, high) = sizes.into_inner();
+        self.request.bindings.dims.insert(name.into(), DimSize::between(low, high));
+        self
+    }
+
+    /// Gives a named dimension the size of others, as `--dim total=past+sequence` does.
+    pub fn derived_dim(mut self, name: &str, formula: &str) -> Self {
+        self.request.bindings.dims.insert(name.into(), DimSize::Formula(formula.into()));
         self
     }
 

@@ -17,12 +17,19 @@ pub(crate) struct Settings {
     plan: Option<String>,
     target: Option<String>,
     budget: Option<usize>,
-    dims: BTreeMap<String, usize>,
+    dims: BTreeMap<String, GivenSize>,
     fix: BTreeMap<String, FixedValue>,
     outputs: Vec<String>,
     /// Each value is YAML.
     set: BTreeMap<String, String>,
     weights: BTreeMap<String, GivenTensor>,
+}
+
+#[derive(FromPyObject)]
+enum GivenSize {
+    Fixed(usize),
+    Formula(String),
+    Bounded(usize, usize),
 }
 
 /// A truth value comes first, since Python's are integers too.
@@ -46,8 +53,12 @@ impl Settings {
         if let Some(bytes) = self.budget {
             compiler = compiler.budget(bytes);
         }
-        for (name, &size) in &self.dims {
-            compiler = compiler.dim(name, size);
+        for (name, size) in &self.dims {
+            compiler = match size {
+                GivenSize::Fixed(size) => compiler.dim(name, *size),
+                GivenSize::Formula(formula) => compiler.derived_dim(name, formula),
+                GivenSize::Bounded(low, high) => compiler.bounded_dim(name, *low..=*high),
+            };
         }
         for (name, value) in &self.fix {
             compiler = match value {

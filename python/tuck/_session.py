@@ -14,7 +14,7 @@ from ._arrays import from_array, to_array
 from ._errors import Error
 from ._map import MemoryMap
 from ._ports import NodeArg, describe
-from ._settings import Settings, as_yaml, count, fixed_value, thread_count
+from ._settings import DimSize, Settings, as_yaml, count, dim_size, fixed_value, thread_count
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -43,7 +43,7 @@ class InferenceSession:
         target: str | os.PathLike[str] | None = None,
         threads: int | None = None,
         budget: int | None = None,
-        dims: Mapping[str, int] | None = None,
+        dims: Mapping[str, DimSize] | None = None,
         fix: Mapping[str, ArrayLike] | None = None,
         outputs: Sequence[str] = (),
         set: Mapping[str, object] | None = None,
@@ -59,7 +59,8 @@ class InferenceSession:
             target: A built-in target's name, or a YAML file.
             threads: How many threads share each step. The default is one for each core.
             budget: The most bytes that the arena may take.
-            dims: The size of each named dimension. Others take theirs from each run's inputs.
+            dims: The size of each named dimension, or its least and greatest sizes, which one plan
+                then serves. Others take theirs from each run's inputs.
             fix: Inputs that become constants.
             outputs: The values to return, in place of the model's own outputs.
             set: Parameters of the pipeline, and options such as `pack.align`.
@@ -72,7 +73,7 @@ class InferenceSession:
             plan=None if plan is None else os.path.abspath(plan),
             target=None if target is None else os.fspath(target),
             budget=None if budget is None else count("`budget`", budget),
-            dims={name: count(f"the size of `{name}`", it) for name, it in (dims or {}).items()},
+            dims={name: dim_size(name, it) for name, it in (dims or {}).items()},
             fix={name: fixed_value(name, value) for name, value in (fix or {}).items()},
             outputs=[outputs] if isinstance(outputs, str) else list(outputs),
             set={name: as_yaml(value) for name, value in (set or {}).items()},

@@ -6,7 +6,7 @@ import json
 import operator
 import os
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, Union
 
 from ._arrays import GivenTensor, from_array
 from ._errors import Error
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 LARGEST_COUNT = 2**63 - 1
+
+DimSize = Union[int, tuple[int, int], str]
+"""One size, the least and the greatest, or a formula over other dimensions."""
 
 
 class SessionOptions:
@@ -32,7 +35,7 @@ class Settings:
     plan: str | None
     target: str | None
     budget: int | None
-    dims: dict[str, int]
+    dims: dict[str, DimSize]
     fix: dict[str, bool | int | float | GivenTensor]
     outputs: list[str]
     set: dict[str, str]
@@ -48,6 +51,17 @@ def count(what: str, value: SupportsIndex) -> int:
     if not 0 <= number <= LARGEST_COUNT:
         raise Error(f"{what} must be from 0 to 2^63 - 1, not {number}")
     return number
+
+
+def dim_size(name: str, value: DimSize) -> DimSize:
+    if isinstance(value, str):
+        return value
+    what = f"the size of `{name}`"
+    if not isinstance(value, (tuple, list)):
+        return count(what, value)
+    if len(value) != 2:
+        raise Error(f"{what} must be a number, or a pair as in `(1, 128)`, not {value!r}")
+    return count(what, value[0]), count(what, value[1])
 
 
 def thread_count(threads: int | None, options: Any) -> int:

@@ -101,7 +101,7 @@ fn row(db: &Database, &Model { name, dims }: &Model) -> Outcome<String> {
     let path = format!("{}/tests/models/{name}.onnx", env!("CARGO_MANIFEST_DIR"));
     let mut request = Request::new(&path, "train");
     request.bindings.dims =
-        dims.iter().map(|&(dimension, size)| (dimension.into(), size)).collect();
+        dims.iter().map(|&(dimension, size)| (dimension.into(), size.into())).collect();
     let trained = db.compile(&request)?;
     let baseline = baseline(&trained)?;
     let plain = Cost::of(&trained)?;

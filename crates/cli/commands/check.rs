@@ -12,7 +12,7 @@ use tuck_config::{
 };
 use tuck_driver::{Outcome, Request};
 use tuck_eval::RuleFault;
-use tuck_ir::{Diagnostic, Name, Severity, Site, counted, did_you_mean};
+use tuck_ir::{Diagnostic, DimSize, Name, Severity, Site, counted, did_you_mean};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
 
 use crate::cli::catalogue::{PLAIN_PIPELINE, all_passes};
@@ -33,9 +33,9 @@ pub(crate) struct Arguments {
     /// ops that is given
     #[arg(long, value_name = "NAME|FILE")]
     pipeline: Option<String>,
-    /// Give a model's named dimension its size
-    #[arg(long = "dim", value_name = "NAME=N")]
-    dims: Vec<Assignment<usize>>,
+    /// Give a model's named dimension its size, or a range such as `1..128`
+    #[arg(long = "dim", value_name = "NAME=N|LOW..HIGH")]
+    dims: Vec<Assignment<DimSize>>,
     #[command(flatten)]
     interface: InterfaceOptions,
     /// Only warn of a rule that can't be tested, such as one with an opaque op
@@ -82,7 +82,7 @@ impl Arguments {
         let mut request = Request::new(path, self.context());
         request.overrides = self.interface.added_to(Overrides::default())?;
         for dim in &self.dims {
-            request.bindings.dims.insert(dim.name.as_str().into(), dim.value);
+            request.bindings.dims.insert(dim.name.as_str().into(), dim.value.clone());
         }
         let named = session.follow_to_model(&mut request)?;
         let compilation = session.db.compile(&request)?;

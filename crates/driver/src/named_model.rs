@@ -12,7 +12,7 @@
 use std::collections::BTreeMap;
 
 use tuck_config::{GivenValue, relative_to};
-use tuck_ir::{Diagnostic, Name, Site};
+use tuck_ir::{Diagnostic, DimSize, Name, Site};
 use tuck_ops::Checked;
 
 use crate::compilation::Compilation;
@@ -25,7 +25,7 @@ pub struct NamedModel {
     /// Where the header names the file.
     pub site: Site,
     path: Name,
-    dims: BTreeMap<Name, usize>,
+    dims: BTreeMap<Name, DimSize>,
     fixed: BTreeMap<Name, GivenValue>,
     returned: Vec<Name>,
     /// The line that gives each dimension, input, value and `.npy` file.
@@ -61,9 +61,8 @@ impl NamedModel {
     pub(crate) fn add_dim(&mut self, directive: &Directive<'_>) -> Checked<()> {
         let site = &directive.value_site;
         let (name, size) = directive.assignment("NAME=N, as in `batch=1`")?;
-        let Ok(size) = size.parse() else {
-            return Err(fault(site, format!("`{size}` is not a size")).help("write it as in `128`"));
-        };
+        let not_a_size = |help: &str| fault(site, format!("`{size}` is not a size")).help(help);
+        let size = size.parse().map_err(not_a_size)?;
         if self.dims.contains_key(name) {
             return Err(given_twice(name, site));
         }
@@ -100,8 +99,8 @@ impl NamedModel {
     /// Makes a request one for this model. Where both set something, the request wins.
     pub fn apply_to(&self, request: &mut Request) {
         request.model = self.path.clone();
-        for (name, &size) in &self.dims {
-            request.bindings.dims.entry(name.clone()).or_insert(size);
+        for (name, size) in &self.dims {
+            request.bindings.dims.entry(name.clone()).or_insert_with(|| size.clone());
         }
         for (name, value) in &self.fixed {
             request.overrides.fixed.entry(name.clone()).or_insert_with(|| value.clone());

@@ -4,13 +4,13 @@
 //! one part of that. Passes read only projections, so an edit reaches just the passes whose part it
 //! has changed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_config::options::Autodiff;
 use tuck_config::{
     Engine, Keep, ListedPass, Overrides, Pass, Pipeline, PortPlaces, Target, read_pipeline,
 };
-use tuck_ir::{Diagnostic, Name};
+use tuck_ir::{Diagnostic, DimSize, Name};
 use tuck_ops::{Checked, Library};
 
 use crate::database::Db;
@@ -99,6 +99,11 @@ pub(crate) fn autodiff(db: &dyn Db, setup: Setup) -> Checked<Option<Autodiff>> {
 #[salsa::tracked]
 pub(crate) fn keep(db: &dyn Db, setup: Setup) -> Checked<Keep> {
     Ok(pipeline(db, setup)?.keep.clone())
+}
+
+#[salsa::tracked]
+pub(crate) fn dims(db: &dyn Db, setup: Setup) -> Checked<BTreeMap<Name, DimSize>> {
+    Ok(pipeline(db, setup)?.dims.clone())
 }
 
 #[salsa::tracked]

@@ -7,14 +7,17 @@
 use tuck_ir::{Cause, Diagnostic, Name, Origin, Value};
 use tuck_ops::{Branch, Checked, Hazard};
 
-use crate::dependence::{SourceInputs, not_static};
+use crate::dependence::{
+    SourceInputs, advice_to_size, bound_refusal, described, not_static, source_dimensions,
+};
 use crate::importer::Importer;
 use crate::statics::BranchChoice;
 
 impl Importer<'_, '_> {
     /// Whether a condition of one element holds, if that can be known while compiling.
     pub fn static_condition(&mut self, condition: Value) -> Checked<Option<bool>> {
-        if self.statics.dependence(self.builder.graph(), condition).on_unknown_input {
+        let dependence = self.statics.dependence(self.builder.graph(), condition);
+        if dependence.on_unknown_input || dependence.on_size {
             return Ok(None);
         }
         match self.statics.evaluate(&self.builder, condition, "cond") {
@@ -79,7 +82,19 @@ impl Importer<'_, '_> {
 
     /// The refusal of a choice whose condition is not static, and whose branches can't both run
     /// because of this obstacle.
-    pub fn undecidable_branch(&self, condition: Value, obstacle: &str) -> Diagnostic {
+    pub fn undecidable_branch(&mut self, condition: Value, obstacle: &str) -> Diagnostic {
+        let dependence = self.statics.dependence(self.builder.graph(), condition);
+        if dependence.on_size && !dependence.on_input {
+            let dimensions = source_dimensions(self.builder.graph(), condition);
+            let message = format!(
+                "`cond` depends on {}, so both branches must run and give the same types, but \
+                 {obstacle}",
+                described(&dimensions)
+            );
+            let advice = advice_to_size(&dimensions);
+            let help = format!("give a range that always takes one branch, or {advice}");
+            return bound_refusal(message).help(help);
+        }
         let inputs = SourceInputs::of(self.builder.graph(), condition);
         let message = format!(
             "`cond` depends on {inputs}, so both branches must run and give the same types, but \

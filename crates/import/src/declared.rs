@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use tuck_ir::{DType, Diagnostic, Name, Tensor, Type, listed};
+use tuck_ir::{DType, Diagnostic, DimSize, Name, Tensor, Type, listed};
 use tuck_ops::Interface;
 
 /// The declared extent of one axis.
@@ -182,8 +182,8 @@ impl Ports {
 /// What the caller says about the things that a model leaves open.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Bindings {
-    /// The extents of dimensions, by name.
-    pub dims: BTreeMap<Name, usize>,
+    /// The sizes of dimensions, by name.
+    pub dims: BTreeMap<Name, DimSize>,
     /// The types of the actual inputs, which bind their dimensions too. An optional input is an
     /// input of the graph only if it is here.
     pub types: BTreeMap<Name, Type>,

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use tuck_ir::{Cause, Diagnostic, Graph, Node, OpKind, Value, ValueMap, listed};
-use tuck_ops::fix_option;
+use tuck_ir::{Cause, Diagnostic, Dimension, Graph, Node, OpKind, Value, ValueMap, listed};
+use tuck_ops::{fix_option, option_text};
 
 /// An input of at most this many elements looks like a setting, and not like data. Only such inputs
 /// are worth fixing.
@@ -20,6 +20,8 @@ pub struct Dependence {
     pub on_unknown_input: bool,
     /// On a stored float tensor of more than one element.
     pub on_weight: bool,
+    /// On the size that a run gives a bounded dimension.
+    pub on_size: bool,
 }
 
 impl Dependence {
@@ -33,6 +35,7 @@ impl Dependence {
             on_input: self.on_input || other.on_input,
             on_unknown_input: self.on_unknown_input || other.on_unknown_input,
             on_weight: self.on_weight || other.on_weight,
+            on_size: self.on_size || other.on_size,
         }
     }
 }
@@ -60,6 +63,7 @@ impl Dependences {
                 on_input: is_input,
                 on_unknown_input: is_input && !is_given(node),
                 on_weight: is_stored && node.ty.dtype.is_float() && node.ty.elements() > 1,
+                on_size: node.ty.is_bounded() || node.op.is_bounded(),
             };
             for &operand in &node.operands {
                 dependence = dependence.union(self.table[operand]);
@@ -70,6 +74,23 @@ impl Dependences {
     }
 }
 
+/// A value's node and all that it is computed from, in the graph's order.
+fn with_ancestors(graph: &Graph, value: Value) -> impl Iterator<Item = &Node> {
+    let mut ancestors = BTreeSet::new();
+    let mut worklist = vec![value];
+    while let Some(value) = worklist.pop() {
+        if ancestors.insert(value) {
+            worklist.extend(&graph[value].operands);
+        }
+    }
+    ancestors.into_iter().map(|value| &graph[value])
+}
+
+/// The bounded dimensions that a value is computed from.
+pub(crate) fn source_dimensions(graph: &Graph, value: Value) -> BTreeSet<Dimension> {
+    with_ancestors(graph, value).flat_map(|node| node.ty.dimensions()).collect()
+}
+
 /// The inputs that a value is computed from. They print as in "the inputs `x`, `y`".
 pub(crate) struct SourceInputs<'g> {
     inputs: Vec<&'g Node>,
@@ -77,14 +98,7 @@ pub(crate) struct SourceInputs<'g> {
 
 impl<'g> SourceInputs<'g> {
     pub(crate) fn of(graph: &'g Graph, value: Value) -> Self {
-        let mut ancestors = BTreeSet::new();
-        let mut worklist = vec![value];
-        while let Some(value) = worklist.pop() {
-            if ancestors.insert(value) {
-                worklist.extend(&graph[value].operands);
-            }
-        }
-        let nodes = ancestors.into_iter().map(|value| &graph[value]);
+        let nodes = with_ancestors(graph, value);
         Self { inputs: nodes.filter(|node| matches!(node.op.kind(), OpKind::Input)).collect() }
     }
 
@@ -141,6 +155,48 @@ pub(crate) fn depends_on_data(graph: &Graph, value: Value, purpose: &str) -> Dia
         error = error.at_value(&input.name, "its values are not known");
     }
     error
+}
+
+/// The refusal of a value that must be known while compiling, and depends on data or on sizes.
+pub(crate) fn not_known(
+    graph: &Graph,
+    value: Value,
+    dependence: Dependence,
+    purpose: &str,
+) -> Diagnostic {
+    if dependence.on_input || !dependence.on_size {
+        return depends_on_data(graph, value, purpose);
+    }
+    needs_static_size(format_args!("`{purpose}`"), &source_dimensions(graph, value))
+}
+
+/// The refusal of a `subject`, such as "the number of steps", that these dimensions decide.
+pub fn needs_static_size(
+    subject: impl fmt::Display,
+    dimensions: &BTreeSet<Dimension>,
+) -> Diagnostic {
+    let message = format!(
+        "{subject} depends on {}, and tuck can't make one plan for all its values",
+        described(dimensions)
+    );
+    bound_refusal(message).help(advice_to_size(dimensions))
+}
+
+pub(crate) fn bound_refusal(message: String) -> Diagnostic {
+    Diagnostic { cause: Cause::Unsupported, ..Diagnostic::error("bound", message) }
+}
+
+/// As in "the bounded dimension `n`".
+pub(crate) fn described(dimensions: &BTreeSet<Dimension>) -> String {
+    let names = listed(dimensions.iter().map(|dimension| format!("`{}`", dimension.name)));
+    let plural = if dimensions.len() == 1 { "" } else { "s" };
+    format!("the bounded dimension{plural} {names}")
+}
+
+pub(crate) fn advice_to_size(dimensions: &BTreeSet<Dimension>) -> String {
+    let option = |it: &Dimension| option_text("--dim", &format!("{}={}", it.name, it.high));
+    let options: Vec<String> = dimensions.iter().map(option).collect();
+    format!("compile for one size, as with `{}`", options.join(" "))
 }
 
 /// Makes one refusal of all those that blame data and have the same remedy.

@@ -1,4 +1,4 @@
-//! Giving each input a static type, by finding an extent for every axis that the model leaves open.
+//! Giving each input a type, by finding an extent for every axis that the model leaves open.
 //!
 //! An open axis takes its extent from the first of these that gives one:
 //!
@@ -8,17 +8,18 @@
 //! 4. The tensors that the caller gives for other inputs, if they all agree on that name.
 //! 5. The name read as a formula over other names, as in `past + 1`.
 //!
+//! An axis that `--dim` makes bounded stays so, whatever tensor is given.
+//!
 //! Exporters give one name to axes of different sizes, and runtimes don't mind. So a name only
 //! sizes the axes that nothing else does, and never requires two axes to be equal.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::syntax::{Expr, ExprKind, Infix, parse_expression};
-use tuck_ir::{Cause, Diagnostic, Name, Site, Type, did_you_mean, listed};
-use tuck_ops::language::names_in;
+use tuck_ir::{Cause, Diagnostic, DimSize, Dimension, Extent, Name, Type, did_you_mean, listed};
 use tuck_ops::{Checked, option_text};
 
 use crate::declared::{DeclaredElement, DeclaredInput, Dim};
+use crate::formula::Formula;
 
 /// An axis of an input that has no fixed extent.
 struct OpenAxis {
@@ -43,39 +44,36 @@ fn open_axes(input: &DeclaredInput) -> Vec<OpenAxis> {
     axes
 }
 
-/// A dimension's name as arithmetic on other names, unless it is just a name.
-fn formula(name: &Name) -> Option<Expr> {
-    // Exporters write Python, where only `//` divides integers. A lone `/` is part of a path.
-    if name.replace("//", "").contains('/') {
-        return None;
-    }
-    let expr = parse_expression(&name.replace("//", "/"), &Site::Value(name.clone())).ok()?;
-    match expr.item {
-        ExprKind::Name(_) => None,
-        _ => Some(expr),
-    }
+/// The names that a `--dim` for a formula reads.
+fn variables_of_given(formula: &Name, sizes: &BTreeMap<Name, DimSize>) -> Vec<Name> {
+    let variables = Formula::variables_of(formula);
+    if variables.is_empty() || sizes.contains_key(formula) { vec![formula.clone()] } else { variables }
 }
 
-/// The names that a dimension's formula reads. There are none if it is no formula.
-fn formula_variables(name: &Name) -> Vec<Name> {
-    formula(name).map(|formula| names_in(&formula)).unwrap_or_default()
-}
-
-/// Refuses each of the `sizes` that is for no dimension of these inputs.
-pub(crate) fn unknown_dims(
+/// Refuses each of the `sizes` that names no dimension of these inputs, or is an empty range.
+pub(crate) fn check_sizes(
     inputs: &[&DeclaredInput],
-    sizes: &BTreeMap<Name, usize>,
+    sizes: &BTreeMap<Name, DimSize>,
 ) -> Vec<Diagnostic> {
     let mut names = BTreeSet::new();
     let mut own_names = BTreeSet::new();
     for axis in inputs.iter().flat_map(|input| open_axes(input)) {
-        names.extend(formula_variables(&axis.name));
+        names.extend(Formula::variables_of(&axis.name));
         names.insert(axis.name);
         own_names.insert(axis.own_name);
     }
     let mut errors = Vec::new();
-    for name in sizes.keys() {
-        if !names.contains(name) && !own_names.contains(name) {
+    for (name, size) in sizes {
+        let mut mentioned = vec![name.clone()];
+        match size {
+            DimSize::Formula(formula) => mentioned.extend(variables_of_given(formula, sizes)),
+            DimSize::Bounded { low, high } if low > high => {
+                let message = format!("`{name}` is given the range {size}, which is empty");
+                errors.push(Diagnostic::error("dimension", message).help("give the least size first"));
+            }
+            _ => {}
+        }
+        for name in mentioned.iter().filter(|&it| !names.contains(it) && !own_names.contains(it)) {
             let message = format!("no input of the model has a dimension called `{name}`");
             errors.push(Diagnostic::error("unknown-dim", message).help(did_you_mean(name, &names)));
         }
@@ -85,8 +83,9 @@ pub(crate) fn unknown_dims(
 
 /// The extents of the named dimensions of a model's inputs.
 pub(crate) struct Dimensions<'a> {
-    /// The extents that `--dim` gives.
-    sizes: &'a BTreeMap<Name, usize>,
+    inputs: &'a [&'a DeclaredInput],
+    /// The sizes that `--dim` gives.
+    sizes: &'a BTreeMap<Name, DimSize>,
     /// The types of the tensors that the caller gives, by input.
     actual_types: &'a BTreeMap<Name, Type>,
     /// The extents that each name has in those tensors.
@@ -101,11 +100,12 @@ pub(crate) struct Dimensions<'a> {
 
 impl<'a> Dimensions<'a> {
     pub(crate) fn new(
-        inputs: &[&DeclaredInput],
-        sizes: &'a BTreeMap<Name, usize>,
+        inputs: &'a [&'a DeclaredInput],
+        sizes: &'a BTreeMap<Name, DimSize>,
         actual_types: &'a BTreeMap<Name, Type>,
     ) -> Self {
         let mut dimensions = Self {
+            inputs,
             sizes,
             actual_types,
             observed: BTreeMap::new(),
@@ -139,10 +139,7 @@ impl<'a> Dimensions<'a> {
     /// [`Dimensions::unbound_refusal`] then reports for all the inputs at once.
     pub(crate) fn type_of(&mut self, input: &DeclaredInput) -> Checked<Option<Type>> {
         let ty = match self.actual_types.get(&input.name) {
-            Some(actual) => {
-                self.check_actual(input, actual)?;
-                Some(actual.clone())
-            }
+            Some(actual) => Some(self.actual_type(input, actual)?),
             None => self.declared_type(input)?,
         };
         if let Some(ty) = &ty {
@@ -151,26 +148,32 @@ impl<'a> Dimensions<'a> {
         Ok(ty)
     }
 
-    /// Refuses a tensor that contradicts the input's declaration or a `--dim`.
-    fn check_actual(&self, input: &DeclaredInput, actual: &Type) -> Checked<()> {
+    /// The type of an input for which the caller gives a tensor, which must not contradict its
+    /// declaration or a `--dim`. A bounded axis stays so, and the run checks the tensor against it.
+    fn actual_type(&self, input: &DeclaredInput, actual: &Type) -> Checked<Type> {
         if let Some(declared) = input.ty.mismatch(actual) {
             let message = format!("`{}` is {actual}, but the model takes {declared}", input.name);
             let help = format!("save it as {declared}");
             return Err(Diagnostic::error("input-type", message).help(help));
         }
-        for OpenAxis { index, name, own_name } in open_axes(input) {
-            let name = if self.sizes.contains_key(&own_name) { own_name } else { name };
-            let extent = actual.shape[index];
-            if let Some(&size) = self.sizes.get(&name)
-                && size != extent
-            {
-                return Err(conflict(format!(
-                    "the input `{}` makes `{name}` {extent}, but `--dim` makes it {size}",
-                    input.name
-                )));
+        let mut ty = actual.clone();
+        for axis in open_axes(input) {
+            let name = self.deciding_name(&axis);
+            let given = actual.shape[axis.index];
+            match self.extent(name) {
+                Ok(Some(extent)) if extent.is_bounded() => ty = ty.with_bounded(axis.index, extent),
+                _ => match self.option_extent(name) {
+                    Some(size) if size != Extent::from(given) => {
+                        return Err(conflict(format!(
+                            "the input `{}` makes `{name}` {given}, but `--dim` makes it {size}",
+                            input.name
+                        )));
+                    }
+                    _ => {}
+                },
             }
         }
-        Ok(())
+        Ok(ty)
     }
 
     /// The type of an input for which the caller gives no tensor.
@@ -195,74 +198,125 @@ impl<'a> Dimensions<'a> {
         let Some(dims) = &input.ty.dims else {
             return refuse("has no shape", "declare its axes in the model");
         };
-        let mut extents: Vec<Option<usize>> = dims.iter().map(Dim::fixed).collect();
+        let mut extents: Vec<Option<Extent>> =
+            dims.iter().map(|dim| dim.fixed().map(Extent::from)).collect();
         for axis in open_axes(input) {
-            extents[axis.index] = match self.sizes.get(&axis.own_name) {
-                Some(&size) => Some(size),
-                None => self.extent(&axis.name)?,
-            };
+            let name = self.deciding_name(&axis);
+            extents[axis.index] = self.extent(name)?;
             if extents[axis.index].is_none() {
-                self.mark_unbound(axis.name);
+                self.mark_unbound(name)?;
             }
         }
-        let shape: Option<Vec<usize>> = extents.into_iter().collect();
-        Ok(shape.map(|shape| Type::new(dtype, shape)))
+        let extents: Option<Vec<Extent>> = extents.into_iter().collect();
+        Ok(extents.map(|extents| Type::of_extents(dtype, extents)))
     }
 
-    /// The extent of a name. A formula that can be worked out must agree with its own `--dim`.
-    fn extent(&self, name: &Name) -> Checked<Option<usize>> {
-        let computed = formula(name).and_then(|formula| self.evaluate(&formula));
-        let computed = computed.and_then(|extent| usize::try_from(extent).ok());
-        if let Some(&size) = self.sizes.get(name)
-            && let Some(extent) = computed
-            && size != extent
+    /// The name under which an axis gets its extent.
+    fn deciding_name<'x>(&self, axis: &'x OpenAxis) -> &'x Name {
+        if self.sizes.contains_key(&axis.own_name) { &axis.own_name } else { &axis.name }
+    }
+
+    /// The extent of a name. A formula that can be worked out must agree with its own `--dim`,
+    /// unless that gives another formula in its place.
+    fn extent(&self, name: &Name) -> Checked<Option<Extent>> {
+        let option = self.option_extent(name);
+        if let Some(DimSize::Formula(_)) = self.sizes.get(name) {
+            return Ok(option);
+        }
+        match (option, self.computed_extent(name)) {
+            (Some(size), Some(extent)) if size != extent => Err(conflict(format!(
+                "`--dim` makes `{name}` {}, but the other dimensions make it {extent}",
+                self.sizes[name]
+            ))),
+            // One run's tensor says nothing of the next's.
+            (_, Some(extent)) if extent.is_bounded() => Ok(Some(extent)),
+            (_, computed) => Ok(self.bound_extent(name).or(computed)),
+        }
+    }
+
+    /// The extent of a name that is a formula.
+    fn computed_extent(&self, name: &Name) -> Option<Extent> {
+        let formula = Formula::of(name)?;
+        if let Some(past) = formula.incremented()
+            && let Some(new_tokens) = self.new_tokens_beside(name, past)
         {
-            return Err(conflict(format!(
-                "`--dim` makes `{name}` {size}, but the other dimensions make it {extent}"
-            )));
+            return Some(&self.bound_extent(past)? + &new_tokens);
         }
-        Ok(self.bound_extent(name).or(computed))
+        formula.evaluate(&|name| self.bound_extent(name))
     }
 
-    /// The extent that `--dim` gives a name, or else the one that all the given tensors agree on.
-    fn bound_extent(&self, name: &Name) -> Option<usize> {
-        if let Some(&size) = self.sizes.get(name) {
-            return Some(size);
-        }
-        let observed = self.observed.get(name)?;
-        if observed.len() == 1 { observed.first().copied() } else { None }
-    }
-
-    fn evaluate(&self, formula: &Expr) -> Option<i64> {
-        match &formula.item {
-            ExprKind::Name(name) => self.bound_extent(name)?.try_into().ok(),
-            ExprKind::Literal(literal) => literal.as_int(),
-            ExprKind::Infix(operator, operands) => {
-                let left = self.evaluate(&operands[0])?;
-                let right = self.evaluate(&operands[1])?;
-                match operator {
-                    Infix::Add => left.checked_add(right),
-                    Infix::Subtract => left.checked_sub(right),
-                    Infix::Multiply => left.checked_mul(right),
-                    Infix::Divide => left.checked_div_euclid(right),
-                    _ => None,
-                }
-            }
+    /// The bounded number of new tokens, if the dimension `past + 1` is the length of their mask.
+    ///
+    /// A decoder is often traced on one token, and its mask then named for just that case. It is
+    /// known by its inputs: a cache of four axes that has `past`, and two matrices of integers.
+    fn new_tokens_beside(&self, mask_length: &Name, past: &Name) -> Option<Extent> {
+        let has_past = |input: &&DeclaredInput| match input.ty.dims.as_deref() {
+            Some(dims @ [_, _, _, _]) => dims.contains(&Dim::Named(past.clone())),
+            _ => false,
+        };
+        let lengths: BTreeSet<&Name> = self.inputs.iter().filter_map(|it| row_length(it)).collect();
+        let is_decoder = lengths.contains(mask_length) && self.inputs.iter().any(has_past);
+        let others: Vec<&Name> = lengths.into_iter().filter(|it| *it != mask_length).collect();
+        match others[..] {
+            [tokens] if is_decoder => self.option_extent(tokens).filter(Extent::is_bounded),
             _ => None,
         }
     }
 
+    /// The extent that `--dim` gives a name, or else the one that all the given tensors agree on.
+    fn bound_extent(&self, name: &Name) -> Option<Extent> {
+        match self.sizes.get(name) {
+            Some(DimSize::Formula(_)) => self.option_extent(name),
+            _ => self.own_extent(name),
+        }
+    }
+
+    /// The extent that `--dim` gives a name.
+    fn option_extent(&self, name: &Name) -> Option<Extent> {
+        let DimSize::Formula(text) = self.sizes.get(name)? else { return self.own_extent(name) };
+        self.own_extent(text).or_else(|| Formula::of(text)?.evaluate(&|it| self.own_extent(it)))
+    }
+
+    /// As [`Self::bound_extent`], for a name that is given no formula. Formulas that users give can
+    /// read only such names, so they never go round in a circle.
+    fn own_extent(&self, name: &Name) -> Option<Extent> {
+        match self.sizes.get(name) {
+            Some(&DimSize::Fixed(size)) => Some(size.into()),
+            Some(&DimSize::Bounded { low, high }) => {
+                Some(Dimension { name: name.clone(), low: low.min(high), high }.into())
+            }
+            Some(DimSize::Formula(_)) => None,
+            None => {
+                let observed = self.observed.get(name)?;
+                observed.first().filter(|_| observed.len() == 1).map(|&size| size.into())
+            }
+        }
+    }
+
     /// Notes what the user must bind to give this name an extent.
-    fn mark_unbound(&mut self, name: Name) {
-        let mut missing = formula_variables(&name);
+    fn mark_unbound(&mut self, name: &Name) -> Checked<()> {
+        if let Some(DimSize::Formula(formula)) = self.sizes.get(name) {
+            let mut missing = variables_of_given(formula, self.sizes);
+            missing.retain(|it| self.own_extent(it).is_none() && !self.sizes.contains_key(it));
+            if missing.is_empty() {
+                let message = format!("`--dim` makes `{name}` `{formula}`, which gives no size");
+                let help = "use `+`, `-`, `*` and `//`, on dimensions that have sizes or ranges";
+                return Err(Diagnostic::error("dimension", message).help(help));
+            }
+            // A name that the model doesn't have has been refused already.
+            self.unbound.extend(missing.into_iter().filter(|it| self.owners.contains_key(it)));
+            return Ok(());
+        }
+        let mut missing = Formula::variables_of(name);
         missing.retain(|variable| self.bound_extent(variable).is_none());
         // If `past` is an axis too, the user must size it anyway, and `past + 1` then follows.
         let all_are_axes = missing.iter().all(|variable| self.owners.contains_key(variable));
         if !missing.is_empty() && all_are_axes {
             self.unbound.extend(missing);
         } else {
-            self.unbound.insert(name);
+            self.unbound.insert(name.clone());
         }
+        Ok(())
     }
 
     /// One refusal for all the dimensions that were needed and have no extent.
@@ -277,13 +331,21 @@ impl<'a> Dimensions<'a> {
             help += &format!("; where axes of one name differ, size each as in `{}`", option(axis));
         }
         let names = listed(self.unbound.iter().map(|name| format!("`{name}`")));
-        let message = format!("tuck plans for static shapes, and needs a size for {names}");
+        let message = format!("tuck plans memory ahead, and needs a size for {names}");
         let mut error = Diagnostic::error("unbound-dim", message).help(help);
         error.cause = Cause::UnsizedDimension;
         for name in &self.unbound {
             error = error.at_value(&self.owners[name], format!("has `{name}`"));
         }
         Some(error)
+    }
+}
+
+/// The name of an input's last axis, if it is a matrix of integers or bools.
+fn row_length(input: &DeclaredInput) -> Option<&Name> {
+    match input.ty.dims.as_deref()? {
+        [_, Dim::Named(length)] if !input.ty.dtype()?.is_float() => Some(length),
+        _ => None,
     }
 }
 

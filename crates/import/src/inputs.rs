@@ -6,7 +6,7 @@ use tuck_ir::{Name, Type, Value};
 use tuck_ops::{Checked, FixedInput, FixedValue};
 
 use crate::declared::DeclaredInput;
-use crate::dims::{Dimensions, unknown_dims};
+use crate::dims::{Dimensions, check_sizes};
 use crate::importer::Importer;
 
 /// An input that [`Importer::add_inputs`] has dealt with. The reader must not add its default.
@@ -40,7 +40,7 @@ impl Importer<'_, '_> {
         };
         // An input that nothing needs is dropped, but its dimensions may still be given sizes.
         let open: Vec<&DeclaredInput> = inputs.iter().filter(|input| is_open(input)).collect();
-        self.errors.extend(unknown_dims(&open, &bindings.dims));
+        self.errors.extend(check_sizes(&open, &bindings.dims));
 
         let is_added = |input: &DeclaredInput| is_open(input) && input.is_needed;
         let needed: Vec<&DeclaredInput> = inputs.iter().filter(|input| is_added(input)).collect();

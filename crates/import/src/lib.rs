@@ -3,12 +3,12 @@
 //! A format has a [`ModelReader`], which decodes the file and converts its operators. It builds its
 //! graph through an [`Importer`], which does the rest:
 //!
-//! 1. [`Importer::add_inputs`] gives each input a static type, from the dimensions that the caller
+//! 1. [`Importer::add_inputs`] gives each input a type, from the dimensions that the caller
 //!    binds, and turns fixed inputs into constants.
 //! 2. The reader enters the file's tensors in [`StoredTensors`], which records where their bytes
 //!    lie without reading them.
 //! 3. The reader converts each operator. Where an operand decides a shape or an attribute, it asks
-//!    [`StaticValues`] for its elements.
+//!    [`StaticValues`] for its elements. Those may be extents, if a dimension is bounded.
 //! 4. [`Importer::finish`] sorts the stored tensors into weights and constants, and returns the
 //!    graph or the errors.
 //!
@@ -19,6 +19,7 @@ mod calls;
 mod declared;
 mod dependence;
 mod dims;
+mod formula;
 mod importer;
 mod inputs;
 mod inventory;
@@ -28,6 +29,7 @@ mod roles;
 mod settle;
 mod statics;
 mod stored;
+mod symbolic;
 mod weight_data;
 
 use std::collections::BTreeSet;
@@ -36,7 +38,7 @@ use tuck_ir::Diagnostic;
 use tuck_ops::{Interface, Library, Oracle};
 
 pub use declared::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim, PortInfo, Ports};
-pub use dependence::Dependence;
+pub use dependence::{Dependence, needs_static_size};
 pub use importer::{Importer, ModelFormat};
 pub use inputs::AddedInput;
 pub use inventory::Inventory;
@@ -59,7 +61,7 @@ pub trait ModelReader {
     /// What a caller may supply under this interface, and what it may not.
     fn ports(&self, library: &Library, interface: &Interface) -> Ports;
 
-    /// The model as a typed graph with static shapes, or the reasons that it can't be one.
+    /// The model as a typed graph, or the reasons that it can't be one.
     fn import(
         &self,
         oracle: &dyn Oracle,

@@ -17,8 +17,9 @@ use tuck_ir::{Graph, Limit, Node, Tensor, Value};
 use tuck_ops::{Builder, Checked};
 
 use crate::declared::Bindings;
-use crate::dependence::{Dependence, Dependences, depends_on_data};
+use crate::dependence::{Dependence, Dependences, depends_on_data, not_known};
 use crate::stored::StoredTensors;
+use crate::symbolic::Symbols;
 
 /// A value that is the result of one branch or of the other.
 #[derive(Clone, Copy)]
@@ -41,6 +42,7 @@ enum SearchStep {
 pub struct StaticValues<'m> {
     /// The tensors that the file stores.
     pub stored: StoredTensors<'m>,
+    pub(crate) symbols: Symbols,
     bindings: &'m Bindings,
     dependences: Dependences,
     choices: FxHashMap<Value, BranchChoice>,
@@ -54,6 +56,7 @@ impl<'m> StaticValues<'m> {
     pub(crate) fn new(stored: StoredTensors<'m>, bindings: &'m Bindings) -> Self {
         Self {
             stored,
+            symbols: Symbols::default(),
             bindings,
             dependences: Dependences::default(),
             choices: FxHashMap::default(),
@@ -96,8 +99,8 @@ impl<'m> StaticValues<'m> {
         let dependence = self.dependence(builder.graph(), wanted);
         // Training changes the weights, so what they make of an input holds for one step only.
         let changes_in_training = self.bindings.is_differentiated && dependence.is_activation();
-        if dependence.on_unknown_input || changes_in_training {
-            return Err(depends_on_data(builder.graph(), wanted, purpose));
+        if dependence.on_unknown_input || dependence.on_size || changes_in_training {
+            return Err(not_known(builder.graph(), wanted, dependence, purpose));
         }
         // Evaluation is put off for as long as possible, so that too much work is refused before
         // any is done. Only a choice needs some elements before the search can go on.

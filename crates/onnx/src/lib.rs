@@ -1,7 +1,7 @@
 //! The reader of ONNX models.
 //!
 //! A [`Model`] is a decoded file. As a [`ModelReader`](tuck_import::ModelReader) it becomes a typed
-//! graph with static shapes. This crate holds only what is particular to ONNX, and leaves
+//! graph. This crate holds only what is particular to ONNX, and leaves
 //! dimensions, weights and static values to [`tuck_import`].
 //!
 //! | Module | Job |

@@ -1,7 +1,7 @@
 //! Printing pipelines and passes as YAML that names no other file. It reads back as the same value.
 
 use serde_json::{Map, Value, json};
-use tuck_ir::{Diagnostic, Name};
+use tuck_ir::{Diagnostic, DimSize, Name};
 
 use super::interface::{Fix, GivenValue};
 use super::resolved::Pipeline;
@@ -29,6 +29,7 @@ impl Pipeline {
             "doc": self.doc,
             "target": self.target,
             "keep": self.keep,
+            "dim": Map::from_iter(self.dims.iter().map(sized_dim)),
             "fix": Map::from_iter(self.fixed.iter().map(fixed_input)),
             "return": Vec::from_iter(self.returned.iter().map(|returned| &*returned.name)),
             "rounding": self.rounding,
@@ -115,6 +116,14 @@ fn pass_file(engine: EngineName, options: Value, nested: Value) -> Value {
     }
     keys.extend(without_blanks(nested));
     keys.into()
+}
+
+fn sized_dim((name, size): (&Name, &DimSize)) -> (String, Value) {
+    let value = match size {
+        DimSize::Fixed(number) => json!(number),
+        other => json!(other.to_string()),
+    };
+    (name.to_string(), value)
 }
 
 fn fixed_input((name, fix): (&Name, &Fix)) -> (String, Value) {

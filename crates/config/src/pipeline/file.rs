@@ -37,6 +37,10 @@ pub(crate) struct PipelineFile {
     /// overwritten.
     #[serde(default)]
     keep: Nested<Option<Keep>>,
+    /// The sizes of the model's named dimensions. Give each a number, or a range such as `1..128`
+    /// from which each run chooses.
+    #[serde(default)]
+    dim: Nested<serde_json::Map<String, serde_json::Value>>,
     /// Inputs to turn into constants. Give each a number, `true`, `false` or a `.npy` file.
     #[serde(default)]
     fix: Nested<serde_json::Map<String, serde_json::Value>>,

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use serde_yaml::Value;
-use tuck_ir::{Name, Scalar, Site, Tensor};
+use tuck_ir::{DimSize, Name, Scalar, Site, Tensor};
 
 use super::nodes::bad_pipeline;
 use crate::files::relative_to;
@@ -57,6 +57,12 @@ pub struct Returned {
     pub name: Name,
     /// Where the pipeline names it, unless the command line does.
     pub site: Option<Site>,
+}
+
+/// Reads one value under `dim`.
+pub(super) fn read_dim(entry: &Document) -> ReadResult<DimSize> {
+    let not_a_size = |help: &str| bad_pipeline(&entry.site, "this is not a size", help);
+    word(&entry.value).unwrap_or_default().parse().map_err(not_a_size)
 }
 
 /// Reads one value under `fix`. A path is relative to the file `from`.

@@ -38,6 +38,8 @@ pub(super) struct Loader<'a> {
     pub(super) keys: BTreeMap<&'static str, Document>,
     /// Each `fix` mapping, outermost first. They are merged input by input.
     pub(super) fixes: Vec<Document>,
+    /// Each `dim` mapping, outermost first. They are merged dimension by dimension.
+    pub(super) dims: Vec<Document>,
     /// The options that `--set` gives, each with the name of its pass. They are kept for the
     /// passes within an option such as `measure`, which are read last.
     pub(super) set_options: Vec<(Name, Document)>,
@@ -72,6 +74,7 @@ impl<'a> Loader<'a> {
             parameters: Parameters::default(),
             keys: BTreeMap::new(),
             fixes: Vec::new(),
+            dims: Vec::new(),
             set_options: Vec::new(),
             declared: Vec::new(),
             ops: Vec::new(),
@@ -155,6 +158,7 @@ impl<'a> Loader<'a> {
             };
             self.parameters.values.entry(name).or_insert(value);
         }
+        self.dims.extend(document.get("dim"));
         for key in ["target"].into_iter().chain(SETTABLE) {
             if let Some(value) = document.get(key) {
                 self.keys.entry(key).or_insert(value);

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
-use tuck_ir::{Diagnostic, Name, did_you_mean};
+use tuck_ir::{Diagnostic, DimSize, Name, did_you_mean};
 
 use super::draft::{self, Draft};
 use super::file::Keep;
-use super::interface::{Fix, Returned, read_given, read_returned};
+use super::interface::{Fix, Returned, read_dim, read_given, read_returned};
 use super::load::{Loader, SETTABLE};
 use super::nodes::bad_pipeline;
 use super::overrides::{Overrides, parse_setting};
@@ -48,6 +48,7 @@ impl Loader<'_> {
         Ok(Pipeline {
             doc: doc.trim().into(),
             keep: self.key_or("keep", Keep::All(false))?,
+            dims: self.dims()?,
             fixed: self.fixed()?,
             returned: self.returned()?,
             rounding: self.key_or("rounding", true)?,
@@ -72,6 +73,8 @@ impl Loader<'_> {
             let setting = parse_setting(text);
             if let Some(key) = SETTABLE.into_iter().find(|settable| settable == key) {
                 self.keys.insert(key, setting);
+            } else if key == "dim" {
+                self.dims.insert(0, setting);
             } else if key == "fix" {
                 self.fixes.insert(0, setting);
             } else if let Some((pass, option)) = key.split_once('.')
@@ -106,6 +109,22 @@ impl Loader<'_> {
             Some(node) => self.parameters.substitute(node)?.read(),
             None => Ok(default),
         }
+    }
+
+    /// The sizes of dimensions. The outermost file's wins.
+    fn dims(&self) -> ReadResult<BTreeMap<Name, DimSize>> {
+        let mut dims = BTreeMap::new();
+        for mapping in self.dims.iter().filter(|mapping| !mapping.value.is_null()) {
+            let entries = mapping.entries().ok_or_else(|| {
+                let help = "write it as in `{ batch: 1, sequence: 1..128 }`";
+                bad_pipeline(&mapping.site, "`dim` must be a mapping", help)
+            })?;
+            for (name, entry) in entries {
+                let size = read_dim(&self.parameters.substitute(&entry)?)?;
+                dims.entry(name.into()).or_insert(size);
+            }
+        }
+        Ok(dims)
     }
 
     /// The inputs to fix. The command line's value wins, and then the outermost file's.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use tuck_ir::{Diagnostic, Name, Site};
+use tuck_ir::{Diagnostic, DimSize, Name, Site};
 
 use super::file::Keep;
 use super::interface::{Fix, Returned};
@@ -34,6 +34,8 @@ pub struct Pipeline {
     pub ops: Vec<OpDeclaration>,
     /// The inputs that must survive a run.
     pub keep: Keep,
+    /// The sizes of the model's dimensions, except where the command line gives others.
+    pub dims: BTreeMap<Name, DimSize>,
     /// The inputs that become constants.
     pub fixed: BTreeMap<Name, Fix>,
     /// The values that become the outputs. If there are none, the model keeps its own.

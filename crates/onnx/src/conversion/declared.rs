@@ -42,21 +42,34 @@ impl<'o> NodeConversion<'_, 'o, '_> {
 
     /// Turns a static input, if the node has it, into an attribute of the op.
     pub(crate) fn input_to_attribute(&mut self, index: usize, name: &str) -> Checked<()> {
-        use AttrType::{Axes, Float, Floats, Ints, Number, Sizes};
+        use AttrType::{Axes, Floats, Ints, Sizes};
 
-        let Some(mut elements) = self.optional_static_input(index, name)? else { return Ok(()) };
-        let kind = self.slot(name)?.kind;
-        if !matches!(kind, Float | Floats | Number) {
+        if self.peek(index).is_none() {
+            return Ok(());
+        }
+        let elements = self.attribute_elements(index, name)?;
+        let is_list = matches!(self.slot(name)?.kind, Ints | Sizes | Axes | Floats);
+        match &elements[..] {
+            [only] if !is_list => self.set(name, only.clone()),
+            _ => self.set(name, elements),
+        }
+        Ok(())
+    }
+
+    /// Takes an input, and gives its elements as the op's attribute of this name holds them.
+    fn attribute_elements(&mut self, index: usize, name: &str) -> Checked<Vec<Attr>> {
+        use AttrType::{Float, Floats, Number};
+
+        if let Some(extents) = self.bounded_input(index, name)? {
+            return Ok(extents.into_iter().map(Attr::from).collect());
+        }
+        let mut elements = self.static_input(index, name)?;
+        if !matches!(self.slot(name)?.kind, Float | Floats | Number) {
             // ONNX may hold a count in a float tensor. One that isn't whole is refused by the op.
             let as_integer = |element: Scalar| element.literal_of(DType::I64).unwrap_or(element);
             elements = elements.into_iter().map(as_integer).collect();
         }
-        let is_list = matches!(kind, Ints | Sizes | Axes | Floats);
-        match elements[..] {
-            [only] if !is_list => self.set(name, only),
-            _ => self.set(name, elements.into_iter().collect::<Attr>()),
-        }
-        Ok(())
+        Ok(elements.into_iter().map(Attr::from).collect())
     }
 
     /// Adds the op that the library declares for the node's operator, with all the inputs and

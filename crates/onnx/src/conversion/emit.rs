@@ -1,6 +1,6 @@
 //! Short ways to add the ops that converters often need. None of them takes anything from the node.
 
-use tuck_ir::{Attr, DType, Scalar, Tensor, Type, Value};
+use tuck_ir::{Attr, DType, Extent, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
 use super::NodeConversion;
@@ -13,6 +13,11 @@ pub(crate) fn compute_dtype(dtype: DType) -> DType {
 /// A tensor of one axis, with these elements.
 pub(crate) fn vector(dtype: DType, elements: &[Scalar]) -> Tensor {
     Tensor::from_fn(Type::new(dtype, [elements.len()]), |position| elements[position])
+}
+
+/// A static shape, as extents.
+pub(crate) fn as_extents(shape: &[usize]) -> Vec<Extent> {
+    shape.iter().map(|&extent| extent.into()).collect()
 }
 
 impl NodeConversion<'_, '_, '_> {
@@ -64,15 +69,20 @@ impl NodeConversion<'_, '_, '_> {
 
     /// The value in this shape, with no op if it has that already.
     pub(crate) fn reshape(&mut self, x: Value, shape: &[usize]) -> Checked<Value> {
-        if *self.builder[x].ty.shape == *shape {
+        self.reshape_to(x, &as_extents(shape))
+    }
+
+    /// As [`Self::reshape`], for axes that may be bounded.
+    pub(crate) fn reshape_to(&mut self, x: Value, extents: &[Extent]) -> Checked<Value> {
+        if self.builder[x].ty.extents() == extents {
             return Ok(x);
         }
-        self.op_with("reshape", x, "shape", shape.to_vec())
+        self.op_with("reshape", x, "shape", extents.to_vec())
     }
 
     /// The value broadcast to this shape.
-    pub(crate) fn expand(&mut self, x: Value, shape: &[usize]) -> Checked<Value> {
-        self.op_with("expand", x, "shape", shape.to_vec())
+    pub(crate) fn expand(&mut self, x: Value, extents: &[Extent]) -> Checked<Value> {
+        self.op_with("expand", x, "shape", extents.to_vec())
     }
 
     pub(crate) fn transpose(&mut self, x: Value, permutation: &[usize]) -> Checked<Value> {

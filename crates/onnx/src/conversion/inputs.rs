@@ -1,9 +1,10 @@
 //! Taking a node's inputs, as values of the graph or as static elements.
 
-use tuck_ir::{Attr, DType, Diagnostic, Scalar, Type, Value};
+use tuck_import::needs_static_size;
+use tuck_ir::{Attr, DType, Diagnostic, Extent, Scalar, Type, Value, listed};
 use tuck_ops::Checked;
 
-use super::NodeConversion;
+use super::{NodeConversion, as_extents};
 use crate::errors::malformed;
 use crate::{proto, slices};
 
@@ -53,12 +54,51 @@ impl<'m> NodeConversion<'_, '_, 'm> {
 
     /// Takes an optional input, which must have this shape.
     pub(crate) fn shaped_input(&mut self, index: usize, shape: &[usize]) -> Checked<Option<Value>> {
+        self.input_of_extents(index, &as_extents(shape))
+    }
+
+    /// As [`Self::shaped_input`], for axes that may be bounded.
+    pub(crate) fn input_of_extents(
+        &mut self,
+        index: usize,
+        extents: &[Extent],
+    ) -> Checked<Option<Value>> {
         let Some(value) = self.optional_input(index) else { return Ok(None) };
         let ty = self.ty(value);
-        if *ty.shape != *shape {
-            return Err(malformed(format!("input {index} is {ty}, but needs the shape {shape:?}")));
+        if ty.extents() != extents {
+            let shape = listed(extents);
+            return Err(malformed(format!("input {index} is {ty}, but needs the shape [{shape}]")));
         }
         Ok(Some(value))
+    }
+
+    /// Refuses the node if an input that has not been taken has a bounded axis.
+    pub(crate) fn require_static_shapes(&self) -> Checked<()> {
+        let mut types = self.inputs.iter().flatten().map(|&input| &self.builder[input].ty);
+        match types.find(|ty| ty.is_bounded()) {
+            Some(ty) => Err(needs_static_size(format_args!("the shape {ty}"), &ty.dimensions())),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes an input if its elements depend on the sizes of a run, and gives them. The operator
+    /// calls it `name`.
+    pub(crate) fn bounded_input(&mut self, index: usize, name: &str) -> Checked<Option<Vec<Extent>>> {
+        let Some(value) = self.peek(index) else { return Ok(None) };
+        let elements = self.statics.bounded_elements(self.builder, value, name)?;
+        if elements.is_some() {
+            self.ignore_input(index);
+        }
+        Ok(elements)
+    }
+
+    /// As [`Self::static_ints`], for integers that may depend on the sizes of a run.
+    pub(crate) fn extents(&mut self, index: usize, name: &str) -> Checked<Option<Vec<Extent>>> {
+        if let Some(extents) = self.bounded_input(index, name)? {
+            return Ok(Some(extents));
+        }
+        let ints = self.static_ints(index, name)?;
+        Ok(ints.map(|ints| ints.into_iter().map(Extent::from).collect()))
     }
 
     /// Puts a value in the place of an input, as if the node had it and it were not taken yet. The

@@ -4,6 +4,10 @@
 //! Whatever is left at the end is refused, so nothing that could change the meaning is ever dropped
 //! by oversight.
 //!
+//! An axis may be bounded, and [`Type::shape`] then has its greatest extent. So a converter that
+//! computes with a shape reads [`Type::extents`], or first calls
+//! [`NodeConversion::require_static_shapes`].
+//!
 //! A node is converted once for each of its outputs, since an op of tuck has one result.
 
 mod attributes;
@@ -16,7 +20,7 @@ use tuck_ir::{Attr, Name, Type, Value};
 use tuck_ops::{Builder, Checked, Declaration};
 
 pub(crate) use self::declared::is_same_word;
-pub(crate) use self::emit::{compute_dtype, vector};
+pub(crate) use self::emit::{as_extents, compute_dtype, vector};
 use crate::attributes::Attributes;
 use crate::errors::unsupported;
 use crate::proto::Node;

@@ -22,7 +22,8 @@ pub(super) const POSITION_AXIS: usize = 2;
 /// The outputs are the result, the keys and the values with their past, and the scores.
 pub(super) fn attention(cx: &mut NodeConversion) -> Checked<Value> {
     let needs_f64 = cx.dtype("softmax_precision")? == Some(DType::F64);
-    let past_length = cx.peek_type(PAST_KEYS).and_then(|ty| ty.shape.get(POSITION_AXIS).copied());
+    let past_type = cx.peek_type(PAST_KEYS).filter(|ty| ty.rank() > POSITION_AXIS);
+    let past_length = past_type.map(|ty| ty.extent(POSITION_AXIS));
     let lacks_one_past = cx.peek(PAST_KEYS).is_some() != cx.peek(PAST_VALUES).is_some();
     if lacks_one_past || (past_length.is_some() && cx.peek(KEY_LENGTHS).is_some()) {
         return Err(malformed(
@@ -52,7 +53,7 @@ pub(super) fn attention(cx: &mut NodeConversion) -> Checked<Value> {
     }
 
     let position = cx.output_position();
-    cx.set("past_length", past_length.unwrap_or(0));
+    cx.set("past_length", past_length.unwrap_or_default());
     // The op has just two results, which are the node's first output and its last.
     cx.set("result", position.saturating_sub(2));
     // It is added for every output, since that is what takes and checks the attributes.

@@ -31,13 +31,12 @@ fn running_totals(
     let is_reversed = cx.flag("reverse")?;
     let ty = cx.ty(x);
     let axis = resolve_axis(axis, ty.rank())?;
-    let steps = ty.shape[axis];
-    slices::check_unrollable(steps)?;
+    let steps = slices::steps_along(&ty, axis)?;
     let slice_type = slices::without_axis(&ty, axis);
     let wide = compute_dtype(ty.dtype);
 
     let identity = cx.scalar(wide, identity)?;
-    let mut total = cx.expand(identity, &slice_type.shape)?;
+    let mut total = cx.expand(identity, &slice_type.extents())?;
     let mut totals = Vec::new();
     for step in 0..steps {
         let index = if is_reversed { steps - 1 - step } else { step };
@@ -58,11 +57,13 @@ fn running_totals(
 pub(super) fn determinant(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     let ty = cx.ty(x);
-    let (batch, order) = match &*ty.shape {
-        [batch @ .., rows, columns] if rows == columns => (batch, *rows),
+    let extents = ty.extents();
+    let (batch, order) = match &extents[..] {
+        [batch @ .., rows, columns] if rows == columns => {
+            (batch, slices::steps_along(&ty, batch.len())?)
+        }
         _ => return Err(malformed(format!("{ty} is not square"))),
     };
-    slices::check_unrollable(order)?;
     let wide = ty.dtype.max(DType::F32);
     let mut matrix = cx.cast(x, wide)?;
     let one = cx.scalar(wide, Scalar::Int(1))?;

@@ -7,7 +7,8 @@
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{Attr, DType, Value, broadcast};
+use tuck_import::needs_static_size;
+use tuck_ir::{Attr, DType, Extent, Value};
 use tuck_ops::Checked;
 
 use crate::conversion::NodeConversion;
@@ -40,7 +41,7 @@ struct EinsumEquation {
     factors: Vec<Factor>,
     result: Vec<AxisLabel>,
     /// The extent of each label, after broadcasting.
-    extents: BTreeMap<AxisLabel, usize>,
+    extents: BTreeMap<AxisLabel, Extent>,
 }
 
 pub(super) fn einsum(cx: &mut NodeConversion) -> Checked<Value> {
@@ -65,12 +66,16 @@ fn parse_equation(cx: &NodeConversion, text: &str, inputs: Vec<Value>) -> Option
     let mut extents = BTreeMap::new();
     let mut occurrences: BTreeMap<AxisLabel, usize> = BTreeMap::new();
     for (term, value) in left.split(',').zip(inputs) {
-        let shape = cx.ty(value).shape;
+        let shape = cx.ty(value).extents();
         let ellipsis_rank = (shape.len() + ELLIPSIS.len()).saturating_sub(term.len());
         let labels = parse_labels(term, ellipsis_rank).filter(|it| it.len() == shape.len())?;
-        for (&label, &extent) in labels.iter().zip(shape.iter()) {
-            let known = extents.entry(label).or_insert(1);
-            *known = broadcast(&[*known], &[extent])?[0];
+        for (&label, extent) in labels.iter().zip(shape) {
+            let known: &mut Extent = extents.entry(label).or_insert_with(|| extent.clone());
+            if known.constant() == Some(1) {
+                *known = extent;
+            } else if *known != extent && extent.constant() != Some(1) {
+                return None;
+            }
             *occurrences.entry(label).or_default() += 1;
         }
         factors.push(Factor { value, labels });
@@ -109,7 +114,7 @@ fn repeated(labels: &[AxisLabel]) -> Option<AxisLabel> {
 /// Adds the ops of one equation.
 struct Contraction<'a, 'c, 'o, 'm> {
     cx: &'a mut NodeConversion<'c, 'o, 'm>,
-    extents: BTreeMap<AxisLabel, usize>,
+    extents: BTreeMap<AxisLabel, Extent>,
 }
 
 impl Contraction<'_, '_, '_, '_> {
@@ -145,20 +150,20 @@ impl Contraction<'_, '_, '_, '_> {
         self.arrange(&total.ok_or_else(no_inputs)?, result)
     }
 
-    fn shape(&self, labels: &[AxisLabel]) -> Vec<usize> {
-        labels.iter().map(|label| self.extents[label]).collect()
+    fn shape(&self, labels: &[AxisLabel]) -> Vec<Extent> {
+        labels.iter().map(|label| self.extents[label].clone()).collect()
     }
 
     /// Drops the axes that broadcast, and takes the diagonal of each label that repeats.
     fn simplify(&mut self, factor: Factor) -> Checked<Factor> {
-        let shape = self.cx.ty(factor.value).shape;
+        let shape = self.cx.ty(factor.value).extents();
         let mut labels = Vec::new();
-        for (label, &extent) in factor.labels.into_iter().zip(shape.iter()) {
+        for (label, extent) in factor.labels.into_iter().zip(shape) {
             if self.extents[&label] == extent {
                 labels.push(label);
             }
         }
-        let value = self.cx.reshape(factor.value, &self.shape(&labels))?;
+        let value = self.cx.reshape_to(factor.value, &self.shape(&labels))?;
         let mut factor = Factor { value, labels };
         while let Some(label) = repeated(&factor.labels) {
             factor = self.diagonal(factor, label)?;
@@ -170,7 +175,11 @@ impl Contraction<'_, '_, '_, '_> {
     /// the two flattened.
     fn diagonal(&mut self, factor: Factor, label: AxisLabel) -> Checked<Factor> {
         let Factor { value, mut labels } = factor;
-        let extent = self.extents[&label];
+        let extent = &self.extents[&label];
+        if extent.is_bounded() {
+            return Err(needs_static_size("the length of a diagonal", &extent.dimensions()));
+        }
+        let extent = extent.at_bound() as usize;
         // A stable sort puts that label's axes last.
         let mut order: Vec<usize> = (0..labels.len()).collect();
         order.sort_by_key(|&axis| labels[axis] == label);
@@ -178,10 +187,10 @@ impl Contraction<'_, '_, '_, '_> {
         labels.pop();
         let last_axis = labels.len() - 1;
         let mut flattened = self.shape(&labels);
-        flattened[last_axis] = extent * extent;
+        flattened[last_axis] = (extent * extent).into();
 
         let value = self.transpose(value, &order)?;
-        let value = self.cx.reshape(value, &flattened)?;
+        let value = self.cx.reshape_to(value, &flattened)?;
         let attributes = [
             ("starts", Attr::from(vec![0_usize])),
             ("ends", Attr::from(vec![extent * extent])),
@@ -229,7 +238,7 @@ impl Contraction<'_, '_, '_, '_> {
             product = self.cx.cast(product, dtype)?;
         }
         let labels = [batch, rows, columns].concat();
-        let value = self.cx.reshape(product, &self.shape(&labels))?;
+        let value = self.cx.reshape_to(product, &self.shape(&labels))?;
         Ok(Factor { value, labels })
     }
 
@@ -245,7 +254,7 @@ impl Contraction<'_, '_, '_, '_> {
         let mut shape = self.shape(batch);
         shape.push(self.shape(rows).iter().product());
         shape.push(self.shape(columns).iter().product());
-        self.cx.reshape(arranged, &shape)
+        self.cx.reshape_to(arranged, &shape)
     }
 
     /// The factor with its axes in the order of these labels.

@@ -1,6 +1,6 @@
 //! The activations and normalizations that ONNX Runtime's optimizers fuse.
 
-use tuck_ir::{Attr, DType, Scalar, Type, Value};
+use tuck_ir::{Attr, DType, Extent, Scalar, Type, Value};
 use tuck_ops::Checked;
 
 use super::sliding;
@@ -118,17 +118,17 @@ pub(super) fn embed_normalization(cx: &mut NodeConversion) -> Checked<Value> {
     let scale = cx.input(5)?;
     let bias = cx.input(6)?;
     let [y] = normalize(cx, "layer_normalization", &[sum, scale, bias])?;
-    let lengths = sample_lengths(cx, &ids_type.shape)?;
+    let lengths = sample_lengths(cx, &ids_type.extents())?;
     let sum = cx.cast(sum, cx.ty(word_table).dtype)?;
     Ok(cx.with_all_outputs(vec![y, lengths, sum]))
 }
 
 /// How many tokens the mask gives each sample. Without a mask, ONNX Runtime gives zeros.
-fn sample_lengths(cx: &mut NodeConversion, ids_shape: &[usize]) -> Checked<Value> {
+fn sample_lengths(cx: &mut NodeConversion, ids_shape: &[Extent]) -> Checked<Value> {
     // This only says whether the lengths are among the outputs.
     cx.ignore(&["mask_index_type"]);
-    let Some(mask) = cx.shaped_input(7, ids_shape)? else {
-        return slices::zeros(cx.builder, &Type::new(DType::I32, [ids_shape[0]]));
+    let Some(mask) = cx.input_of_extents(7, ids_shape)? else {
+        return slices::zeros(cx.builder, &Type::of_extents(DType::I32, &ids_shape[..1]));
     };
     let is_token = cx.op_by_number("equal", mask, Scalar::Int(1))?;
     let ones = cx.cast(is_token, DType::I32)?;

@@ -58,8 +58,8 @@ fn scatter_mean(cx: &mut NodeConversion, op: &str) -> Checked<Value> {
         _ => dtype,
     };
     let one = cx.scalar(wide, Scalar::Int(1))?;
-    let data_ones = cx.expand(one, &cx.ty(data).shape)?;
-    let update_ones = cx.expand(one, &cx.ty(updates).shape)?;
+    let data_ones = cx.expand(one, &cx.ty(data).extents())?;
+    let update_ones = cx.expand(one, &cx.ty(updates).extents())?;
     let data = cx.cast(data, wide)?;
     let updates = cx.cast(updates, wide)?;
 
@@ -97,6 +97,7 @@ pub(super) fn non_zero(cx: &mut NodeConversion) -> Checked<Value> {
 
 /// Without an axis, it selects from the flattened operand.
 pub(super) fn compress(cx: &mut NodeConversion) -> Checked<Value> {
+    cx.require_static_shapes()?;
     let mut x = cx.input(0)?;
     let selected = nonzero_positions(cx, 1, "condition")?;
     let axis = cx.int("axis")?;

@@ -1,6 +1,6 @@
 //! Normalizations, dropout and softmax.
 
-use tuck_ir::{DType, Scalar, Value};
+use tuck_ir::{DType, Extent, Scalar, Value};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
@@ -25,16 +25,16 @@ pub(super) fn batch_normalization(cx: &mut NodeConversion) -> Checked<Value> {
 
 /// Each element of a sample has statistics of its own, and so is treated as a channel.
 fn batch_normalization_by_element(cx: &mut NodeConversion) -> Checked<Value> {
-    let shape = cx.input_type(0)?.shape;
+    let shape = cx.input_type(0)?.extents();
     let (batch, sample) = shape.split_at(shape.len().min(1));
-    let channels: usize = sample.iter().product();
-    cx.map_input(0, |cx, x| cx.reshape(x, &[batch, &[channels]].concat()))?;
+    let channels: [Extent; 1] = [sample.iter().product()];
+    cx.map_input(0, |cx, x| cx.reshape_to(x, &[batch, &channels].concat()))?;
     // These are the scale, the bias, the mean and the variance.
     for index in 1..=4 {
-        cx.map_input(index, |cx, input| cx.reshape(input, &[channels]))?;
+        cx.map_input(index, |cx, input| cx.reshape_to(input, &channels))?;
     }
     let y = cx.emit_declared()?;
-    cx.reshape(y, &shape)
+    cx.reshape_to(y, &shape)
 }
 
 /// In inference nothing is dropped. The outputs are the operand, and a mask that keeps all of it.
@@ -53,7 +53,7 @@ pub(super) fn dropout(cx: &mut NodeConversion) -> Checked<Value> {
     let ty = cx.ty(x);
     let mask_dtype = if cx.opset < 10 { ty.dtype } else { DType::Bool };
     let kept = cx.scalar(mask_dtype, Scalar::Bool(true))?;
-    cx.expand(kept, &ty.shape)
+    cx.expand(kept, &ty.extents())
 }
 
 /// `stash_type` is the precision of the statistics. Kernels work in f32, or in f64 on operands of
@@ -77,10 +77,10 @@ pub(super) fn softmax(cx: &mut NodeConversion) -> Checked<Value> {
 
 /// Before opset 13, these operators worked on all the axes from `axis` on, as if they were one.
 pub(super) fn legacy_softmax(cx: &mut NodeConversion, x: Value, axis: i64) -> Checked<Value> {
-    let shape = cx.ty(x).shape;
+    let shape = cx.ty(x).extents();
     let (outer, inner) = shape.split_at(resolve_axis(axis, shape.len())?);
-    let rows = cx.reshape(x, &[outer, &[inner.iter().product()]].concat())?;
+    let rows = cx.reshape_to(x, &[outer, &[inner.iter().product()]].concat())?;
     cx.put_input(0, rows);
     let y = cx.emit_declared()?;
-    cx.reshape(y, &shape)
+    cx.reshape_to(y, &shape)
 }

@@ -1,6 +1,6 @@
 //! What older opsets said in another way. Each node is brought up to date before it is converted.
 
-use tuck_ir::{DType, Name, Scalar};
+use tuck_ir::{DType, Name, Scalar, listed};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
@@ -73,18 +73,18 @@ fn upgrade_broadcast(cx: &mut NodeConversion) -> Checked<()> {
 fn align_second_input(cx: &mut NodeConversion, axis: i64) -> Checked<()> {
     let rank = cx.input_type(0)?.rank();
     let ty = cx.input_type(1)?;
-    if ty.elements() == 1 {
+    if ty.elements() == 1 && !ty.is_bounded() {
         return Ok(());
     }
-    let mut shape = ty.shape.to_vec();
+    let mut shape = ty.extents();
     let aligned_rank = rank - resolve_axis(axis, rank)?;
     if aligned_rank < shape.len() {
         return Err(malformed(format!(
-            "{shape:?} doesn't fit from axis {axis} of a rank of {rank}"
+            "[{}] doesn't fit from axis {axis} of a rank of {rank}", listed(&shape)
         )));
     }
-    shape.resize(aligned_rank, 1);
-    cx.map_input(1, |cx, input| cx.reshape(input, &shape))
+    shape.resize(aligned_rank, 1_usize.into());
+    cx.map_input(1, |cx, input| cx.reshape_to(input, &shape))
 }
 
 /// Training used to be the default.

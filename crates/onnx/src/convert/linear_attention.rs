@@ -197,6 +197,7 @@ fn reshape_and_cast(cx: &mut NodeConversion, x: Value, ty: &Type) -> Checked<Val
 
 /// The outputs are the attended values, the last state, and the state after each step.
 pub(super) fn linear_attention(cx: &mut NodeConversion) -> Checked<Value> {
+    cx.require_static_shapes()?;
     // This is a hint for kernels.
     cx.ignore(&["chunk_size"]);
     let sizes = AttentionSizes::take(cx)?;

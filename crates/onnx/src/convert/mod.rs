@@ -20,6 +20,7 @@ mod layers;
 mod legacy;
 mod linear_attention;
 mod ort_attention;
+mod pad;
 pub(crate) mod qlinear;
 mod quantized;
 mod recurrent;
@@ -75,6 +76,10 @@ impl<'o> OperatorRecipe<'o> {
         }
         let mut value = (self.convert)(&mut cx)?;
         cx.check_all_taken()?;
+        // Much that is computed from a bounded shape doesn't depend on its bounded axes.
+        if let Some(tensor) = cx.statics.same_at_every_size(cx.builder, value) {
+            value = cx.constant(tensor)?;
+        }
         // A converter may hand on one of its inputs, which has a name already.
         if value < first_new {
             value = cx.op("identity", &[value])?;

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tuck_ir::{Attr, DType, Value};
+use tuck_ir::{Attr, DType, Extent, Value, listed};
 use tuck_ops::Checked;
 
 use super::attention::POSITION_AXIS;
@@ -28,7 +28,7 @@ struct AttentionOperands {
     /// `[batch, heads, keys, features]`, with the past first.
     keys: Value,
     values: Value,
-    past_length: usize,
+    past_length: Extent,
     /// Integers, in any form that `ort_attention_mask` takes.
     mask: Option<Value>,
     /// Floats that are added to the scores.
@@ -36,12 +36,11 @@ struct AttentionOperands {
 }
 
 /// The extents of an attention's scores.
-#[derive(Clone, Copy)]
 struct ScoreShape {
-    batch: usize,
-    heads: usize,
-    queries: usize,
-    keys: usize,
+    batch: Extent,
+    heads: Extent,
+    queries: Extent,
+    keys: Extent,
 }
 
 struct Attended {
@@ -55,8 +54,8 @@ impl AttentionOperands {
     fn attend(&self, cx: &mut NodeConversion) -> Checked<Attended> {
         let shape = self.score_shape(cx)?;
         // A lone query comes after every key, so a causal mask would hide nothing from it.
-        let is_causal = cx.flag("unidirectional")? && shape.queries > 1;
-        if is_causal && self.past_length + shape.queries != shape.keys {
+        let is_causal = cx.flag("unidirectional")? && shape.queries.at_bound() > 1;
+        if is_causal && &self.past_length + &shape.queries != shape.keys {
             let feature = "`unidirectional` with unequal numbers of queries and new keys";
             return Err(
                 unsupported(feature).help("give the node a mask of three axes in its place")
@@ -65,7 +64,7 @@ impl AttentionOperands {
         let mut attributes = vec![
             ("q_num_heads", Attr::from(self.heads)),
             ("is_causal", is_causal.into()),
-            ("past_length", self.past_length.into()),
+            ("past_length", self.past_length.clone().into()),
         ];
         // A scale of 0 asks for the default.
         if let Some(scale) = cx.number("scale")?.filter(|scale| scale.as_f64() != 0.0) {
@@ -73,7 +72,7 @@ impl AttentionOperands {
         }
 
         let mut operands = vec![self.queries, self.keys, self.values];
-        operands.extend(self.score_addend(cx, shape)?);
+        operands.extend(self.score_addend(cx, &shape)?);
         let output = cx.builder.call("attention", &operands, attributes.clone())?;
         let wants_scores = cx.node.named_outputs().any(|it| it.position == SCORES_OUTPUT);
         if is_causal || !wants_scores {
@@ -85,25 +84,31 @@ impl AttentionOperands {
     }
 
     fn score_shape(&self, cx: &NodeConversion) -> Checked<ScoreShape> {
-        match (&*cx.ty(self.queries).shape, &*cx.ty(self.keys).shape) {
-            (&[batch, queries, _], &[_, _, keys, _]) => {
-                Ok(ScoreShape { batch, heads: self.heads, queries, keys })
-            }
-            _ => Err(malformed("its queries need three axes, and its keys three or four")),
+        let queries = cx.ty(self.queries);
+        let keys = cx.ty(self.keys);
+        if queries.rank() != 3 || keys.rank() != 4 {
+            return Err(malformed("its queries need three axes, and its keys three or four"));
         }
+        Ok(ScoreShape {
+            batch: queries.extent(0),
+            heads: self.heads.into(),
+            queries: queries.extent(1),
+            keys: keys.extent(POSITION_AXIS),
+        })
     }
 
     /// All that is added to the scores, from the mask and the bias.
-    fn score_addend(&self, cx: &mut NodeConversion, shape: ScoreShape) -> Checked<Option<Value>> {
+    fn score_addend(&self, cx: &mut NodeConversion, shape: &ScoreShape) -> Checked<Option<Value>> {
         let hidden_score = cx.number("mask_filter_value")?;
         if let Some(bias) = self.score_bias {
             check_score_bias(cx, bias, shape)?;
         }
         let Some(mask) = self.mask else { return Ok(self.score_bias) };
         // One flag for all the keys moves every score alike, which the softmax undoes.
-        if let [samples, 1] = *cx.ty(mask).shape
-            && [1, shape.batch].contains(&samples)
-            && [samples, 1] != [shape.batch, shape.keys]
+        if let [samples, flags] = &cx.ty(mask).extents()[..]
+            && flags.constant() == Some(1)
+            && broadcasts_to(samples, &shape.batch)
+            && [samples, flags] != [&shape.batch, &shape.keys]
         {
             return Ok(self.score_bias);
         }
@@ -135,33 +140,40 @@ fn with_rounded_outputs(
     Ok(cx.with_all_outputs(rounded))
 }
 
+fn broadcasts_to(extent: &Extent, wanted: &Extent) -> bool {
+    extent == wanted || extent.constant() == Some(1)
+}
+
 /// A bias may broadcast over the batch and the heads, and over no other axis.
-fn check_score_bias(cx: &NodeConversion, bias: Value, shape: ScoreShape) -> Checked<()> {
+fn check_score_bias(cx: &NodeConversion, bias: Value, shape: &ScoreShape) -> Checked<()> {
     let ScoreShape { batch, heads, queries, keys } = shape;
     let ty = cx.ty(bias);
     let fits = ty.rank() == 4
-        && [1, batch].contains(&ty.shape[0])
-        && [1, heads].contains(&ty.shape[1])
-        && ty.shape[2..] == [queries, keys];
+        && broadcasts_to(&ty.extent(0), batch)
+        && broadcasts_to(&ty.extent(1), heads)
+        && ty.extent(2) == *queries
+        && ty.extent(3) == *keys;
     if fits {
         return Ok(());
     }
-    let scores = [batch, heads, queries, keys];
-    Err(malformed(format!("its bias is {ty}, but its scores are {scores:?}")))
+    let scores = listed([batch, heads, queries, keys]);
+    Err(malformed(format!("its bias is {ty}, but its scores are [{scores}]")))
 }
 
 /// A mask gives where each sample ends, or where each ends and starts, or a flag for each key, or
 /// one for each query and key.
-fn check_mask(cx: &NodeConversion, mask: Value, shape: ScoreShape) -> Checked<()> {
+fn check_mask(cx: &NodeConversion, mask: Value, shape: &ScoreShape) -> Checked<()> {
     let ScoreShape { batch, queries, keys, .. } = shape;
     let ty = cx.ty(mask);
-    let forms: [&[usize]; 4] = [&[batch], &[2 * batch], &[batch, keys], &[batch, queries, keys]];
-    if forms.contains(&&*ty.shape) && !ty.dtype.is_float() {
+    let twice_batch = batch * 2;
+    let forms = [vec![batch], vec![&twice_batch], vec![batch, keys], vec![batch, queries, keys]];
+    let extents = ty.extents();
+    if forms.contains(&extents.iter().collect()) && !ty.dtype.is_float() {
         return Ok(());
     }
-    let [ends, bounds, by_key, by_pair] = forms;
+    let [ends, bounds, by_key, by_pair] = forms.map(listed);
     Err(unsupported(format_args!("the mask {ty}")).help(format!(
-        "give it integers of the shape {ends:?}, {bounds:?}, {by_key:?} or {by_pair:?}"
+        "give it integers of the shape [{ends}], [{bounds}], [{by_key}] or [{by_pair}]"
     )))
 }
 
@@ -256,11 +268,11 @@ impl SelfAttention {
         with_rounded_outputs(cx, &outputs, cx.ty(floats).dtype)
     }
 
-    fn past_length(&self, cx: &NodeConversion) -> Checked<usize> {
-        let Some(past) = self.past else { return Ok(0) };
+    fn past_length(&self, cx: &NodeConversion) -> Checked<Extent> {
+        let Some(past) = self.past else { return Ok(Extent::default()) };
         let ty = cx.ty(past);
         match *ty.shape {
-            [2, _, _, length, _] => Ok(length),
+            [2, _, _, _, _] => Ok(ty.extent(1 + POSITION_AXIS)),
             _ => Err(malformed(format!(
                 "its past is {ty}, but needs five axes, with 2 as the first"
             ))),
@@ -371,7 +383,7 @@ pub(super) fn multi_head_attention(cx: &mut NodeConversion) -> Checked<Value> {
     let keys = with_past(cx, keys, past_keys, heads)?;
     let values = with_past(cx, values, past_values, heads)?;
     // The concat has shown that the past has four axes.
-    let past_length = past_keys.map_or(0, |past| cx.ty(past).shape[POSITION_AXIS]);
+    let past_length = past_keys.map(|past| cx.ty(past).extent(POSITION_AXIS)).unwrap_or_default();
     let mask = cx.optional_input(4);
     let score_bias = cx.optional_input(5);
     let operands =

@@ -2,14 +2,19 @@
 //!
 //! ONNX gives either scales or sizes, for any of the axes. tuck's op takes a size for every axis,
 //! and scales only where they are not the ratios of the extents.
+//!
+//! Scales and sizes are worked out at the bound. That holds for every size only if each bounded
+//! axis is scaled by a whole number.
 
-use tuck_ir::{DType, Scalar, Tensor, Type, Value};
+use tuck_import::needs_static_size;
+use tuck_ir::{DType, Extent, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
 use super::legacy::upgrade_mode;
 use crate::axes::resolve_axes;
 use crate::conversion::NodeConversion;
 use crate::errors::{malformed, unsupported};
+use crate::slices;
 
 /// What becomes of one axis.
 #[derive(Clone, Copy)]
@@ -48,7 +53,7 @@ pub(super) fn resize(cx: &mut NodeConversion) -> Checked<Value> {
     let extents: Vec<usize> = axes.iter().map(|&axis| shape[axis]).collect();
     let policy = cx.text("keep_aspect_ratio_policy")?;
     let scales = static_list(cx, 2, "scales")?;
-    let sizes = static_list(cx, 3, "sizes")?;
+    let sizes = sizes_at_bound(cx, &axes, policy.as_deref())?;
     let resized = if sizes.is_empty() {
         by_scales(&extents, &scales)?
     } else if scales.is_empty() {
@@ -57,6 +62,37 @@ pub(super) fn resize(cx: &mut NodeConversion) -> Checked<Value> {
         return Err(malformed("it has both `scales` and `sizes`"));
     };
     emit_resize(cx, &axes, &resized)
+}
+
+/// The input `sizes`, at the bound. Each must be a constant multiple of a bounded axis's extent, and
+/// a constant for a static axis.
+fn sizes_at_bound(
+    cx: &mut NodeConversion,
+    axes: &[usize],
+    policy: Option<&str>,
+) -> Checked<Vec<Scalar>> {
+    let ty = cx.input_type(0)?;
+    let sizes: Vec<Extent> = match cx.bounded_input(3, "sizes")? {
+        Some(sizes) => sizes,
+        None if ty.is_bounded() => {
+            let sizes = static_list(cx, 3, "sizes")?;
+            sizes.iter().map(|size| Extent::from(size.as_int() as i64)).collect()
+        }
+        None => return static_list(cx, 3, "sizes"),
+    };
+    let is_stretched = policy.is_none_or(|policy| policy == "stretch");
+    for (size, &axis) in sizes.iter().zip(axes) {
+        let is_in_proportion = match ty.bounded(axis) {
+            Some(extent) => is_stretched && size.exact_div(extent).is_some_and(|it| !it.is_bounded()),
+            None => !size.is_bounded(),
+        };
+        if !is_in_proportion {
+            let mut dimensions = size.dimensions();
+            dimensions.extend(ty.extent(axis).dimensions());
+            return Err(needs_static_size("its scale", &dimensions));
+        }
+    }
+    Ok(sizes.iter().map(|size| Scalar::Int(size.at_bound().into())).collect())
 }
 
 fn set_coordinate_mode(cx: &mut NodeConversion) -> Checked<()> {
@@ -116,7 +152,8 @@ fn upsample_scales(cx: &mut NodeConversion) -> Checked<Vec<Scalar>> {
 
 /// Replaces the first input by `size` of its slices along an axis.
 fn shrink(cx: &mut NodeConversion, axis: usize, size: usize, scale: f32) -> Checked<()> {
-    let last = cx.input_type(0)?.shape[axis].saturating_sub(1);
+    let extent = slices::static_extent(&cx.input_type(0)?, axis, "the axis that it shrinks")?;
+    let last = extent.saturating_sub(1);
     cx.statics.spend(size as u64)?;
     let source_of = |index: usize| {
         // This divides in f32, as ONNX Runtime does, since rounding up shows the last bit.
@@ -169,13 +206,23 @@ fn by_sizes(extents: &[usize], sizes: &[Scalar], policy: Option<&str>) -> Checke
 /// Adds the op that resizes these axes, and leaves the others as they are.
 fn emit_resize(cx: &mut NodeConversion, axes: &[usize], resized: &[AxisTarget]) -> Checked<Value> {
     let x = cx.input(0)?;
-    let shape = cx.ty(x).shape;
+    let ty = cx.ty(x);
+    let shape = &ty.shape;
     let mut all: Vec<AxisTarget> =
         shape.iter().map(|&extent| AxisTarget::to_size(extent, extent)).collect();
     for (&axis, &new) in axes.iter().zip(resized) {
         all[axis] = new;
     }
-    cx.set("sizes", all.iter().map(|axis| axis.size).collect::<Vec<_>>());
+    let mut sizes: Vec<Extent> = all.iter().map(|axis| axis.size.into()).collect();
+    for (axis, extent) in ty.bounded_axes() {
+        let scale = all[axis].scale;
+        if scale.fract() != 0.0 {
+            let subject = format!("the rounding of a scale of {scale}");
+            return Err(needs_static_size(subject, &extent.dimensions()));
+        }
+        sizes[axis] = extent * scale as i64;
+    }
+    cx.set("sizes", sizes);
     let is_ratio = |(axis, &extent): (&AxisTarget, &usize)| {
         axis.scale == AxisTarget::to_size(extent, axis.size).scale
     };

@@ -120,6 +120,7 @@ impl DftMatrix {
 }
 
 pub(super) fn dft(cx: &mut NodeConversion) -> Checked<Value> {
+    cx.require_static_shapes()?;
     let x = cx.input(0)?;
     let ty = cx.ty(x);
     let input_parts = part_count(&ty)?;
@@ -188,8 +189,8 @@ fn multiply_along(
 pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
     let mut x = cx.input(0)?;
     // PyTorch exports a real signal without the last axis that the specification asks for.
-    if let [batch, samples] = *cx.ty(x).shape {
-        x = cx.reshape(x, &[batch, samples, 1])?;
+    if let [batch, samples] = &cx.ty(x).extents()[..] {
+        x = cx.reshape_to(x, &[batch.clone(), samples.clone(), 1_usize.into()])?;
     }
     let ty = cx.ty(x);
     let parts = part_count(&ty)?;
@@ -201,7 +202,10 @@ pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
     }
     let frame_step = count(cx, 1, "frame_step")?;
     let window_length = cx.peek_type(2).map(|window| window.elements());
-    let length = optional_count(cx, 3, "frame_length")?.or(window_length).unwrap_or(ty.shape[1]);
+    let length = match optional_count(cx, 3, "frame_length")?.or(window_length) {
+        Some(length) => length,
+        None => slices::static_extent(&ty, 1, "the length of a frame")?,
+    };
     let bins = if is_onesided { length / 2 + 1 } else { length };
 
     // Each part of each bin is one filter, and the signal's parts are the channels.
@@ -222,8 +226,8 @@ pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
     let y = cx.builder.call("conv", &[signal, filters], attributes)?;
     let y = cx.cast(y, ty.dtype)?;
     let y = cx.transpose(y, &[0, 2, 1])?;
-    let frames = cx.ty(y).shape[1];
-    cx.reshape(y, &[ty.shape[0], frames, bins, 2])
+    let frames = cx.ty(y).extent(1);
+    cx.reshape_to(y, &[ty.extent(0), frames, bins.into(), 2_usize.into()])
 }
 
 /// A sum of cosines, with a coefficient for each multiple of the window's frequency.

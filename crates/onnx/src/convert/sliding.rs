@@ -3,7 +3,8 @@
 //! A list of pads has those before each spatial axis, and then those after each. Numbers here are
 //! i128, so that no attribute can overflow them.
 
-use tuck_ir::{Attr, Diagnostic, Scalar, Value};
+use tuck_import::needs_static_size;
+use tuck_ir::{Attr, Diagnostic, Extent, Scalar, Value};
 use tuck_ops::Checked;
 
 use crate::conversion::NodeConversion;
@@ -120,6 +121,9 @@ fn spatial_axes(cx: &mut NodeConversion, kernel: &[i128]) -> Checked<Vec<Spatial
 /// The spatial axes of a convolution, whose window is that of the weights at this input.
 fn conv_axes(cx: &mut NodeConversion, weights_index: usize) -> Checked<Vec<SpatialAxis>> {
     let weights = cx.input_type(weights_index)?;
+    if weights.is_bounded() {
+        return Err(needs_static_size("the shape of its weights", &weights.dimensions()));
+    }
     let extents = weights.shape.iter().skip(FIRST_SPATIAL_AXIS);
     let kernel: Vec<i64> = extents.map(|&extent| extent as i64).collect();
     if let Some(declared) = cx.ints("kernel_shape")?
@@ -137,7 +141,15 @@ fn set_pads(cx: &mut NodeConversion, axes: &[SpatialAxis]) -> Checked<AutoPad> {
     let mode = AutoPad::take(cx)?;
     let mut pads = mode.take_pads(cx, axes.len())?;
     if mode.is_same() {
+        let input = cx.input_type(0)?;
         for (index, axis) in axes.iter().enumerate() {
+            // The padding depends on what the strides leave over.
+            if let Some(extent) = input.bounded(FIRST_SPATIAL_AXIS + index)
+                && (extent - extent.at_bound()).exact_div(&(axis.stride as i64).into()).is_none()
+                && axis.span > 1
+            {
+                return Err(needs_static_size("the padding of `auto_pad`", &extent.dimensions()));
+            }
             mode.share_padding(&mut pads, index, axis.same_padding().max(0));
         }
     }
@@ -210,6 +222,12 @@ pub(super) fn conv_transpose(cx: &mut NodeConversion) -> Checked<Value> {
     cx.emit_declared()
 }
 
+/// The extent of the first spatial axis of the input that is bounded.
+fn bounded_spatial_axis(cx: &NodeConversion) -> Checked<Option<Extent>> {
+    let input = cx.input_type(0)?;
+    Ok((FIRST_SPATIAL_AXIS..input.rank()).find_map(|axis| input.bounded(axis)).cloned())
+}
+
 /// The spatial extents of a transposed convolution's result, unless they follow from its pads.
 fn transposed_extents(
     cx: &mut NodeConversion,
@@ -218,6 +236,9 @@ fn transposed_extents(
 ) -> Checked<Option<Vec<i128>>> {
     let extents = match cx.ints("output_shape")? {
         // Some exporters put the batch and the channels first.
+        Some(_) if let Some(extent) = bounded_spatial_axis(cx)? => {
+            return Err(needs_static_size("the padding of `output_shape`", &extent.dimensions()));
+        }
         Some(shape) if [axes.len(), FIRST_SPATIAL_AXIS + axes.len()].contains(&shape.len()) => {
             shape[shape.len() - axes.len()..].iter().map(|&extent| extent.into()).collect()
         }

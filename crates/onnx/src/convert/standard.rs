@@ -6,7 +6,7 @@ use tuck_ops::{Checked, Declaration, Library};
 use super::recurrent::{self, CellKind};
 use super::{
     arithmetic, attention, constants, cumulative, einsum, indexing, layers, linear_attention,
-    quantized, resize, shapes, signal, sliding,
+    pad,     quantized, resize, shapes, signal, sliding,
 };
 use crate::conversion::{Converter, NodeConversion, is_same_word};
 use crate::errors::malformed;
@@ -61,7 +61,7 @@ fn adapter(op: &str) -> Converter {
         "Min" => |cx| arithmetic::fold_inputs(cx, "min"),
         "Mod" => arithmetic::remainder,
         "OneHot" => indexing::one_hot,
-        "Pad" => shapes::pad,
+        "Pad" => pad::pad,
         "Pow" => arithmetic::pow,
         "QLinearConv" => quantized::qlinear_conv,
         "QLinearMatMul" => quantized::qlinear_matmul,

@@ -108,7 +108,7 @@ impl Case {
     }
 
     fn dim(mut self, name: &str, extent: usize) -> Self {
-        self.bindings.dims.insert(name.into(), extent);
+        self.bindings.dims.insert(name.into(), extent.into());
         self
     }
 

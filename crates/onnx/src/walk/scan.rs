@@ -106,6 +106,12 @@ impl<'m> Walker<'_, 'm> {
     fn step_count(&self, scanned: &[ScannedInput]) -> Checked<usize> {
         let builder = &self.importer.builder;
         let extent = |input: &ScannedInput| builder[input.value].ty.shape.get(input.axis).copied();
+        for input in scanned {
+            let ty = &builder[input.value].ty;
+            if ty.bounded(input.axis).is_some() {
+                slices::steps_along(ty, input.axis)?;
+            }
+        }
         let mut extents: Vec<Option<usize>> = scanned.iter().map(extent).collect();
         extents.dedup();
         let [Some(steps)] = extents[..] else {

@@ -178,7 +178,7 @@ fn split(cx: &mut NodeConversion) -> Checked<OnnxValue> {
     let drops_axis = cx.int("keepdims")? == Some(0) && cx.peek(1).is_none();
     let mut items = Vec::new();
     let mut start = 0;
-    for size in split_sizes(cx, ty.shape[axis])? {
+    for size in split_sizes(cx, slices::static_extent(&ty, axis, "the number of parts")?)? {
         items.push(if drops_axis {
             slices::pick(cx.builder, x, axis, start)?
         } else {

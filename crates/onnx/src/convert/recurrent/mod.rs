@@ -2,12 +2,15 @@
 //!
 //! Each step multiplies its own input, so no gate is held for the whole sequence. The gates and the
 //! state of an f16 layer are f32.
+//!
+//! A sequence of a bounded length is padded to its bound. Every step then runs, and those beyond
+//! the run's length leave the state as it is.
 
 mod activation;
 mod cell;
 mod gate;
 
-use tuck_ir::{Scalar, Type, Value};
+use tuck_ir::{DType, Extent, Scalar, Type, Value};
 use tuck_ops::Checked;
 
 use self::activation::GateActivation;
@@ -90,7 +93,10 @@ struct RecurrentLayer {
     /// The sequence's axis of time, which is also a state's axis of direction. It is 0, or 1 if the
     /// batch comes first.
     time_axis: usize,
+    /// The number of steps at the bound.
     steps: usize,
+    /// The number of steps in a run, if that is bounded.
+    bounded_steps: Option<Extent>,
     hidden_size: usize,
     /// `[batch, hidden]`: the type of one direction's state.
     state_type: Type,
@@ -132,28 +138,30 @@ impl RecurrentLayer {
             return Err(malformed(message));
         }
         let steps = ty.shape[time_axis];
-        let batch = ty.shape[1 - time_axis];
+        let batch = ty.extent(1 - time_axis);
         slices::check_unrollable(steps)?;
 
         let weights = take_weights(cx, kind, directions.len(), ty.shape[2], hidden_size)?;
-        let lengths = cx.shaped_input(LENGTHS, &[batch])?;
-        let lengths = lengths.map(|lengths| cx.reshape(lengths, &[batch, 1])).transpose()?;
-        let mut state_shape = [directions.len(), batch, hidden_size];
+        let lengths = cx.input_of_extents(LENGTHS, std::slice::from_ref(&batch))?;
+        let column = [batch.clone(), 1_usize.into()];
+        let lengths = lengths.map(|lengths| cx.reshape_to(lengths, &column)).transpose()?;
+        let mut state_shape = [directions.len().into(), batch.clone(), hidden_size.into()];
         state_shape.swap(0, time_axis);
-        let mut initial_state = vec![cx.shaped_input(INITIAL_HIDDEN, &state_shape)?];
+        let mut initial_state = vec![cx.input_of_extents(INITIAL_HIDDEN, &state_shape)?];
         if kind == CellKind::Lstm {
-            initial_state.push(cx.shaped_input(INITIAL_CELL, &state_shape)?);
+            initial_state.push(cx.input_of_extents(INITIAL_CELL, &state_shape)?);
         }
         // This only says whether the first output may be left out.
         cx.ignore(&["output_sequence"]);
         Ok(Self {
             kind,
             directions,
-            sequence,
+            sequence: padded_to_bound(cx, sequence, time_axis)?,
             time_axis,
             steps,
+            bounded_steps: ty.bounded(time_axis).cloned(),
             hidden_size,
-            state_type: ty.with_shape([batch, hidden_size]),
+            state_type: Type::of_extents(ty.dtype, [batch, hidden_size.into()]),
             weights,
             quantization,
             lengths,
@@ -169,14 +177,24 @@ impl RecurrentLayer {
 
     fn unroll(&self, cx: &mut NodeConversion) -> Checked<Value> {
         let zeros = slices::zeros(cx.builder, &self.state_type)?;
+        let lengths = self.lengths_in_run(cx)?;
         let mut by_direction = Vec::new();
         for direction in 0..self.directions.len() {
-            by_direction.push(self.unroll_direction(cx, direction, zeros)?);
+            by_direction.push(self.unroll_direction(cx, direction, zeros, lengths)?);
         }
 
         let sequences: Vec<Value> = by_direction.iter().map(|it| it.sequence).collect();
         let sequence_type = cx.ty(sequences[0]);
-        let stacked = slices::stack(cx.builder, &sequences, &sequence_type, self.time_axis + 1)?;
+        let mut stacked =
+            slices::stack(cx.builder, &sequences, &sequence_type, self.time_axis + 1)?;
+        if let Some(steps) = &self.bounded_steps {
+            let bounds = [
+                ("starts", vec![0].into()),
+                ("ends", vec![steps.clone()].into()),
+                ("axes", vec![self.time_axis].into()),
+            ];
+            stacked = cx.builder.call("slice", &[stacked], bounds)?;
+        }
         let mut outputs = vec![stacked];
         for part in 0..self.initial_state.len() {
             let finals: Vec<Value> = by_direction.iter().map(|it| it.final_state[part]).collect();
@@ -185,11 +203,20 @@ impl RecurrentLayer {
         Ok(cx.with_all_outputs(outputs))
     }
 
+    /// How many steps each sample has in a run, unless they all have every step.
+    fn lengths_in_run(&self, cx: &mut NodeConversion) -> Checked<Option<Value>> {
+        let Some(steps) = &self.bounded_steps else { return Ok(self.lengths) };
+        let dtype = self.lengths.map_or(DType::I32, |lengths| cx.ty(lengths).dtype);
+        let steps = cx.builder.number(steps, dtype)?;
+        self.lengths.map_or(Ok(steps), |lengths| cx.op("min", &[lengths, steps])).map(Some)
+    }
+
     fn unroll_direction(
         &self,
         cx: &mut NodeConversion,
         direction: usize,
         zeros: Value,
+        lengths: Option<Value>,
     ) -> Checked<DirectionOutputs> {
         let cell = self.cell(cx, direction)?;
         let mut state = self.first_state(cx, direction, zeros)?;
@@ -203,7 +230,7 @@ impl RecurrentLayer {
             let mut next = cell.step(cx, x, &state)?;
             outputs[step] = cx.cast(next[0], self.state_type.dtype)?;
             // Beyond its length, a sample gives zeros and keeps its state.
-            if let Some(lengths) = self.lengths {
+            if let Some(lengths) = lengths {
                 let has_step = reaches_step(cx, lengths, step)?;
                 outputs[step] = cx.op("where", &[has_step, outputs[step], zeros])?;
                 for (new, &old) in next.iter_mut().zip(&state) {
@@ -257,6 +284,15 @@ impl RecurrentLayer {
         }
         state.into_iter().map(|part| cx.widen(part)).collect()
     }
+}
+
+/// A sequence with zeros after its last step, so that its axis of time is static.
+fn padded_to_bound(cx: &mut NodeConversion, sequence: Value, time_axis: usize) -> Checked<Value> {
+    let ty = cx.ty(sequence);
+    let Some(steps) = ty.bounded(time_axis) else { return Ok(sequence) };
+    let mut pads = vec![Extent::default(); 2 * ty.rank()];
+    pads[ty.rank() + time_axis] = &Extent::from(ty.shape[time_axis]) - steps;
+    cx.op_with("pad", sequence, "pads", pads)
 }
 
 fn take_weights(
