@@ -128,10 +128,8 @@ impl ModelLoader<'_> {
 
         let reader = decode(db, self.file)?;
         let is_differentiated = setup::autodiff(db, setup).clone()?.is_some();
-        let mut bindings = Bindings { is_differentiated, ..request.bindings.clone() };
-        for (name, size) in setup::dims(db, setup).clone()? {
-            bindings.dims.entry(name).or_insert(size);
-        }
+        let dims = setup::dims(db, setup, request)?;
+        let mut bindings = Bindings { dims, is_differentiated, ..request.bindings.clone() };
         if setup::quantized_io(db, setup).clone()? {
             bind_declared_floats(&mut bindings, &reader.inputs());
         }

@@ -102,8 +102,19 @@ pub(crate) fn keep(db: &dyn Db, setup: Setup) -> Checked<Keep> {
 }
 
 #[salsa::tracked]
-pub(crate) fn dims(db: &dyn Db, setup: Setup) -> Checked<BTreeMap<Name, DimSize>> {
+fn pipeline_dims(db: &dyn Db, setup: Setup) -> Checked<BTreeMap<Name, DimSize>> {
     Ok(pipeline(db, setup)?.dims.clone())
+}
+
+/// The sizes of dimensions. The request's win over the pipeline's.
+pub(crate) fn dims(
+    db: &dyn Db,
+    setup: Setup,
+    request: &Request,
+) -> Checked<BTreeMap<Name, DimSize>> {
+    let mut dims = pipeline_dims(db, setup).clone()?;
+    dims.extend(request.bindings.dims.clone());
+    Ok(dims)
 }
 
 #[salsa::tracked]

@@ -44,7 +44,8 @@ impl Settings {
         // A program's shapes are fixed, and it would refuse dimensions that were meant for an ONNX
         // model.
         if FileType::of(model).is_none() {
-            request.bindings.dims = self.dims.iter().map(|(name, &size)| (name.clone(), size.into())).collect();
+            request.bindings.dims =
+                self.dims.iter().map(|(name, &size)| (name.clone(), size.into())).collect();
         }
         request
     }

@@ -47,7 +47,11 @@ fn open_axes(input: &DeclaredInput) -> Vec<OpenAxis> {
 /// The names that a `--dim` for a formula reads.
 fn variables_of_given(formula: &Name, sizes: &BTreeMap<Name, DimSize>) -> Vec<Name> {
     let variables = Formula::variables_of(formula);
-    if variables.is_empty() || sizes.contains_key(formula) { vec![formula.clone()] } else { variables }
+    if variables.is_empty() || sizes.contains_key(formula) {
+        vec![formula.clone()]
+    } else {
+        variables
+    }
 }
 
 /// Refuses each of the `sizes` that names no dimension of these inputs, or is an empty range.
@@ -69,7 +73,9 @@ pub(crate) fn check_sizes(
             DimSize::Formula(formula) => mentioned.extend(variables_of_given(formula, sizes)),
             DimSize::Bounded { low, high } if low > high => {
                 let message = format!("`{name}` is given the range {size}, which is empty");
-                errors.push(Diagnostic::error("dimension", message).help("give the least size first"));
+                errors.push(
+                    Diagnostic::error("dimension", message).help("give the least size first"),
+                );
             }
             _ => {}
         }

@@ -109,7 +109,7 @@ pub(crate) fn header(db: &dyn Db, job: Job) -> Outcome<String> {
         }
     };
     let pipeline = setup::pipeline(db, *job.setup(db))?;
-    for (name, size) in &request.bindings.dims {
+    for (name, size) in &setup::dims(db, *job.setup(db), request)? {
         add(HeaderKey::Dim, name, Some(size.to_string()));
     }
     for (name, fix) in &pipeline.fixed {

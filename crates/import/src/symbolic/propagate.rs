@@ -33,7 +33,8 @@ pub(super) struct SymbolicTensor {
 impl SymbolicTensor {
     /// The tensor, if every element is a plain number.
     pub(super) fn constant(&self) -> Option<Tensor> {
-        let numbers: Vec<Scalar> = self.elements.iter().map(Symbol::number).collect::<Option<_>>()?;
+        let numbers: Vec<Scalar> =
+            self.elements.iter().map(Symbol::number).collect::<Option<_>>()?;
         Some(Tensor::from_fn(self.ty.clone(), |position| numbers[position]))
     }
 }
@@ -55,7 +56,9 @@ pub(super) fn propagate(
         return None;
     }
     let primitive = match &meaning.definition {
-        Definition::Source => return Some(meaning.op.constant()?.iter().map(Symbol::Number).collect()),
+        Definition::Source => {
+            return Some(meaning.op.constant()?.iter().map(Symbol::Number).collect());
+        }
         Definition::Body(body) => return through_body(oracle, body, operands),
         Definition::Primitive(primitive) => primitive,
         Definition::Opaque | Definition::Call => return None,

@@ -83,7 +83,11 @@ impl<'m> NodeConversion<'_, '_, 'm> {
 
     /// Takes an input if its elements depend on the sizes of a run, and gives them. The operator
     /// calls it `name`.
-    pub(crate) fn bounded_input(&mut self, index: usize, name: &str) -> Checked<Option<Vec<Extent>>> {
+    pub(crate) fn bounded_input(
+        &mut self,
+        index: usize,
+        name: &str,
+    ) -> Checked<Option<Vec<Extent>>> {
         let Some(value) = self.peek(index) else { return Ok(None) };
         let elements = self.statics.bounded_elements(self.builder, value, name)?;
         if elements.is_some() {

@@ -80,7 +80,8 @@ fn align_second_input(cx: &mut NodeConversion, axis: i64) -> Checked<()> {
     let aligned_rank = rank - resolve_axis(axis, rank)?;
     if aligned_rank < shape.len() {
         return Err(malformed(format!(
-            "[{}] doesn't fit from axis {axis} of a rank of {rank}", listed(&shape)
+            "[{}] doesn't fit from axis {axis} of a rank of {rank}",
+            listed(&shape)
         )));
     }
     shape.resize(aligned_rank, 1_usize.into());

@@ -83,7 +83,9 @@ fn sizes_at_bound(
     let is_stretched = policy.is_none_or(|policy| policy == "stretch");
     for (size, &axis) in sizes.iter().zip(axes) {
         let is_in_proportion = match ty.bounded(axis) {
-            Some(extent) => is_stretched && size.exact_div(extent).is_some_and(|it| !it.is_bounded()),
+            Some(extent) => {
+                is_stretched && size.exact_div(extent).is_some_and(|it| !it.is_bounded())
+            }
             None => !size.is_bounded(),
         };
         if !is_in_proportion {

@@ -136,29 +136,67 @@ fn conv_axes(cx: &mut NodeConversion, weights_index: usize) -> Checked<Vec<Spati
     spatial_axes(cx, &kernel)
 }
 
-/// Works out the pads of a conv or a pool, and gives the mode that they came from.
-fn set_pads(cx: &mut NodeConversion, axes: &[SpatialAxis]) -> Checked<AutoPad> {
-    let mode = AutoPad::take(cx)?;
+/// Works out the pads of a conv or a pool.
+fn set_pads(cx: &mut NodeConversion, axes: &[SpatialAxis], mode: AutoPad) -> Checked<()> {
     let mut pads = mode.take_pads(cx, axes.len())?;
     if mode.is_same() {
-        let input = cx.input_type(0)?;
+        if let Some(extent) = varying_padding(cx, axes)? {
+            return Err(needs_static_size("the padding of `auto_pad`", &extent.dimensions()));
+        }
         for (index, axis) in axes.iter().enumerate() {
-            // The padding depends on what the strides leave over.
-            if let Some(extent) = input.bounded(FIRST_SPATIAL_AXIS + index)
-                && (extent - extent.at_bound()).exact_div(&(axis.stride as i64).into()).is_none()
-                && axis.span > 1
-            {
-                return Err(needs_static_size("the padding of `auto_pad`", &extent.dimensions()));
-            }
             mode.share_padding(&mut pads, index, axis.same_padding().max(0));
         }
     }
     set_list(cx, "pads", &pads);
-    Ok(mode)
+    Ok(())
 }
 
 pub(super) fn conv(cx: &mut NodeConversion) -> Checked<Value> {
-    conv_with_weights_at(cx, 1)
+    let axes = conv_axes(cx, 1)?;
+    let mode = AutoPad::take(cx)?;
+    if mode.is_same() && varying_padding(cx, &axes)?.is_some() {
+        mode.take_pads(cx, axes.len())?;
+        cx.map_input(0, |cx, x| padded_to_same(cx, x, &axes, mode))?;
+    } else {
+        set_pads(cx, &axes, mode)?;
+    }
+    cx.emit_declared()
+}
+
+/// The extent of a bounded axis whose `SAME` padding is not the same at every size, since the
+/// strides leave more or less of it over.
+fn varying_padding(cx: &NodeConversion, axes: &[SpatialAxis]) -> Checked<Option<Extent>> {
+    let input = cx.input_type(0)?;
+    let varying = |(index, axis): (usize, &SpatialAxis)| {
+        let extent = input.bounded(FIRST_SPATIAL_AXIS + index)?;
+        let whole_strides = (extent - extent.at_bound()).exact_div(&(axis.stride as i64).into());
+        (axis.span > 1 && whole_strides.is_none()).then(|| extent.clone())
+    };
+    Ok(axes.iter().enumerate().find_map(varying))
+}
+
+/// The input of a conv with its `SAME` padding written out, which may then follow the sizes of a run.
+fn padded_to_same(
+    cx: &mut NodeConversion,
+    x: Value,
+    axes: &[SpatialAxis],
+    mode: AutoPad,
+) -> Checked<Value> {
+    let ty = cx.ty(x);
+    let mut pads = vec![Extent::default(); 2 * ty.rank()];
+    for (position, axis) in (FIRST_SPATIAL_AXIS..).zip(axes) {
+        let extent = ty.extent(position);
+        let stride = axis.stride as i64;
+        let last_window_start = &(&extent - 1).floor_div(stride) * stride;
+        let total = &(&last_window_start + i64::try_from(axis.span).unwrap_or(i64::MAX)) - &extent;
+        let Some(total) = total.greater(&Extent::default()) else {
+            return Err(needs_static_size("the padding of `auto_pad`", &extent.dimensions()));
+        };
+        let before = (&total + i64::from(mode != AutoPad::SameUpper)).floor_div(2);
+        pads[ty.rank() + position] = &total - &before;
+        pads[position] = before;
+    }
+    cx.op_with("pad", x, "pads", pads)
 }
 
 pub(super) fn conv_with_weights_at(
@@ -166,7 +204,8 @@ pub(super) fn conv_with_weights_at(
     weights_index: usize,
 ) -> Checked<Value> {
     let axes = conv_axes(cx, weights_index)?;
-    set_pads(cx, &axes)?;
+    let mode = AutoPad::take(cx)?;
+    set_pads(cx, &axes, mode)?;
     cx.emit_declared()
 }
 
@@ -176,7 +215,8 @@ pub(super) fn pool(cx: &mut NodeConversion) -> Checked<Value> {
     let kernel = take_list(cx, "kernel_shape", axis_count, 0)?;
     set_list(cx, "kernel_shape", &kernel);
     let axes = spatial_axes(cx, &kernel)?;
-    let mode = set_pads(cx, &axes)?;
+    let mode = AutoPad::take(cx)?;
+    set_pads(cx, &axes, mode)?;
     if mode.is_same() && axes.iter().any(|axis| axis.same_padding() < -1) {
         return Err(runtimes_differ("`auto_pad` with strides well beyond the window"));
     }

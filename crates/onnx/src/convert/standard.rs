@@ -5,8 +5,8 @@ use tuck_ops::{Checked, Declaration, Library};
 
 use super::recurrent::{self, CellKind};
 use super::{
-    arithmetic, attention, constants, cumulative, einsum, indexing, layers, linear_attention,
-    pad,     quantized, resize, shapes, signal, sliding,
+    arithmetic, attention, constants, cumulative, einsum, indexing, layers, linear_attention, pad,
+    quantized, resize, shapes, signal, sliding,
 };
 use crate::conversion::{Converter, NodeConversion, is_same_word};
 use crate::errors::malformed;
