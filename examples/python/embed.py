@@ -13,23 +13,32 @@ from typing import Any
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import CompiledTokenizer, Tokenizer
+from tokenizers import Tokenizer
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+MOST_TOKENS = 128  # The tokenizer cuts a sentence off there.
 
 
-def embed(session: Any, tokenizer: CompiledTokenizer, sentence: str) -> NDArray[np.float32]:
-    """The mean of the tokens' vectors, scaled to a length of 1."""
-    ids = np.array([tokenizer.encode(sentence, padding=None).ids])
-    feed = {
-        "input_ids": ids,
-        "attention_mask": np.ones_like(ids),
-        "token_type_ids": np.zeros_like(ids),
-    }
-    (tokens,) = session.run(["last_hidden_state"], feed)
-    mean: NDArray[np.float32] = tokens[0].mean(axis=0)
-    mean /= np.linalg.norm(mean)
-    return mean
+class Embedder:
+    def __init__(self, session: Any) -> None:
+        """`session` is the class `InferenceSession`, of tuck or of ONNX Runtime."""
+        # One plan serves sentences of every length. ONNX Runtime ignores the option.
+        dims = {"batch_size": 1, "sequence_length": (1, MOST_TOKENS)}
+        self.session = session(hf_hub_download(MODEL, "onnx/model.onnx"), dims=dims)
+        self.tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+
+    def embed(self, sentence: str) -> NDArray[np.float32]:
+        """The mean of the tokens' vectors, scaled to a length of 1."""
+        ids = np.array([self.tokenizer.encode(sentence, padding=None).ids])
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        (tokens,) = self.session.run(["last_hidden_state"], feed)
+        mean: NDArray[np.float32] = tokens[0].mean(axis=0)
+        mean /= np.linalg.norm(mean)
+        return mean
 
 
 def main() -> None:
@@ -40,11 +49,10 @@ def main() -> None:
     arguments = parser.parse_args()
 
     runtime = importlib.import_module("onnxruntime" if arguments.onnxruntime else "tuck")
-    session = runtime.InferenceSession(hf_hub_download(MODEL, "onnx/model.onnx"))
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    embedder = Embedder(runtime.InferenceSession)
 
-    question = embed(session, tokenizer, arguments.question)
-    scores = {it: float(question @ embed(session, tokenizer, it)) for it in arguments.sentences}
+    question = embedder.embed(arguments.question)
+    scores = {it: float(question @ embedder.embed(it)) for it in arguments.sentences}
     for sentence, score in sorted(scores.items(), key=lambda item: -item[1]):
         print(f"{score:6.3f}  {sentence}")
 
