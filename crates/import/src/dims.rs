@@ -66,6 +66,13 @@ pub(crate) fn check_sizes(
         names.insert(axis.name);
         own_names.insert(axis.own_name);
     }
+    // A user may make up a dimension for a formula to read, as in `samples=160*frames`.
+    for (name, size) in sizes {
+        if let DimSize::Formula(formula) = size {
+            let is_sized = |variable: &Name| variable != name && sizes.contains_key(variable);
+            names.extend(variables_of_given(formula, sizes).into_iter().filter(is_sized));
+        }
+    }
     let mut errors = Vec::new();
     for (name, size) in sizes {
         let mut mentioned = vec![name.clone()];

@@ -1,9 +1,10 @@
 //! The operators that change a tensor's shape, by amounts that are known while compiling.
 
 use tuck_import::needs_static_size;
-use tuck_ir::{Extent, Value};
+use tuck_ir::{DType, Extent, Scalar, Value};
 use tuck_ops::Checked;
 
+use crate::axes::resolve_axis;
 use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing, unsupported};
 
@@ -44,22 +45,53 @@ fn check_bounded_zeros(shape: &[Extent], old_shape: &[Extent]) -> Checked<()> {
 }
 
 pub(super) fn slice(cx: &mut NodeConversion) -> Checked<Value> {
+    let starts = cx.extents(1, "starts")?.ok_or_else(|| missing("starts"))?;
+    let mut ends = cx.extents(2, "ends")?.ok_or_else(|| missing("ends"))?;
+    let axes = cx.static_ints(3, "axes")?;
     let steps = cx.static_ints(4, "steps")?;
-    if let Some(mut ends) = cx.extents(2, "ends")? {
-        // Exporters write the greatest integer for "to the end", whichever way the slice goes.
-        for (end, &step) in ends.iter_mut().zip(steps.iter().flatten()) {
-            if step < 0 && [Some(i32::MAX.into()), Some(i64::MAX)].contains(&end.constant()) {
-                *end = i64::MIN.into();
-            }
+    // Exporters write the greatest integer for "to the end", whichever way the slice goes.
+    for (end, &step) in ends.iter_mut().zip(steps.iter().flatten()) {
+        if step < 0 && [Some(i32::MAX.into()), Some(i64::MAX)].contains(&end.constant()) {
+            *end = i64::MIN.into();
         }
-        cx.set("ends", ends);
     }
-    if let Some(steps) = steps {
-        cx.set("steps", steps);
+    if let ([start], [end], Some(&[axis]), Some([-1])) =
+        (&starts[..], &ends[..], axes.as_deref(), steps.as_deref())
+        && let Some(reversed) = reverse_bounded_axis(cx, start, end, axis)?
+    {
+        return Ok(reversed);
     }
-    cx.input_to_attribute(1, "starts")?;
-    cx.input_to_attribute(3, "axes")?;
+    cx.set("starts", starts);
+    cx.set("ends", ends);
+    for (name, list) in [("axes", axes), ("steps", steps)] {
+        if let Some(list) = list {
+            cx.set(name, list);
+        }
+    }
     cx.emit_declared()
+}
+
+/// The input reversed, if a backward slice takes the whole of a bounded axis. No view could do that,
+/// since each element's place depends on the run.
+fn reverse_bounded_axis(
+    cx: &mut NodeConversion,
+    start: &Extent,
+    end: &Extent,
+    axis: i64,
+) -> Checked<Option<Value>> {
+    let ty = cx.input_type(0)?;
+    let axis = resolve_axis(axis, ty.rank())?;
+    let Some(extent) = ty.bounded(axis) else { return Ok(None) };
+    let starts_at_last = start.constant().is_some_and(|it| it == -1 || it >= extent.at_bound() - 1);
+    let ends_before_first = end.constant().is_some_and(|it| it < -extent.at_bound());
+    if !(starts_at_last && ends_before_first) {
+        return Ok(None);
+    }
+    let x = cx.input(0)?;
+    let last = cx.scalar(DType::I64, Scalar::Int(-1))?;
+    let indices = cx.builder.indices(extent)?;
+    let from_end = cx.op("sub", &[last, indices])?;
+    cx.gather(x, from_end, axis).map(Some)
 }
 
 pub(super) fn squeeze(cx: &mut NodeConversion) -> Checked<Value> {

@@ -29,6 +29,13 @@ fn two_names_are_one_dimension_only_if_the_user_says_so() {
 }
 
 #[test]
+fn a_dimension_may_be_made_up_for_a_formula() {
+    let pairs = "input x: f32[n]; y = Reshape(x, i64[2] {-1, 2}); output y";
+    bounded("n=2..8", pairs).is_refused(&["Reshape", "`n`"]);
+    bounded("k=1..4 n=2*k", pairs).agrees_at_every_size();
+}
+
+#[test]
 fn a_formula_needs_sizes_to_work_from() {
     bounded("m=n", PAIR).is_refused(&["--dim n=N"]);
     bounded("n=1..4 m=k", PAIR).is_refused(&["no input", "`k`"]);
