@@ -66,6 +66,9 @@ pub(crate) struct InterfaceOptions {
     /// Return this value of the model, and import only what the returned values need
     #[arg(long = "return", value_name = "NAME")]
     returned: Vec<String>,
+    /// Make an output the value of an input in the next run. A `*` in both names ties many
+    #[arg(long = "state", value_name = "INPUT=OUTPUT")]
+    ties: Vec<Assignment<String>>,
 }
 
 impl InterfaceOptions {
@@ -80,7 +83,8 @@ impl InterfaceOptions {
             }
         }
         let returned = self.returned.iter().map(|name| name.as_str().into()).collect();
-        Ok(Overrides { fixed, returned, ..others })
+        let ties = self.ties.iter().map(|it| (it.name.as_str().into(), it.value.as_str().into()));
+        Ok(Overrides { fixed, returned, ties: ties.collect(), ..others })
     }
 }
 

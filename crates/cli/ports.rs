@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use tuck_config::Pipeline;
 use tuck_driver::{Outcome, Request};
 use tuck_import::{PortInfo, Ports};
-use tuck_ir::{Diagnostic, Graph, Name, Node, Tensor, Type};
+use tuck_ir::{Diagnostic, Graph, Name, Node, State, Tensor, Type};
 use tuck_ops::Checked;
 use tuck_run::{Executor, Replicas};
 
@@ -25,7 +25,7 @@ pub(crate) fn bind_inputs(
     folder: NpyFolder<'_>,
 ) -> Outcome<()> {
     let (pipeline, _) = session.db.pipeline(&request.pipeline, &request.overrides)?;
-    let Ports { mut inputs, stored, .. } = session.db.onnx_ports(request)?;
+    let Ports { mut inputs, stored, states, .. } = session.db.onnx_ports(request)?;
     let given: BTreeSet<Name> = match npy::files_in(folder.path) {
         Ok(files) => files.into_iter().map(|file| file.name).collect(),
         // A model with no inputs at all needs no folder.
@@ -41,6 +41,10 @@ pub(crate) fn bind_inputs(
     for name in stored.iter().filter(|name| given.contains(*name)) {
         let help = "list it among the model's inputs too, or give a weight with `--weights`";
         warnings.push(ignored(folder, name, "it is an initializer, and not an input").help(help));
+    }
+    for name in states.iter().filter(|name| given.contains(*name)) {
+        let help = "remove the file, or start from it with `tuck run --load-state`";
+        warnings.push(ignored(folder, name, "that input is state").help(help));
     }
     session.show(&warnings);
 
@@ -105,7 +109,24 @@ pub(crate) fn fill_inputs(
         }
         Ok(())
     };
-    collect_all(graph.inputs().map(|(_, input)| input).map(fill_everywhere))?;
+    collect_all(graph.arguments().map(|(_, input)| input).map(fill_everywhere))?;
+    Ok(())
+}
+
+/// Sets each state of a graph from its file.
+pub(crate) fn load_state(
+    replicas: &mut Replicas,
+    graph: &Graph,
+    folder: NpyFolder<'_>,
+) -> Outcome<()> {
+    for executor in replicas.iter_mut() {
+        let read = |state: State| {
+            let node = &graph[state.input];
+            Ok((node.name.clone(), folder.input(node, executor.replica())?))
+        };
+        let values = collect_all(graph.states().into_iter().map(read))?;
+        executor.set_state(&values)?;
+    }
     Ok(())
 }
 

@@ -121,6 +121,13 @@ impl Compiler {
         self
     }
 
+    /// Makes an output the value of an input in the next run, as `--state` does. Neither is the
+    /// caller's any more. A `*` in both names ties many.
+    pub fn state(mut self, input: &str, output: &str) -> Self {
+        self.request.overrides.ties.push((input.into(), output.into()));
+        self
+    }
+
     /// Compiles the constant of this name as a weight, so that a runner can be given its trained
     /// value. `--weights` does so for each file of its folder.
     pub fn replaceable(mut self, name: &str) -> Self {

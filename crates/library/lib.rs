@@ -44,6 +44,7 @@ mod port;
 mod program;
 mod runner;
 mod sources;
+mod state;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, unreachable_pub))]
 mod support;
 mod tensor;

@@ -15,6 +15,7 @@ use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
 use crate::open_model::Compiled;
+use crate::state::check_not_state;
 use crate::support::replicas::ReplicaAxis;
 use crate::support::runnable::{Runnable, return_freed_memory};
 use crate::support::weights::ModelWeights;
@@ -31,8 +32,8 @@ pub(crate) struct RunnerSetup {
 pub(crate) struct LoadedProgram {
     pub(crate) compiled: Arc<Compiled>,
     program: Arc<Program>,
-    axis: ReplicaAxis,
-    replicas: Replicas,
+    pub(crate) axis: ReplicaAxis,
+    pub(crate) replicas: Replicas,
     /// See [`WeightFinder::frozen_copies`].
     frozen_copies: BTreeMap<String, Tensor>,
     /// Whether a run leaves something for the next besides weights, as in a remote buffer.
@@ -40,6 +41,8 @@ pub(crate) struct LoadedProgram {
     has_run: bool,
     /// Whether runs, of this plan or of an earlier one, have updated its weights.
     pub(crate) is_trained: bool,
+    /// Whether the state is as a reset leaves it.
+    pub(crate) is_state_fresh: bool,
     /// The inputs that have been set since the last run.
     set_inputs: BTreeSet<Name>,
     /// Whether the arena still holds the outputs of a run that succeeded.
@@ -86,6 +89,7 @@ impl LoadedProgram {
             has_effects,
             has_run: false,
             is_trained: false,
+            is_state_fresh: true,
             set_inputs: BTreeSet::new(),
             has_outputs: false,
         })
@@ -162,7 +166,7 @@ impl LoadedProgram {
 
     /// Runs every step on the inputs that have been set.
     pub(crate) fn run(&mut self) -> Checked<()> {
-        for (_, input) in self.program.plan.graph.inputs() {
+        for (_, input) in self.program.plan.graph.arguments() {
             if !self.set_inputs.contains(&input.name) {
                 return Err(not_given(input, "input")
                     .help("give every input to each run, since a run may overwrite them"));
@@ -179,10 +183,11 @@ impl LoadedProgram {
         }
         self.set_inputs.clear();
         self.has_run = true;
-        self.is_trained |= self.program.plan.graph.outputs.iter().any(|it| it.into.is_some());
+        self.is_trained |= !self.program.plan.graph.updates().is_empty();
         self.has_outputs = false;
         self.replicas.run()?;
         self.has_outputs = true;
+        self.is_state_fresh = false;
         Ok(())
     }
 
@@ -209,17 +214,16 @@ impl LoadedProgram {
     /// A copy of each weight that a checkpoint needs.
     pub(crate) fn copy_updated_weights(&self) -> Checked<BTreeMap<String, Tensor>> {
         let mut weights = BTreeMap::new();
-        for output in &self.program.plan.graph.outputs {
-            if let Some(weight) = &output.into {
-                weights.insert(weight.to_string(), self.copy(output)?);
-            }
+        let graph = &self.program.plan.graph;
+        for (position, weight) in graph.updates() {
+            weights.insert(graph[weight].name.to_string(), self.copy(&graph.outputs[position])?);
         }
         weights.extend(self.frozen_copies.clone());
         Ok(weights)
     }
 
     /// An output of all the replicas, stacked.
-    fn copy(&self, output: &Output) -> Checked<Tensor> {
+    pub(crate) fn copy(&self, output: &Output) -> Checked<Tensor> {
         let ty = self.axis.stacked(&self.program.plan.graph[output.value].ty.whole());
         let mut bytes = Vec::with_capacity(ty.bytes());
         for replica in 0..self.replicas.len() {
@@ -230,7 +234,8 @@ impl LoadedProgram {
 }
 
 fn find_input<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Node> {
-    find_parameter(name, "input", graph.inputs().map(|(_, input)| input))
+    let found = find_parameter(name, "input", graph.arguments().map(|(_, input)| input));
+    found.map_err(|unknown| check_not_state(graph, name).err().unwrap_or(unknown))
 }
 
 fn find_output<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Output> {

@@ -3,6 +3,8 @@
 //! Each plan has an arena of its own, and all share the weights that they only read. Weights that
 //! runs update can't be shared, since two plans may lay them out differently. So a training run has
 //! only one plan loaded, and carries the updated weights over to the next.
+//!
+//! State lies in the arena of the plan in use, and is copied over when another takes its place.
 
 use std::sync::Arc;
 
@@ -12,6 +14,7 @@ use tuck_ir::Diagnostic;
 use crate::deciding::{Assumptions, DecidingInputs};
 use crate::loaded::{LoadedProgram, RunnerSetup};
 use crate::open_model::{Compiled, OpenModel};
+use crate::state::{StateValues, unknown_state};
 use crate::{Error, Tensor};
 
 /// The most plans that are kept. The one that was used longest ago goes first.
@@ -24,6 +27,8 @@ pub(crate) struct Plans {
     setup: RunnerSetup,
     /// From the one that was used longest ago, to the one in use.
     kept: Vec<KeptPlan>,
+    /// The state that was set before there was any plan.
+    early_state: StateValues,
 }
 
 struct KeptPlan {
@@ -40,7 +45,8 @@ impl Plans {
         base: Option<Arc<Compiled>>,
         setup: RunnerSetup,
     ) -> Result<Self, Error> {
-        let mut plans = Self { model, base, setup, kept: Vec::new() };
+        let mut plans =
+            Self { model, base, setup, kept: Vec::new(), early_state: StateValues::new() };
         plans.model.forget_compilations();
         if plans.base.is_some() {
             plans.choose(&[])?;
@@ -51,6 +57,40 @@ impl Plans {
     /// The plan in use, unless no run has needed one yet.
     pub(crate) fn current(&self) -> Option<&LoadedProgram> {
         self.kept.last()?.loaded.as_ref()
+    }
+
+    fn current_mut(&mut self) -> Option<&mut LoadedProgram> {
+        self.kept.last_mut()?.loaded.as_mut()
+    }
+
+    pub(crate) fn reset_state(&mut self) {
+        self.early_state.clear();
+        if let Some(current) = self.current_mut() {
+            current.reset_state();
+        }
+    }
+
+    /// Sets some states. If there is no plan yet, the first run checks their types.
+    pub(crate) fn set_state(&mut self, values: StateValues) -> Result<(), Error> {
+        let model = self.model.clone();
+        if let Some(current) = self.current_mut() {
+            return current.set_state(&values).map_err(|error| model.error(error));
+        }
+        let known = || model.ports.states.iter().map(|name| &**name);
+        if let Some(name) = values.keys().find(|name| !known().any(|it| it == *name)) {
+            return Err(model.error(unknown_state(name, known())));
+        }
+        self.early_state.extend(values);
+        Ok(())
+    }
+
+    /// The state that another plan must start from. It is empty after a reset.
+    fn state_to_carry(&self) -> Result<StateValues, Error> {
+        match self.current() {
+            None => Ok(self.early_state.clone()),
+            Some(current) if current.is_state_fresh => Ok(StateValues::new()),
+            Some(current) => current.copy_state().map_err(|error| self.model.error(error)),
+        }
     }
 
     /// Changes to a plan that takes these inputs. On an error, the plan in use stays as it is.
@@ -65,8 +105,7 @@ impl Plans {
         if found.is_none_or(|position| position + 1 < self.kept.len()) {
             self.change_to(found, &deciding)?;
         }
-        let loaded = self.kept.last_mut().and_then(|plan| plan.loaded.as_mut());
-        loaded.ok_or_else(|| model.error(Diagnostic::bug("no plan is loaded")))
+        self.current_mut().ok_or_else(|| model.error(Diagnostic::bug("no plan is loaded")))
     }
 
     /// Puts the plan at a position in use, or else a new one.
@@ -89,7 +128,15 @@ impl Plans {
             loaded = Some(outcome.map_err(|error| self.model.error(error))?);
         }
 
+        let state = self.state_to_carry()?;
+        let earlier = found.and_then(|position| self.kept[position].loaded.as_mut());
+        if let Some(next) = loaded.as_mut().or(earlier) {
+            next.reset_state();
+            next.set_state(&state).map_err(|error| self.model.error(misfit_state(error)))?;
+        }
+
         // Nothing can fail from here on.
+        self.early_state.clear();
         let earlier = found.map(|position| self.kept.remove(position));
         if trained.is_some() {
             self.kept.iter_mut().for_each(|plan| plan.loaded = None);
@@ -102,7 +149,7 @@ impl Plans {
         if self.kept.len() > MAX_PLANS {
             self.kept.remove(0);
         }
-        if let Some(current) = self.kept.last_mut().and_then(|plan| plan.loaded.as_mut()) {
+        if let Some(current) = self.current_mut() {
             current.is_trained |= trained.is_some();
         }
         Ok(())
@@ -140,6 +187,12 @@ impl Plans {
         setup.weights.extend(current.copy_updated_weights().map_err(Error::unplaced)?);
         Ok(Some(setup))
     }
+}
+
+/// The refusal of inputs whose plan can't take over the state.
+fn misfit_state(mut error: Diagnostic) -> Diagnostic {
+    error.message = format!("the state so far doesn't suit these inputs: {}", error.message);
+    error.help("give the shapes that earlier runs had, or reset the state first")
 }
 
 /// A weight that the file holds in another encoding is decoded for each plan. This drops the copy.

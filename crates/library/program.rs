@@ -62,7 +62,13 @@ impl Program {
     /// What each run must be given. An ONNX input that has an initializer may be given too.
     pub fn inputs(&self) -> Vec<Node> {
         let graph = self.compiled.graph();
-        graph.inputs().map(|(input, _)| Node::of(graph, input)).collect()
+        graph.arguments().map(|(input, _)| Node::of(graph, input)).collect()
+    }
+
+    /// What lasts from one run to the next.
+    pub fn states(&self) -> Vec<Node> {
+        let graph = self.compiled.graph();
+        graph.states().iter().map(|state| Node::of(graph, state.input)).collect()
     }
 
     /// The weights. An ONNX model has their values, and a `.tuck` program's are given to its

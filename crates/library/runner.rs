@@ -131,7 +131,7 @@ impl Runner {
     pub fn inputs(&self) -> Vec<Port> {
         let declared = &self.plans.model.ports.inputs;
         let graph = self.plans.current().map(|loaded| loaded.compiled.graph());
-        let planned = graph.into_iter().flat_map(|graph| graph.inputs());
+        let planned = graph.into_iter().flat_map(|graph| graph.arguments());
         let planned = planned.map(|(_, input)| Port::planned(&input.name, &input.ty));
         let mut ports = self.described(planned, declared);
         let others = declared.iter().filter(|it| !ports.iter().any(|port| *port.name == *it.name));
@@ -220,6 +220,45 @@ impl Runner {
 
     fn lend_output(&self, name: &str, dtype: Option<tuck_ir::DType>) -> Result<&[u8], Error> {
         self.loaded()?.lend_output(name, dtype).map_err(|error| self.plans.model.error(error))
+    }
+
+    /// Starts the state afresh: as zeros, or empty along an axis that grows.
+    ///
+    /// ```
+    /// let text = "graph main(x: f32[1], sum: state f32[1]) {
+    ///     y = add(sum, x)
+    ///     return y, y as next into sum
+    /// }";
+    /// let mut runner = tuck::Compiler::new().compile_text(text)?.runner().build()?;
+    /// let add = |runner: &mut tuck::Runner, x: f32| {
+    ///     runner.input_mut::<f32>("x")?[0] = x;
+    ///     runner.run_in_place()?;
+    ///     Ok::<_, tuck::Error>(runner.output::<f32>("y")?[0])
+    /// };
+    ///
+    /// assert_eq!(add(&mut runner, 2.0)?, 2.0);
+    /// assert_eq!(add(&mut runner, 3.0)?, 5.0);
+    /// runner.reset();
+    /// assert_eq!(add(&mut runner, 4.0)?, 4.0);
+    /// # Ok::<(), tuck::Error>(())
+    /// ```
+    pub fn reset(&mut self) {
+        self.plans.reset_state();
+    }
+
+    /// A copy of each state, under the name of its input.
+    ///
+    /// It fails if there is no plan yet, or if a run that failed halfway has overwritten a state
+    /// that was too large to keep a copy of.
+    pub fn state(&self) -> Result<BTreeMap<String, Tensor>, Error> {
+        let state = self.loaded()?.copy_state();
+        state.map(into_public).map_err(|error| self.plans.model.error(error))
+    }
+
+    /// Gives these states new values, and leaves the others alone. On an error, none changes.
+    pub fn set_state(&mut self, values: &[(&str, &Tensor)]) -> Result<(), Error> {
+        let owned = values.iter().map(|&(name, tensor)| (name.into(), tensor.inner.clone()));
+        self.plans.set_state(owned.collect())
     }
 
     /// A copy of each weight that runs update, and of the optimiser's state.

@@ -82,6 +82,24 @@ impl Runner {
         py.detach(|| self.lock().outputs().into_iter().map(PortFields::new).collect())
     }
 
+    fn reset(&self, py: Python<'_>) {
+        py.detach(|| self.lock().reset());
+    }
+
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<Tensors<'py>> {
+        let state = detached(py, || self.lock().state())?;
+        Ok(state.into_iter().map(|(name, it)| (name, ReturnedTensor::new(py, &it))).collect())
+    }
+
+    fn set_state(&self, py: Python<'_>, values: BTreeMap<String, GivenTensor>) -> PyResult<()> {
+        let mut tensors = Vec::new();
+        for (name, given) in &values {
+            tensors.push((name.as_str(), given.to_tensor(name)?));
+        }
+        let values: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor)).collect();
+        detached(py, || self.lock().set_state(&values))
+    }
+
     fn updated_weights<'py>(&self, py: Python<'py>) -> PyResult<Tensors<'py>> {
         let weights = detached(py, || self.lock().updated_weights())?;
         Ok(weights.into_iter().map(|(name, it)| (name, ReturnedTensor::new(py, &it))).collect())

@@ -20,6 +20,7 @@ pub(crate) struct Settings {
     dims: BTreeMap<String, GivenSize>,
     fix: BTreeMap<String, FixedValue>,
     outputs: Vec<String>,
+    state: BTreeMap<String, String>,
     /// Each value is YAML.
     set: BTreeMap<String, String>,
     weights: BTreeMap<String, GivenTensor>,
@@ -70,6 +71,9 @@ impl Settings {
         }
         for name in &self.outputs {
             compiler = compiler.returning(name);
+        }
+        for (input, output) in &self.state {
+            compiler = compiler.state(input, output);
         }
         for (name, yaml) in &self.set {
             compiler = compiler.set(name, yaml);

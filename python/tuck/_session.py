@@ -14,7 +14,16 @@ from ._arrays import from_array, to_array
 from ._errors import Error
 from ._map import MemoryMap
 from ._ports import NodeArg, describe
-from ._settings import DimSize, Settings, as_yaml, count, dim_size, fixed_value, thread_count
+from ._settings import (
+    DimSize,
+    Settings,
+    as_yaml,
+    count,
+    dim_size,
+    fixed_value,
+    thread_count,
+    tied_names,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -46,6 +55,7 @@ class InferenceSession:
         dims: Mapping[str, DimSize] | None = None,
         fix: Mapping[str, ArrayLike] | None = None,
         outputs: Sequence[str] = (),
+        state: Mapping[str, str] | None = None,
         set: Mapping[str, object] | None = None,
         weights: Mapping[str, ArrayLike] | None = None,
     ) -> None:
@@ -63,6 +73,8 @@ class InferenceSession:
                 then serves. Others take theirs from each run's inputs.
             fix: Inputs that become constants.
             outputs: The values to return, in place of the model's own outputs.
+            state: Inputs that last from run to run, each with the output that is its next value.
+                A `*` in both names ties many.
             set: Parameters of the pipeline, and options such as `pack.align`.
             weights: Values that replace the model's weights, as `updated_weights` gives them.
         """
@@ -76,6 +88,7 @@ class InferenceSession:
             dims={name: dim_size(name, it) for name, it in (dims or {}).items()},
             fix={name: fixed_value(name, value) for name, value in (fix or {}).items()},
             outputs=[outputs] if isinstance(outputs, str) else list(outputs),
+            state=tied_names(state or {}),
             set={name: as_yaml(value) for name, value in (set or {}).items()},
             weights={name: from_array(name, value) for name, value in (weights or {}).items()},
         )
@@ -125,6 +138,18 @@ class InferenceSession:
 
     def get_providers(self) -> list[str]:
         return get_available_providers()
+
+    def reset(self) -> None:
+        """Starts the state afresh: as zeros, or empty along an axis that grows."""
+        self._runner.reset()
+
+    def get_state(self) -> dict[str, NDArray[Any]]:
+        """A copy of each state, under the name of its input."""
+        return {name: to_array(it) for name, it in self._runner.state().items()}
+
+    def set_state(self, values: Mapping[str, ArrayLike]) -> None:
+        """Gives these states new values, and leaves the others alone. On an error, none changes."""
+        self._runner.set_state({name: from_array(name, it) for name, it in values.items()})
 
     def updated_weights(self) -> dict[str, NDArray[Any]]:
         """A copy of each weight that training has changed, and of the optimiser's state."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import operator
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsIndex, Union
 
@@ -38,6 +39,7 @@ class Settings:
     dims: dict[str, DimSize]
     fix: dict[str, bool | int | float | GivenTensor]
     outputs: list[str]
+    state: dict[str, str]
     set: dict[str, str]
     weights: dict[str, GivenTensor]
 
@@ -85,3 +87,11 @@ def fixed_value(name: str, value: ArrayLike) -> bool | int | float | GivenTensor
 def as_yaml(value: object) -> str:
     """A string is YAML already, as it is after `--set`. Anything else is written as JSON."""
     return value if isinstance(value, str) else json.dumps(value)
+
+
+def tied_names(state: Mapping[str, str]) -> dict[str, str]:
+    """Each input that becomes state, with the output that is its next value."""
+    names = [*state.keys(), *state.values()] if isinstance(state, Mapping) else [None]
+    if not all(isinstance(name, str) for name in names):
+        raise Error("`state` must map inputs to outputs by name, as in `{'h': 'h_next'}`")
+    return dict(state)

@@ -68,7 +68,7 @@ pub(crate) fn write(
     }
 
     let graph = &program.plan.graph;
-    for (value, node) in program.plan.arena_inputs() {
+    for (value, node) in graph.arguments().filter(|&(it, _)| !program.plan.is_received(it)) {
         macros.define_port("INPUT", &node.name, &node.ty, &memory.local_place(value)?);
     }
     for (number, row_input) in memory.rows.inputs.iter().enumerate() {
@@ -79,12 +79,15 @@ pub(crate) fn write(
         let ty = &graph[output.value].ty;
         let place = memory.output_place(output.value)?;
         match &output.into {
+            Some(state) if place.kind == StorageKind::Arena => {
+                macros.define_port("STATE", state, ty, &place);
+            }
             Some(weight) => macros.define_port("UPDATED", weight, ty, &place),
             None => macros.define_port("OUTPUT", &output.name, ty, &place),
         }
     }
 
-    let mut declarations = String::new();
+    let mut declarations = crate::state::declaration(program, memory);
     if weights_form == WeightsForm::ConstArray {
         declarations += WEIGHTS_ARRAY;
     }
@@ -100,7 +103,7 @@ pub(crate) fn write(
         .replace("$SIZES", &macros.text))
 }
 
-/// The header's `#define`s so far. A **port** is an input, an output or an updated weight.
+/// The header's `#define`s so far. A **port** is an input, an output, a state or an updated weight.
 struct HeaderMacros<'a> {
     text: String,
     /// What the macros of each port so far start with.

@@ -26,6 +26,7 @@ mod rows;
 mod scalar;
 mod source;
 mod stack;
+mod state;
 mod steps;
 mod support;
 

@@ -102,14 +102,18 @@ impl<'a> MemoryMap<'a> {
         self.program.memories.len() > 1
     }
 
-    /// The parameters of `NAME_run`.
-    pub(crate) fn run_parameters(&self) -> String {
-        let arenas = if self.has_several_arenas() {
+    /// The parameter by which a caller gives the arena, or the list of memories.
+    pub(crate) fn arena_parameter(&self) -> &'static str {
+        if self.has_several_arenas() {
             "void *const memories[@MODEL_MEMORIES]"
         } else {
             "void *arena"
-        };
-        format!("{arenas}, {}weights", self.weights_pointer_type())
+        }
+    }
+
+    /// The parameters of `NAME_run`.
+    pub(crate) fn run_parameters(&self) -> String {
+        format!("{}, {}weights", self.arena_parameter(), self.weights_pointer_type())
     }
 
     fn in_arena(&self, arena: usize, byte: usize) -> ByteAddress {

@@ -52,6 +52,7 @@ pub(crate) fn write(
     let mut functions: Vec<String> = printer.functions.definitions().collect();
     let main_body = roll(&stack.main_calls, &printer.functions);
     functions.push(run_function(&main_body, memory));
+    functions.push(crate::state::reset_function(program, memory)?);
 
     let mut preamble = include_str!("support/preamble.c")
         .replace("$TILES", stack_room.macros())

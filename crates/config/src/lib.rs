@@ -38,7 +38,7 @@ pub use op::{
 pub use pass::{Engine, EngineName, Forms, Pass, Priority};
 pub use pattern::RulePattern;
 pub use pipeline::{
-    Fix, GivenValue, Keep, ListedPass, Overrides, Pipeline, Returned, read_pipeline,
+    Fix, GivenValue, Keep, ListedPass, Overrides, Pipeline, Returned, Tie, read_pipeline,
 };
 pub use rule::{Place, Rule};
 pub use schema_type::SchemaType;

@@ -203,7 +203,7 @@ impl<'db> Compilation<'db> {
 /// Refuses a name under the pipeline's `keep` that is no input of the model.
 fn check_kept_inputs(pipeline: &Pipeline, graph: &Graph) -> Checked<()> {
     let Keep::Named(names) = &pipeline.keep else { return Ok(()) };
-    let inputs = || graph.inputs().map(|(_, node)| &node.name);
+    let inputs = || graph.arguments().map(|(_, node)| &node.name);
     let Some(unknown) = names.iter().find(|&name| !inputs().any(|input| input == name)) else {
         return Ok(());
     };

@@ -20,10 +20,11 @@ pub(crate) enum HeaderKey {
     Dim,
     Fix,
     Return,
+    State,
 }
 
 impl HeaderKey {
-    const ALL: [Self; 14] = [
+    const ALL: [Self; 15] = [
         Self::Pipeline,
         Self::Stage,
         Self::Set,
@@ -38,11 +39,12 @@ impl HeaderKey {
         Self::Dim,
         Self::Fix,
         Self::Return,
+        Self::State,
     ];
     /// How each key is written, in the order that they are declared in.
-    pub(crate) const NAMES: [&str; 14] = [
+    pub(crate) const NAMES: [&str; 15] = [
         "pipeline", "stage", "set", "budget", "replicas", "expect", "version", "present", "absent",
-        "count", "model", "dim", "fix", "return",
+        "count", "model", "dim", "fix", "return", "state",
     ];
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {
@@ -77,6 +79,7 @@ impl HeaderKey {
                 | Self::Dim
                 | Self::Fix
                 | Self::Return
+                | Self::State
         )
     }
 
@@ -88,7 +91,7 @@ impl HeaderKey {
 
     /// Whether it is for a file that names an ONNX model, and has no program.
     pub(crate) fn is_about_named_model(self) -> bool {
-        matches!(self, Self::Model | Self::Dim | Self::Fix | Self::Return)
+        matches!(self, Self::Model | Self::Dim | Self::Fix | Self::Return | Self::State)
     }
 }
 

@@ -73,7 +73,7 @@ impl Expectation {
 
 impl Header {
     /// The settings that a header can make.
-    pub const KEYS: [&str; 14] = HeaderKey::NAMES;
+    pub const KEYS: [&str; 15] = HeaderKey::NAMES;
 
     /// A header that sets nothing.
     fn empty(request: Request) -> Self {
@@ -199,6 +199,7 @@ impl Header {
             HeaderKey::Dim => self.model_for(directive)?.add_dim(directive)?,
             HeaderKey::Fix => self.model_for(directive)?.add_fixed(directive)?,
             HeaderKey::Return => self.model_for(directive)?.add_returned(directive),
+            HeaderKey::State => self.model_for(directive)?.add_tie(directive)?,
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ fn requested(db: &dyn Db, setup: Setup) -> Checked<Interface> {
     // A value that is asked for twice is returned once.
     let mut seen = BTreeSet::new();
     let returned = pipeline.returned.iter().filter(|returned| seen.insert(&returned.name));
-    Ok(Interface { fixed, returned: returned.cloned().collect() })
+    Ok(Interface { fixed, returned: returned.cloned().collect(), ties: pipeline.ties.clone() })
 }
 
 fn read_value(db: &dyn Db, value: &GivenValue) -> Checked<FixedValue> {
@@ -44,6 +44,7 @@ pub(crate) fn of_graph(db: &dyn Db, setup: Setup, graph: &str) -> Checked<Interf
     if graph != MAIN {
         interface.fixed.retain(|_, fixed| fixed.site.is_none());
         interface.returned.retain(|returned| returned.site.is_none());
+        interface.ties.retain(|tie| tie.site.is_none());
     }
     Ok(interface)
 }
@@ -69,6 +70,12 @@ pub(crate) fn check_planned(interface: &Interface, graph: &Graph) -> Checked<()>
         if is_from_command_line || graph.inputs().any(|(_, input)| input.name == *name) {
             return Err(refusal(&format!("`{name}` can't be fixed"), fixed.site.as_ref()));
         }
+    }
+
+    let mut tied = graph.clone();
+    interface.tie_states(&mut tied)?;
+    if let Some(first) = interface.ties.first().filter(|_| tied.outputs != graph.outputs) {
+        return Err(refusal("it can't be given more state", first.site.as_ref()));
     }
 
     let Some(first) = interface.returned.first() else { return Ok(()) };

@@ -56,6 +56,7 @@ mod saved;
 mod segments;
 mod setup;
 mod stages;
+mod state;
 mod text;
 mod text_cache;
 

@@ -16,7 +16,7 @@ pub(crate) fn total_capacity(target: &Target) -> usize {
 
 /// The bytes of the inputs and outputs that lie in the caller's own buffers.
 pub(crate) fn callers_bytes(graph: &Graph, target: &Target) -> usize {
-    let inputs = graph.inputs().filter(|(_, node)| target.inputs.is_callers(&node.name));
+    let inputs = graph.arguments().filter(|(_, node)| target.inputs.is_callers(&node.name));
     let outputs = graph.results().filter(|output| target.outputs.is_callers(&output.name));
     let values = inputs.map(|(input, _)| input).chain(outputs.map(|output| output.value));
     values.map(|value| graph[value].ty.bytes()).sum()

@@ -20,7 +20,7 @@ use crate::ir::Ir;
 use crate::oracle::{DbOracle, with_oracle};
 use crate::request::{Outcome, Request};
 use crate::setup::{self, Setup};
-use crate::{interface, text};
+use crate::{interface, state, text};
 
 /// A model as it was read, before any pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,7 +137,9 @@ impl ModelLoader<'_> {
         for location in reader.external_files() {
             db.host().protect(&folder.model.with_file_name(location));
         }
-        let imported = reader.import(&self.oracle, &folder, &bindings, interface)?;
+        let untied = state::with_next_values(&*reader, self.oracle.library(), interface)?;
+        let mut imported = reader.import(&self.oracle, &folder, &bindings, &untied)?;
+        interface.tie_states(&mut imported.graph)?;
 
         let ir = Ir::Graph(assign_remote_buffers(&self.oracle, Arc::new(imported.graph))?);
         self.check_size(&ir)?;
@@ -338,6 +340,6 @@ impl Database {
         let reader = decode(self, self.file(path))?;
         let setup = Setup::of_request(self, request);
         let interface = interface::of_graph(self, setup, &request.graph)?;
-        Ok(reader.ports(DbOracle::new(self, setup)?.library(), &interface))
+        state::ports(&*reader, DbOracle::new(self, setup)?.library(), &interface)
     }
 }

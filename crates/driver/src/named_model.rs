@@ -5,9 +5,10 @@
 //! # dim: sequence=128
 //! # fix: attention_mask=1
 //! # return: pooled
+//! # state: past.*=present.*
 //! ```
 //!
-//! The last three lines mean what the flags of the same names do.
+//! The last four lines mean what the flags of the same names do.
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ pub struct NamedModel {
     dims: BTreeMap<Name, DimSize>,
     fixed: BTreeMap<Name, GivenValue>,
     returned: Vec<Name>,
+    ties: Vec<(Name, Name)>,
     /// The line that gives each dimension, input, value and `.npy` file.
     lines: Vec<(Name, Site)>,
 }
@@ -53,6 +55,7 @@ impl NamedModel {
             dims: BTreeMap::new(),
             fixed: BTreeMap::new(),
             returned: Vec::new(),
+            ties: Vec::new(),
             lines: Vec::new(),
         }
     }
@@ -96,6 +99,16 @@ impl NamedModel {
         self.lines.push((directive.value.into(), directive.value_site.clone()));
     }
 
+    /// Carries out a `# state:` line.
+    pub(crate) fn add_tie(&mut self, directive: &Directive<'_>) -> Checked<()> {
+        let (input, output) = directive.assignment("INPUT=OUTPUT, as in `h=h_next`")?;
+        self.ties.push((input.into(), output.into()));
+        for name in [input, output] {
+            self.lines.push((name.into(), directive.value_site.clone()));
+        }
+        Ok(())
+    }
+
     /// Makes a request one for this model. Where both set something, the request wins.
     pub fn apply_to(&self, request: &mut Request) {
         request.model = self.path.clone();
@@ -104,6 +117,9 @@ impl NamedModel {
         }
         for (name, value) in &self.fixed {
             request.overrides.fixed.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        if request.overrides.ties.is_empty() {
+            request.overrides.ties = self.ties.clone();
         }
         if request.overrides.returned.is_empty() {
             request.overrides.returned = self.returned.clone();

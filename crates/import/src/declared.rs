@@ -148,6 +148,8 @@ pub struct Ports {
     pub stored: Vec<Name>,
     /// The outputs. Nothing but its name is known of an inner value that is returned.
     pub outputs: Vec<PortInfo>,
+    /// The inputs that have become state, and so are not among `inputs`.
+    pub states: Vec<Name>,
 }
 
 impl Ports {
@@ -163,7 +165,7 @@ impl Ports {
             |input: &&DeclaredInput| input.is_needed && !interface.fixed.contains_key(&input.name);
         let inputs = inputs.iter().filter(is_supplied).map(DeclaredInput::info).collect();
         if interface.returned.is_empty() {
-            return Self { inputs, stored, outputs };
+            return Self { inputs, stored, outputs, states: Vec::new() };
         }
         let port = |name: &Name| {
             let declared = outputs.iter().find(|output| output.name == *name).cloned();
@@ -175,7 +177,7 @@ impl Ports {
             })
         };
         let outputs = interface.returned.iter().map(|returned| port(&returned.name)).collect();
-        Self { inputs, stored, outputs }
+        Self { inputs, stored, outputs, states: Vec::new() }
     }
 }
 

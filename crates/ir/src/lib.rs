@@ -79,7 +79,7 @@ pub use scalar::Scalar;
 pub use sets::ValueSets;
 pub use site::{Site, Span, YamlKey};
 pub use size::Size;
-pub use state::State;
+pub use state::{Growth, State};
 pub use sweep::{Sweep, SweepDirection};
 pub use tensor::Tensor;
 pub use types::{Type, broadcast};

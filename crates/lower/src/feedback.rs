@@ -32,7 +32,7 @@ pub(crate) struct FeedbackPair {
 /// The inputs that have a successor and take room.
 pub(crate) fn feedback_pairs(graph: &Graph) -> Vec<FeedbackPair> {
     let mut unpaired: FxHashMap<&Type, VecDeque<Value>> = FxHashMap::default();
-    for (input, node) in graph.inputs() {
+    for (input, node) in graph.arguments() {
         if node.ty.elements() > 0 {
             unpaired.entry(&node.ty).or_default().push_back(input);
         }

@@ -2,19 +2,20 @@
 //!
 //! A plan says in which order the nodes run, and which values share a buffer. A program also says
 //! on which tile each element lies, and when each byte is alive. A CPU is a machine with one tile.
-//! [`lower`] gets there in these steps, each of which is a module:
+//! [`lower`] gets there in these steps, of which all but the first are modules:
 //!
-//! 1. `calls` writes every call out, and removes the copies of arguments and results where it can.
-//! 2. `feedback` copies aside each input that the caller could not safely refill from an output.
-//! 3. `formats` stores the tensors of target kernels as those declare, with copies where it must.
-//! 4. `layouts` spreads each buffer over the tiles.
-//! 5. `shards` gives each shard of a replicated tensor the length that its layout needs.
-//! 6. `layouts` adds the temporaries through which some ops read an operand.
-//! 7. `code` loads and evicts the code of functions, if it doesn't all fit.
-//! 8. `exchanges` issues neighbouring transfers together, and gives them landing pads.
-//! 9. `memories` puts each buffer in one of the target's memories, and moves values between them.
-//! 10. `scratch` gives target kernels their working space.
-//! 11. `buffers` lists the bytes of each buffer on each tile, with their live ranges.
+//! 1. [`tuck_plan::settle_states`] puts each state's next value in the bytes of its old one.
+//! 2. `calls` writes every call out, and removes the copies of arguments and results where it can.
+//! 3. `feedback` copies aside each input that the caller could not safely refill from an output.
+//! 4. `formats` stores the tensors of target kernels as those declare, with copies where it must.
+//! 5. `layouts` spreads each buffer over the tiles.
+//! 6. `shards` gives each shard of a replicated tensor the length that its layout needs.
+//! 7. `layouts` adds the temporaries through which some ops read an operand.
+//! 8. `code` loads and evicts the code of functions, if it doesn't all fit.
+//! 9. `exchanges` issues neighbouring transfers together, and gives them landing pads.
+//! 10. `memories` puts each buffer in one of the target's memories, and moves values between them.
+//! 11. `scratch` gives target kernels their working space.
+//! 12. `buffers` lists the bytes of each buffer on each tile, with their live ranges.
 //!
 //! On one tile, a plan without calls needs little but the last step. [`pack`] then lets buffers
 //! that are never alive together share bytes.
@@ -83,10 +84,15 @@ pub fn lower(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Check
     // No step moves a parameter, so `kept` means the same inputs throughout.
     let Lowering { options, target, kept } = asked;
 
-    let mut flat = calls::flatten(oracle, plan)?;
+    let settled = if plan.graph.states().is_empty() {
+        Revision::unmoved(plan)
+    } else {
+        tuck_plan::settle_states(oracle, Arc::unwrap_or_clone(plan))?.into()
+    };
+    let mut flat = calls::flatten(oracle, settled.plan)?;
     let mut attempts = calls::elide_copies(oracle, &mut flat, kept, options)?;
     let mut plan = flat.plan;
-    let mut moved = flat.moved;
+    let mut moved = settled.moved.then(&flat.moved);
 
     // Only on one tile does a caller write its inputs straight into the arena.
     if target.tile_count() == 1 {

@@ -33,6 +33,10 @@ pub(crate) fn live_ranges(
 
     // The caller fills every input, so even one that nothing reads lasts until the last is filled.
     let inputs_end = plan.graph.inputs().last().map_or(0, |(input, _)| input.index() + 1);
+    // A state that has grown has more bytes than its input, and no argument may lie over any.
+    for state in plan.graph.states() {
+        keep_alive(state.next, 0..inputs_end);
+    }
     // Merged exchanges run at once, so each holds its bytes for as long as any of them runs.
     let flights = plan.flights();
 

@@ -1,4 +1,4 @@
-//! Changing what a model takes and gives: inputs that become constants, and other outputs.
+//! Changing what a model takes and gives: inputs that become constants or state, and other outputs.
 //!
 //! Nothing here depends on a file format. An importer reads an [`Interface`] as it goes, since a
 //! fixed input may decide a shape. A graph that is typed already takes one from
@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use tuck_config::Returned;
+use tuck_config::{Returned, Tie};
 use tuck_ir::{
     DType, Diagnostic, Edited, Graph, Name, OpKind, Origin, Output, Scalar, Site, Tensor, Type,
     Value, ValueMap, did_you_mean, nearest,
@@ -22,6 +22,8 @@ pub struct Interface {
     pub fixed: BTreeMap<Name, FixedInput>,
     /// The outputs, with no repeats. If there are none, the model keeps its own.
     pub returned: Vec<Returned>,
+    /// The inputs that become state. An importer leaves these to [`Interface::tie_states`].
+    pub ties: Vec<Tie>,
 }
 
 /// An input that becomes a constant.
@@ -144,7 +146,7 @@ fn values_of(dtype: DType) -> String {
 impl Interface {
     /// Whether it leaves the model as it is.
     pub fn is_empty(&self) -> bool {
-        self.fixed.is_empty() && self.returned.is_empty()
+        self.fixed.is_empty() && self.returned.is_empty() && self.ties.is_empty()
     }
 
     /// Refuses to fix anything but one of these `inputs`. `is_value` knows the model's other names.
@@ -164,9 +166,10 @@ impl Interface {
 
     /// The graph with these inputs fixed and these values returned, and only what they need.
     pub fn apply(&self, oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-        let inputs: Vec<_> = graph.inputs().map(|(_, node)| &*node.name).collect();
+        let inputs: Vec<_> = graph.arguments().map(|(_, node)| &*node.name).collect();
         self.check_fixed(&inputs, |name| graph.nodes.iter().any(|node| *node.name == *name))?;
-        let graph = self.with_constants(oracle, graph)?;
+        let mut graph = self.with_constants(oracle, graph)?;
+        self.tie_states(&mut graph)?;
         if self.returned.is_empty() {
             return Ok(graph);
         }
@@ -207,14 +210,19 @@ fn output_for(graph: &Graph, returned: &Returned) -> Checked<Output> {
 
 /// The part of a graph that these results depend on, in this run or in a later one.
 ///
-/// So a weight that is needed keeps its update. One side effect may see what any other has left
+/// So a weight or a state that is needed keeps its next value. One side effect may see what any other has left
 /// behind, so they all stay if one is needed.
 fn needed_for(oracle: &dyn Oracle, graph: &Graph, results: Vec<Output>) -> Graph {
     let is_needed = dependencies(oracle, graph, &results);
     let mut outputs = results;
-    for (position, weight) in graph.updates() {
-        if is_needed[weight] {
-            outputs.push(graph.outputs[position].clone());
+    for (position, parameter) in replaced_parameters(graph) {
+        if is_needed[parameter] {
+            let mut output = graph.outputs[position].clone();
+            // A state's next value may be among the results too, under the same name.
+            if outputs.iter().any(|result| result.name == output.name) {
+                output.name = format!("{}.next", graph[parameter].name).into();
+            }
+            outputs.push(output);
         }
     }
     let needed: Vec<_> = graph.values().filter(|&value| is_needed[value]).collect();
@@ -222,13 +230,19 @@ fn needed_for(oracle: &dyn Oracle, graph: &Graph, results: Vec<Output>) -> Graph
     with_outputs.select(&needed).graph
 }
 
+/// The position of each output that goes into a weight or a state, and that parameter.
+fn replaced_parameters(graph: &Graph) -> impl Iterator<Item = (usize, Value)> {
+    let states = graph.states().into_iter().map(|state| (state.position, state.input));
+    graph.updates().into_iter().chain(states)
+}
+
 /// For each value, whether [`needed_for`] keeps it.
 fn dependencies(oracle: &dyn Oracle, graph: &Graph, results: &[Output]) -> ValueMap<bool> {
     let has_effects = |value: Value| oracle.library().has_effects(&graph[value].op);
     let mut effects: Vec<_> = graph.values().filter(|&value| has_effects(value)).collect();
     let mut update_of = FxHashMap::default();
-    for (position, weight) in graph.updates() {
-        update_of.insert(weight, graph.outputs[position].value);
+    for (position, parameter) in replaced_parameters(graph) {
+        update_of.insert(parameter, graph.outputs[position].value);
     }
 
     let mut is_needed = graph.table(false);

@@ -48,6 +48,7 @@ mod remote;
 mod restrict;
 mod shards;
 mod signatures;
+mod state;
 mod target_kernel;
 mod verify;
 
@@ -85,6 +86,7 @@ pub use remote::{
 pub use restrict::{Addends, Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use signatures::Signatures;
+pub use state::TiedNames;
 pub use target_kernel::{
     BodyStep, CArgument, DeclaredOverlap, FlatBody, Format, KernelCCall, OpCost, StepFormats,
     TargetKernel,

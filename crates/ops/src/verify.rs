@@ -62,7 +62,7 @@ fn verify_outputs(graph: &Graph) -> Checked<()> {
         let Some(into) = &output.into else { continue };
         let next = &graph[output.value].ty;
         let is_sound = unclaimed.remove(into).is_some_and(|old| match old.op.class() {
-            OpClass::Input => State::can_tie(&old.ty, next),
+            OpClass::Input => State::check_types(old, &output.name, next).is_ok(),
             _ => old.ty == *next,
         });
         if !is_sound {
@@ -70,5 +70,5 @@ fn verify_outputs(graph: &Graph) -> Checked<()> {
             return Err(Diagnostic::bug(message));
         }
     }
-    Ok(())
+    graph.check_growths()
 }

@@ -16,11 +16,13 @@ use crate::declaration::declaration_of;
 pub fn quantized_ports(oracle: &dyn Oracle, graph: &Graph) -> Checked<(Graph, QuantizedPorts)> {
     let users = graph.users();
     let returned = graph.returned();
+    let is_state = graph.is_state();
     let mut ports = QuantizedPorts::new();
     let mut editor = Editor::new(oracle, graph);
 
     for (value, node) in graph.iter() {
-        let is_private_input = *node.op.kind() == OpKind::Input && !returned[value];
+        let is_private_input =
+            *node.op.kind() == OpKind::Input && !returned[value] && !is_state[value];
         if is_private_input
             && let Some(quantized) = common_quantization(oracle, graph, &users[value])
         {

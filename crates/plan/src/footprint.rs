@@ -25,7 +25,7 @@ const MAX_PARTS: usize = 2048;
 
 /// The inputs that must survive a run, given which names the user asked to keep.
 pub fn kept_inputs(graph: &Graph, keeps: impl Fn(&Name) -> bool) -> Vec<Value> {
-    graph.inputs().filter(|(_, node)| keeps(&node.name)).map(|(value, _)| value).collect()
+    graph.arguments().filter(|(_, node)| keeps(&node.name)).map(|(value, _)| value).collect()
 }
 
 tuck_ir::typed_id! {

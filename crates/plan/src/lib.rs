@@ -6,6 +6,7 @@
 //! - [`schedule`] orders the nodes so that the most bytes live at once, the **peak**, is low.
 //! - [`take_overlaps`] lets the results at the peak lie over most of an operand.
 //! - A [`PlanJoiner`] makes one plan from those of the segments of a graph.
+//! - [`settle_states`] puts each state's next value in the bytes of its old one.
 //!
 //! Which variants to try, and in what order, is decided in `tuck_rewrite`. Nothing here depends on
 //! the name of an op.
@@ -21,6 +22,7 @@ mod overlap;
 mod plain;
 mod runs;
 mod schedule;
+mod state;
 mod updates;
 
 pub use alias::{AliasModel, Refusal, Remap, with_outermost};
@@ -35,3 +37,4 @@ pub use schedule::{
     Orders, Reordered, Schedule, ScheduleTask, ScheduledSegment, Scheduling, fetches,
     orders_as_low, schedule, schedule_by_segments,
 };
+pub use state::settle_states;

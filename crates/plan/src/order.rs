@@ -76,6 +76,11 @@ impl TopologicalOrder {
         order
     }
 
+    /// Whether `first` runs before `second` in the present order.
+    pub(crate) fn precedes(&self, first: Value, second: Value) -> bool {
+        self.positions[first] < self.positions[second]
+    }
+
     /// Makes `first` run before `second`.
     pub(crate) fn require(&mut self, first: Value, second: Value) -> Result<(), Obstacle> {
         let between = self.positions[second]..=self.positions[first];

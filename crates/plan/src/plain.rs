@@ -7,8 +7,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use tuck_ir::{
-    EditedPlan, Graph, Origin, Output, Plan, Region, Renumbering, Storage, StorageKind, Value,
-    ValueMap, Variant,
+    EditedPlan, Graph, Name, Origin, Output, Plan, Region, Renumbering, Storage, StorageKind,
+    Value, ValueMap, Variant,
 };
 use tuck_ops::{Checked, Editor, Meaning, Oracle, inline, received_inputs};
 
@@ -43,8 +43,9 @@ pub fn plain_segment(
         moved = inlined.moved;
         graph = Cow::Owned(inlined.graph);
     }
-    if graph.outputs.iter().any(|output| needs_copy(&graph, output)) {
-        graph = Cow::Owned(append_output_copies(oracle, &graph)?);
+    let copied = outputs_to_copy(&graph);
+    if !copied.is_empty() {
+        graph = Cow::Owned(append_output_copies(oracle, &graph, &copied)?);
     }
     if let Cow::Owned(edited) = &graph {
         meanings = oracle.meanings(edited)?;
@@ -59,18 +60,22 @@ pub fn plain_segment(
 
 /// Outputs lie in the arena, so one that is a weight or a constant needs a copy. So does an input
 /// that is an update, since only a step can write a weight.
-fn needs_copy(graph: &Graph, output: &Output) -> bool {
-    let op = &graph[output.value].op;
-    op.is_static_source() || (op.is_source() && output.into.is_some())
+fn outputs_to_copy(graph: &Graph) -> Vec<Output> {
+    let needs_copy = |output: &&Output| {
+        let op = &graph[output.value].op;
+        let is_update = |into: &Name| graph.weights().any(|(_, weight)| weight.name == *into);
+        op.is_static_source() || (op.is_source() && output.into.as_ref().is_some_and(is_update))
+    };
+    graph.outputs.iter().filter(needs_copy).cloned().collect()
 }
 
-/// The graph that returns a copy of each output that needs one. Every value keeps its number.
-fn append_output_copies(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+/// The graph that returns a copy of each of these outputs. Every value keeps its number.
+fn append_output_copies(oracle: &dyn Oracle, graph: &Graph, copied: &[Output]) -> Checked<Graph> {
     let mut editor = Editor::appending(oracle, graph);
-    for output in &graph.outputs {
+    for output in copied {
         let value = output.value;
         let has_copy = editor.moved()[value] != value;
-        if has_copy || !needs_copy(graph, output) {
+        if has_copy {
             continue;
         }
 

@@ -17,6 +17,7 @@ const COLOURS = [
   "fresh",
   "in-place",
   "output",
+  "state",
   "weight",
   "on-fill",
 ];

@@ -41,7 +41,9 @@ function showMemory(index) {
   if (chart.timeline === timelines[index]) return;
   chart.show(timelines[index]);
   showGauge(data.memories[index]);
-  byId("weight-key").hidden = !chart.timeline.rectangles.some(({ role }) => role === "weight");
+  for (const rare of ["weight", "state"]) {
+    byId(`${rare}-key`).hidden = !chart.timeline.rectangles.some(({ role }) => role === rare);
+  }
 }
 
 /** Marks and explains a tensor, or without one the peak of the memory that is shown. */

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Diagnostic, Name, Site, Value};
+use tuck_ir::{Diagnostic, Name, Site, State, Value};
 use tuck_passes::run_time;
 use tuck_program::{Buffer, CodeUse, Images, Program};
 
@@ -52,6 +52,8 @@ struct PlanEntry<'a> {
     cost: u64,
     inputs: Vec<PortEntry<'a>>,
     outputs: Vec<PortEntry<'a>>,
+    /// What lasts in the arena from one run to the next, under the names of its inputs.
+    state: Vec<PortEntry<'a>>,
     memories: Vec<MemoryUse>,
     /// The bytes that a run copies from one memory to another.
     moved_bytes: usize,
@@ -81,7 +83,7 @@ struct PlanEntry<'a> {
     rules: BTreeMap<&'a str, RuleCounts>,
 }
 
-/// An input or an output, which lies dense and row-major at its offset.
+/// An input, an output or a state, which lies dense and row-major at its offset.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Port")]
 struct PortEntry<'a> {
@@ -151,12 +153,16 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
     let costs = &compilation.pipeline().target.costs;
 
     let mut inputs = Vec::new();
-    for (value, node) in graph.inputs() {
+    for (value, node) in graph.arguments() {
         inputs.push(port_entry(compilation, program, &node.name, value)?);
     }
     let mut outputs = Vec::new();
     for output in graph.results() {
         outputs.push(port_entry(compilation, program, &output.name, output.value)?);
+    }
+    let mut state = Vec::new();
+    for State { input, next, .. } in graph.states() {
+        state.push(port_entry(compilation, program, &graph[input].name, next)?);
     }
 
     let live = program.live_bytes();
@@ -184,6 +190,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         cost: run_time(oracle, program, costs)?.round() as u64,
         inputs,
         outputs,
+        state,
         memories: memory_uses(&compilation.pipeline().target, program),
         moved_bytes: moves(oracle, program)?.bytes,
         tile_bytes: if is_tiled { program.tile_bytes() } else { vec![program.arena_bytes()] },

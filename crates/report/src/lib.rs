@@ -15,6 +15,7 @@ mod passes;
 mod rules;
 mod searches;
 mod short_names;
+mod state;
 mod summary;
 mod text;
 

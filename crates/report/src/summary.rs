@@ -13,9 +13,9 @@ use crate::figures::{
 };
 use crate::firmware::FirmwareUse;
 use crate::memories::{memory_uses, moves};
-use crate::searches;
 use crate::short_names::ShortNames;
 use crate::text::{arithmetic, grouped};
+use crate::{searches, state};
 
 /// How many of the buffers at the peak are listed.
 const LISTED: usize = 4;
@@ -34,6 +34,7 @@ pub fn summary(
     };
     summary.add_arena()?;
     summary.add_peak()?;
+    summary.add_state()?;
     summary.add_memories()?;
     summary.add_row("weights", Size(weight_bytes(program)), "outside the arena");
     summary.add_tiles()?;
@@ -111,6 +112,15 @@ impl SummaryText<'_, '_> {
         if !others.is_empty() {
             let bytes = others.iter().map(|buffer| buffer.bytes).sum();
             self.add_row("", Size(bytes), &format!("  {}", counted(others.len(), "other buffer")));
+        }
+        Ok(())
+    }
+
+    fn add_state(&mut self) -> Outcome<()> {
+        if let Some(remark) = state::remark(self.program) {
+            self.add_row("state", Size(state::bytes(&self.program.plan.graph)), &remark);
+        } else if let Some(hint) = state::hint(self.compilation.model()?.ir.graph()) {
+            self.add_row("state", "none", &hint);
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tuck_ir::{DType, Diagnostic, Node, Plan, Value, Variant};
+use tuck_ir::{DType, Diagnostic, Name, Node, Plan, Tensor, Value, Variant};
 use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Offloaded, Program};
@@ -17,6 +17,7 @@ use crate::ports::{Memories, PortTable};
 use crate::remote::{Moved, RemoteBuffers};
 use crate::shards::ReplicaShards;
 use crate::shared::SharedWeights;
+use crate::state::StateTable;
 use crate::statics::StaticMemory;
 use crate::step::{PreparedStep, StepRunner};
 use crate::strided_copy::run_copies;
@@ -63,6 +64,9 @@ pub struct Executor {
     staging: Vec<StagingCopies>,
     poison: Option<Poison>,
     ports: PortTable,
+    state: StateTable,
+    /// The position of the step that the latest run has got to.
+    reached: usize,
     /// The bytes that cross between tiles in a run.
     exchanged_bytes: usize,
     /// The files that runs read weights from.
@@ -115,11 +119,14 @@ impl Executor {
             .iter()
             .map(|&value| prepare_step(oracle, program, memories, &runner, value))
             .collect::<Checked<_>>()?;
+        let ports = PortTable::new(program, &offloaded, memories)?;
         Ok(Self {
             steps,
             staging: tiles.staging_copies(oracle, program, &step_values)?,
             poison: options.poison.then(|| Poison::new(program, &tiles, &step_values)),
-            ports: PortTable::new(program, &offloaded, memories)?,
+            state: StateTable::new(program, &tiles, &ports, &step_values)?,
+            reached: 0,
+            ports,
             exchanged_bytes: program.exchanged_bytes(oracle)?,
             sources,
             spoilt: None,
@@ -160,7 +167,14 @@ impl Executor {
             ));
         }
         self.sources.check()?;
+        self.state.check()?;
+        // SAFETY: `self` owns the state's memory, and `&mut self` shows that none of it is lent out.
+        unsafe { self.state.back_up() };
         let outcome = self.run_steps(transport);
+        if outcome.is_err() {
+            // SAFETY: as above.
+            unsafe { self.state.restore(self.reached) };
+        }
         // A changed file is the cause of whatever else went wrong.
         if let Err(refusal) = self.sources.check() {
             self.spoilt = Some(refusal.clone());
@@ -178,6 +192,7 @@ impl Executor {
             }
             run_copies(self.ports.scatters());
             for (position, step) in self.steps.iter_mut().enumerate() {
+                self.reached = position;
                 let staging = self.staging.get(position);
                 if let Some(staging) = staging {
                     run_copies(&staging.gathers);
@@ -193,6 +208,27 @@ impl Executor {
             run_copies(self.ports.gathers());
         }
         Ok(())
+    }
+
+    /// Starts every state afresh.
+    pub fn reset_state(&mut self) {
+        // SAFETY: `self` owns the state's memory, and `&mut self` shows that none of it is lent out.
+        unsafe { self.state.reset() }
+    }
+
+    /// Gives some states new values, each of which must have its state's type.
+    pub fn set_state(&mut self, values: &[(Name, Tensor)]) -> Checked<()> {
+        for (name, value) in values {
+            // SAFETY: as in `reset_state`.
+            unsafe { self.state.set(name, |bytes| bytes.copy_from_slice(value.bytes()))? };
+        }
+        Ok(())
+    }
+
+    /// Refuses state that a failed run has overwritten. Until then, each state can be read between
+    /// runs as the [output](Self::output) that goes into it.
+    pub fn check_state(&self) -> Checked<()> {
+        self.state.check()
     }
 
     /// Which replica this is.

@@ -9,7 +9,7 @@
 //!
 //! | Memory | Holds | Module |
 //! |---|---|---|
-//! | The arenas | Inputs, outputs and all between | `tiles` |
+//! | The arenas | Inputs, outputs, state and all between | `tiles` |
 //! | Static memory | Weights and constants, and the lazy weights derived from them | `statics` |
 //! | Remote memory, in files | Spilled values, fetched weights and remote buffers | `remote` |
 //!
@@ -31,6 +31,7 @@ mod replicas;
 mod resolved;
 mod shards;
 mod shared;
+mod state;
 mod statics;
 mod step;
 mod strided_copy;

@@ -58,7 +58,7 @@ impl PortTable {
         let plan = &program.plan;
         let tiles = memories.tiles;
         let mut table = Self::default();
-        for (value, node) in plan.graph.inputs() {
+        for (value, node) in plan.graph.arguments() {
             let received = memories.offloaded.received(plan, value);
             let buffer = received.unwrap_or_else(|| tiles.unspread_buffer(program, value));
             let mut port = LocalPort::new(program, tiles, &node.name, value, buffer)?;
@@ -87,6 +87,12 @@ impl PortTable {
         Some(self.inputs.get(name)?.bytes)
     }
 
+    /// The bytes of an output that doesn't lie in remote memory.
+    pub(crate) fn local_output(&self, name: &str) -> Checked<RawBytes> {
+        let missing = || Diagnostic::bug(format!("the output `{name}` is missing"));
+        Ok(self.outputs.get(name).ok_or_else(missing)?.bytes)
+    }
+
     pub(crate) fn input_dtype(&self, name: &str) -> Option<DType> {
         Some(self.inputs.get(name)?.dtype)
     }
@@ -106,11 +112,9 @@ impl PortTable {
             place.file.transfer(Direction::Load, &mut bytes, place.start)?;
             return Ok(Cow::Owned(bytes));
         }
-        let Some(port) = self.outputs.get(name) else {
-            return Err(Diagnostic::bug(format!("the output `{name}` is missing")));
-        };
+        let bytes = self.local_output(name)?;
         // SAFETY: the caller vouches for the memory.
-        Ok(Cow::Borrowed(unsafe { port.bytes.as_slice() }))
+        Ok(Cow::Borrowed(unsafe { bytes.as_slice() }))
     }
 
     /// The copies that put the spread inputs on their tiles.

@@ -64,6 +64,16 @@ impl<'g> OutputFiles<'g> {
         Ok(Self { files: without_repeats(files)?, checkpoint })
     }
 
+    /// These files, and one in `folder` for each state.
+    pub(super) fn with_state(mut self, graph: &'g Graph, folder: &Path) -> Checked<Self> {
+        for state in graph.states() {
+            let content = FileContent::Result(&graph.outputs[state.position].name);
+            let ty = &graph[state.next].ty;
+            self.files.push(OutputFile::new(folder, &graph[state.input].name, ty, content));
+        }
+        Ok(Self { files: without_repeats(self.files)?, ..self })
+    }
+
     pub(super) fn weight_count(&self) -> usize {
         self.files.iter().filter(|file| file.is_weight()).count()
     }

@@ -20,7 +20,7 @@ use crate::cli::job::{Fact, RunJob};
 use crate::cli::npy::{Npy, NpyFolder};
 use crate::cli::options::{ModelOptions, Threads};
 use crate::cli::output::{deliver, tell};
-use crate::cli::ports::{bind_inputs, fill_inputs};
+use crate::cli::ports::{bind_inputs, fill_inputs, load_state};
 use crate::cli::saved::{SavedWeights, allow_saving_over, bind_weights};
 use crate::cli::session::Session;
 use crate::support::replicas::ReplicaAxis;
@@ -43,8 +43,14 @@ pub(crate) struct Arguments {
     /// The folder to write the updated weights and the optimiser's state to, after the last run
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
-    /// Run this many times in one arena, and write the last results. Under `train`, each run is a
-    /// step
+    /// The folder that holds `NAME.npy` for each state, to start from in place of zeros
+    #[arg(long, value_name = "DIR")]
+    load_state: Option<PathBuf>,
+    /// The folder to write `NAME.npy` to for each state, after the last run
+    #[arg(long, value_name = "DIR")]
+    save_state: Option<PathBuf>,
+    /// Run this many times in one arena, and write the last results. State carries over, and under
+    /// `train` each run is a step
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     repeat: u32,
     #[command(flatten)]
@@ -86,7 +92,15 @@ impl Arguments {
         self.protect_inputs(&model, graph);
         let weights = SavedWeights::open(self.weights.as_deref(), &request, &model, graph, axis)?;
         session.show(&weights.warnings);
-        let files = OutputFiles::new(&model, graph, &self.outputs, self.save.as_deref(), &weights)?;
+        let mut files =
+            OutputFiles::new(&model, graph, &self.outputs, self.save.as_deref(), &weights)?;
+        if graph.states().is_empty() && (self.load_state.is_some() || self.save_state.is_some()) {
+            let help = "tie an output to an input with `--state`, or leave the option out";
+            return Err(Diagnostic::error("state", "the model has no state").help(help).into());
+        }
+        if let Some(folder) = &self.save_state {
+            files = files.with_state(graph, folder)?;
+        }
         job.agree(|| Ok(vec![Fact::program(&oracle, &program)?, files.fact()]))?;
 
         // Load the weights. A `.tuck` program's lie among its inputs.
@@ -104,6 +118,13 @@ impl Arguments {
         let threads = self.threads.for_each_of(job.processes_on_machine());
         let options = Options { threads, ..Options::default() };
         let mut replicas = Replicas::some(local_replicas, &oracle, &program, &mut load, options)?;
+        if let Some(path) = &self.load_state {
+            // The next state may take the place of this one.
+            if let Some(save) = &self.save_state {
+                allow_saving_over(path, save);
+            }
+            load_state(&mut replicas, graph, NpyFolder { path, axis })?;
+        }
         if job.is_leader() {
             // A long run must not end in a refusal that could have come first.
             files.check_replaceable()?;
@@ -143,7 +164,7 @@ impl Arguments {
     fn protect_inputs(&self, model: &Model, graph: &Graph) {
         // A file that is missing or damaged is reported when its values are needed.
         let open = |parameter: &Node| _ = Npy::find(&self.inputs, &parameter.name);
-        for (_, input) in graph.inputs() {
+        for (_, input) in graph.arguments() {
             open(input);
         }
         // A checkpoint may replace the one that it started from, even in the folder of the inputs.

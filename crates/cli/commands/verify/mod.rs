@@ -8,6 +8,7 @@ mod c;
 mod parameters;
 mod reference;
 mod results;
+mod state;
 mod updates;
 
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use tuck_config::Engine;
 use tuck_config::Target;
 use tuck_driver::{Compilation, Ir, Outcome};
 use tuck_eval::Drawer;
-use tuck_ir::{Diagnostic, Name, Node, OpKind, Size, Type, counted};
+use tuck_ir::{Diagnostic, Name, Node, Size, Type, counted};
 use tuck_ops::Checked;
 use tuck_program::Program;
 use tuck_run::{Options, Replicas};
@@ -32,7 +33,6 @@ use crate::cli::ports::{bind_inputs, fill_inputs};
 use crate::cli::saved::{SavedWeights, bind_weights};
 use crate::cli::session::Session;
 use crate::support::replicas::ReplicaAxis;
-use crate::support::weights;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -95,24 +95,22 @@ impl Arguments {
                 parameters.input(input, replica, axis.count() + replica)
             })?;
             replicas.run()?;
+        } else if !graph.states().is_empty() {
+            state::judge_early_frames(oracle, graph, &parameters, &mut replicas, axis)?;
         }
         let before = WeightsBefore::copy(graph, &replicas)?;
         let input = |replica: usize, input: &Node| parameters.input(input, replica, replica);
         fill_inputs(&mut replicas, graph, input)?;
         replicas.run()?;
 
-        let parameter = |replica: usize, node: &Node| {
-            if matches!(node.op.kind(), OpKind::Input) {
-                return input(replica, node);
-            }
-            match before.get(&node.name, replica) {
-                Some(updated) => Ok(updated),
-                None => weights::load(parameters.weight(node, replica)?, node),
-            }
-        };
+        let parameter =
+            |replica: usize, node: &Node| parameters.before_run(node, replica, &before, &input);
         let reference = Reference { oracle, graph, parameter: &parameter };
+        let states = graph.states();
         let is_forward = |expected: &Expected<'_>| {
-            forward.graph().results().any(|output| output.name == expected.output.name)
+            let name = &expected.output.name;
+            forward.graph().results().any(|output| output.name == *name)
+                || states.iter().any(|state| graph.outputs[state.position].name == *name)
         };
         let (results, changes): (Vec<_>, Vec<_>) =
             reference.evaluate()?.into_iter().partition(is_forward);
@@ -125,6 +123,11 @@ impl Arguments {
             verdicts.check_some_change_shows(graph)?;
         }
         text += &verdicts.summary();
+        if !states.is_empty() && graph.updates().is_empty() {
+            let count = counted(states.len(), "state");
+            text +=
+                &format!("  {count}: carried through {} frames, which all agree\n", state::FRAMES);
+        }
         if self.c {
             let target = &compilation.pipeline().target;
             text += &judge_c(session, target, &program, &parameters, &reference, &results, axis)?;
@@ -144,10 +147,8 @@ fn judge_c(
     results: &[Expected<'_>],
     axis: ReplicaAxis,
 ) -> Checked<String> {
-    let inputs =
-        reference.graph.inputs().map(|(_, it)| Ok((it.name.clone(), source.input(it, 0, 0)?)));
     let weight = |node: &Node| source.weight(node, 0);
-    let parameters = c::Parameters { inputs: inputs.collect::<Checked<_>>()?, weight: &weight };
+    let parameters = c::Parameters { inputs: state::starting_values(reference)?, weight: &weight };
     let run = c::run(reference.oracle, &session.db.yaml(), target, program, &parameters)?;
 
     let mut text = format!("in C:\n{}", run.summary);

@@ -1,13 +1,14 @@
 //! The inputs and weights to verify with: the user's where there are any, and otherwise drawn.
 
 use tuck_eval::Drawer;
-use tuck_ir::{Graph, Node, Tensor};
+use tuck_ir::{Graph, Node, OpClass, Tensor};
 use tuck_ops::Checked;
 use tuck_run::Weight;
 
+use super::updates::WeightsBefore;
 use crate::cli::npy::NpyFolder;
 use crate::cli::saved::SavedWeights;
-use crate::support::weights::WeightLookup;
+use crate::support::weights::{self, WeightLookup};
 
 pub(super) struct ParameterSource<'a> {
     pub(super) saved: SavedWeights<'a>,
@@ -23,6 +24,21 @@ impl ParameterSource<'_> {
         match self.inputs {
             Some(folder) => folder.input(input, replica),
             None => Ok(self.drawer.for_replica(draw).draw(input)),
+        }
+    }
+
+    /// One replica's value of any parameter, as a run found it.
+    pub(super) fn before_run(
+        &self,
+        parameter: &Node,
+        replica: usize,
+        before: &WeightsBefore,
+        input: &dyn Fn(usize, &Node) -> Checked<Tensor>,
+    ) -> Checked<Tensor> {
+        match before.get(&parameter.name, replica) {
+            Some(left_by_earlier_run) => Ok(left_by_earlier_run),
+            None if parameter.op.class() == OpClass::Input => input(replica, parameter),
+            None => weights::load(self.weight(parameter, replica)?, parameter),
         }
     }
 

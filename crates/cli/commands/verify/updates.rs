@@ -20,7 +20,7 @@ use crate::support::terminal::escaped_name;
 /// How often the jitter is drawn. One draw may happen to leave a small gradient where it was.
 const JITTER_DRAWS: u64 = 4;
 
-/// Each updated weight as it was before a run, on each replica.
+/// Each updated weight and each state as it was before a run, on each replica.
 pub(super) struct WeightsBefore {
     by_name: BTreeMap<Name, Vec<Tensor>>,
 }

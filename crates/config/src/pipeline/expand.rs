@@ -32,6 +32,7 @@ impl Pipeline {
             "dim": Map::from_iter(self.dims.iter().map(sized_dim)),
             "fix": Map::from_iter(self.fixed.iter().map(fixed_input)),
             "return": Vec::from_iter(self.returned.iter().map(|returned| &*returned.name)),
+            "state": Map::from_iter(self.ties.iter().map(|it| (it.input.to_string(), json!(&*it.output)))),
             "rounding": self.rounding,
             "quantized_io": self.quantized_io.then_some(true),
             "ops": ops,

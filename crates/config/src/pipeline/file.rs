@@ -48,6 +48,10 @@ pub(crate) struct PipelineFile {
     /// need is not imported.
     #[serde(default, rename = "return")]
     returned: Nested<Vec<serde_json::Value>>,
+    /// Inputs that become state, each with the output that is its value in the next run. A `*` in
+    /// both names ties many.
+    #[serde(default)]
+    state: Nested<serde_json::Map<String, serde_json::Value>>,
     /// Whether rules and splits may change rounding. The default is `true`.
     #[serde(default)]
     rounding: Nested<Option<bool>>,

@@ -1,5 +1,6 @@
-//! The inputs that are fixed and the values that are returned, as a user writes them.
+//! The inputs that are fixed, the values that are returned and the state, as a user writes them.
 
+use std::fmt;
 use std::str::FromStr;
 
 use serde_yaml::Value;
@@ -57,6 +58,41 @@ pub struct Returned {
     pub name: Name,
     /// Where the pipeline names it, unless the command line does.
     pub site: Option<Site>,
+}
+
+/// An output that is an input's next value. With a `*` in both names, it stands for many.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tie {
+    /// The input's name.
+    pub input: Name,
+    /// The output's name.
+    pub output: Name,
+    /// Where the pipeline ties them, unless the command line does.
+    pub site: Option<Site>,
+}
+
+impl fmt::Display for Tie {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.input, self.output)
+    }
+}
+
+/// Reads the mapping under `state`.
+pub(super) fn read_ties(mapping: &Document) -> ReadResult<Vec<Tie>> {
+    let not_names = |site: &Site| {
+        let help = "write it as in `{ h: h_next, \"past.*\": \"present.*\" }`";
+        bad_pipeline(site, "`state` must map inputs to outputs", help)
+    };
+    if mapping.value.is_null() {
+        return Ok(Vec::new());
+    }
+    let mut ties = Vec::new();
+    for (input, entry) in mapping.entries().ok_or_else(|| not_names(&mapping.site))? {
+        let output = word(&entry.value).ok_or_else(|| not_names(&entry.site))?;
+        let site = Some(mapping.site.key(&input));
+        ties.push(Tie { input: input.into(), output: output.into(), site });
+    }
+    Ok(ties)
 }
 
 /// Reads one value under `dim`.

@@ -17,7 +17,7 @@ use crate::op::{OpDeclaration, read_ops};
 use crate::yaml::{Document, ReadResult};
 
 /// The keys of a pipeline that `--set` changes, unless it has a parameter of that name.
-pub(super) const SETTABLE: [&str; 4] = ["keep", "return", "rounding", "quantized_io"];
+pub(super) const SETTABLE: [&str; 5] = ["keep", "return", "state", "rounding", "quantized_io"];
 /// How often a `repeat` runs its passes at most, unless it says otherwise.
 const DEFAULT_REPEATS: usize = 8;
 

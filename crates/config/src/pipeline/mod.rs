@@ -26,7 +26,7 @@ mod resolved;
 pub(crate) use entry::{AnyOptions, PassEntry};
 pub use file::Keep;
 pub(crate) use file::{Edit, PipelineFile};
-pub use interface::{Fix, GivenValue, Returned};
+pub use interface::{Fix, GivenValue, Returned, Tie};
 pub use overrides::Overrides;
 pub use read::read_pipeline;
 pub use resolved::{ListedPass, Pipeline};

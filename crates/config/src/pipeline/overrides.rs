@@ -24,6 +24,8 @@ pub struct Overrides {
     pub fixed: BTreeMap<Name, GivenValue>,
     /// The values to return, in place of any that the pipeline names.
     pub returned: Vec<Name>,
+    /// Inputs that become state, each with its output, besides those that the pipeline ties.
+    pub ties: Vec<(Name, Name)>,
 }
 
 /// The value of a `--set`. It is YAML if it parses as that, and otherwise a string.

@@ -8,7 +8,7 @@ use tuck_ir::{Diagnostic, DimSize, Name, did_you_mean};
 
 use super::draft::{self, Draft};
 use super::file::Keep;
-use super::interface::{Fix, Returned, read_dim, read_given, read_returned};
+use super::interface::{Fix, Returned, Tie, read_dim, read_given, read_returned, read_ties};
 use super::load::{Loader, SETTABLE};
 use super::nodes::bad_pipeline;
 use super::overrides::{Overrides, parse_setting};
@@ -51,6 +51,7 @@ impl Loader<'_> {
             dims: self.dims()?,
             fixed: self.fixed()?,
             returned: self.returned()?,
+            ties: self.ties()?,
             rounding: self.key_or("rounding", true)?,
             quantized_io: self.key_or("quantized_io", false)?,
             parameters: self.parameters.to_texts(),
@@ -147,6 +148,18 @@ impl Loader<'_> {
             }
         }
         Ok(fixed)
+    }
+
+    /// The inputs that become state. Where the command line names one too, its output wins.
+    fn ties(&self) -> ReadResult<Vec<Tie>> {
+        let given = &self.overrides.ties;
+        let mut ties = match self.keys.get("state") {
+            Some(mapping) => read_ties(&self.parameters.substitute(mapping)?)?,
+            None => Vec::new(),
+        };
+        ties.retain(|tie| !given.iter().any(|(input, _)| *input == tie.input));
+        ties.extend(given.iter().cloned().map(|(input, output)| Tie { input, output, site: None }));
+        Ok(ties)
     }
 
     fn returned(&self) -> ReadResult<Vec<Returned>> {

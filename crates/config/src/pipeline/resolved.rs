@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use tuck_ir::{Diagnostic, DimSize, Name, Site};
 
 use super::file::Keep;
-use super::interface::{Fix, Returned};
+use super::interface::{Fix, Returned, Tie};
 use crate::op::OpDeclaration;
 use crate::options::Autodiff;
 use crate::pass::{Engine, Pass};
@@ -40,6 +40,8 @@ pub struct Pipeline {
     pub fixed: BTreeMap<Name, Fix>,
     /// The values that become the outputs. If there are none, the model keeps its own.
     pub returned: Vec<Returned>,
+    /// The inputs that become state.
+    pub ties: Vec<Tie>,
     /// Whether rules and splits may change rounding.
     pub rounding: bool,
     /// Whether the caller quantizes the inputs and dequantizes the outputs.

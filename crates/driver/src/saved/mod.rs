@@ -120,6 +120,9 @@ pub(crate) fn header(db: &dyn Db, job: Job) -> Outcome<String> {
     for returned in &pipeline.returned {
         add(HeaderKey::Return, &returned.name, None);
     }
+    for tie in pipeline.ties.iter().filter(|tie| !tie.output.contains(char::is_control)) {
+        add(HeaderKey::State, &tie.input, Some(tie.output.to_string()));
+    }
     Ok(text)
 }
 

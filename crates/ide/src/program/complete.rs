@@ -138,9 +138,9 @@ impl ProgramFile<'_> {
         // This is the heading, where only a parameter's type can be offered.
         match graph.last()?.kind {
             TokenKind::Symbol(":") => {
-                Some(typing.types().chain(keywords(&typing, &["weight"])).collect())
+                Some(typing.types().chain(keywords(&typing, &["weight", "state"])).collect())
             }
-            TokenKind::Word("weight") => Some(typing.types().collect()),
+            TokenKind::Word("weight" | "state") => Some(typing.types().collect()),
             _ => None,
         }
     }

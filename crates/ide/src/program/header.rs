@@ -11,7 +11,7 @@ use crate::spans::is_at;
 use crate::yaml::{file_offers, option_names};
 
 /// What `# set:` can set in any pipeline.
-const COMMON_SETTINGS: [&str; 5] = ["keep", "fix", "return", "rounding", "quantized_io"];
+const COMMON_SETTINGS: [&str; 6] = ["keep", "fix", "return", "state", "rounding", "quantized_io"];
 
 /// A comment that comes before anything else in a file.
 struct HeaderLine<'a> {

@@ -14,8 +14,7 @@ use crate::spans::touches;
 /// A graph's heading, without any notes.
 pub(super) fn signature(unit: &Unit) -> String {
     let parameters = unit.parameters.iter().map(|parameter| {
-        let weight = if parameter.is_weight { "weight " } else { "" };
-        format!("{}: {weight}{}", quoted(&parameter.name), parameter.ty)
+        format!("{}: {}{}", quoted(&parameter.name), parameter.kind.prefix(), parameter.ty)
     });
     format!("{} {}({})", unit.form.keyword(), quoted(&unit.name), listed(parameters))
 }

@@ -8,8 +8,18 @@ use tuck_ir::{Name, YamlKey};
 use super::schema::{NodeSchema, engine_docs};
 
 /// The keys that mark a file as a pipeline.
-const PIPELINE_MARKS: [&str; 9] =
-    ["passes", "edits", "ops", "keep", "fix", "return", "rounding", "quantized_io", "target"];
+const PIPELINE_MARKS: [&str; 10] = [
+    "passes",
+    "edits",
+    "ops",
+    "keep",
+    "fix",
+    "return",
+    "state",
+    "rounding",
+    "quantized_io",
+    "target",
+];
 
 /// What a file holds, if its keys, its use or its folder show that it is tuck's. `text` is valid
 /// YAML, and `words` are its scalars.

@@ -212,8 +212,8 @@ impl Unit {
 pub struct Parameter {
     /// Its name.
     pub name: Spanned<Name>,
-    /// Whether it is a weight.
-    pub is_weight: bool,
+    /// Who gives it its value.
+    pub kind: ParameterKind,
     /// Its type.
     pub ty: Type,
     /// What follows the type, if anything does.
@@ -301,4 +301,26 @@ pub struct PlaceNote {
     pub offset: isize,
     /// The strides, unless they are the [usual](crate::Variant::usual_view) ones.
     pub strides: Option<Vec<isize>>,
+}
+
+/// The kinds of [`Parameter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ParameterKind {
+    /// The caller gives it to each run.
+    Argument,
+    /// It lies outside the arena.
+    Weight,
+    /// The run before has left it.
+    State,
+}
+
+impl ParameterKind {
+    /// What is written before its type.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Argument => "",
+            Self::Weight => "weight ",
+            Self::State => "state ",
+        }
+    }
 }

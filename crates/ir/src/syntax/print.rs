@@ -155,7 +155,11 @@ impl<'a> UnitPrinter<'a> {
     fn phrases(&self, value: Value) -> Vec<String> {
         let node = &self.graph[value];
         let operands: Vec<_> = node.operands.iter().map(|&operand| self.name(operand)).collect();
+        let goes_into_it = |output: &crate::Output| output.into.as_ref() == Some(&node.name);
         let definition = match node.op.kind() {
+            OpKind::Input if self.graph.outputs.iter().any(goes_into_it) => {
+                format!("{}: state {}", self.name(value), node.ty)
+            }
             OpKind::Input => format!("{}: {}", self.name(value), node.ty),
             OpKind::Weight => format!("{}: weight {}", self.name(value), node.ty),
             OpKind::Constant(tensor) if node.ty.rank() > 0 => {

@@ -86,7 +86,7 @@ impl Shift for Statement {
 
 impl Shift for Parameter {
     fn shift(&mut self, by: isize) {
-        let Self { name, notes, is_weight: _, ty: _ } = self;
+        let Self { name, notes, kind: _, ty: _ } = self;
         shift!(by: name, notes);
     }
 }

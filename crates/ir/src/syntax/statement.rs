@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::ast::{Notes, OverlapNote, Parameter, PlaceNote, Statement, Unit, VariantNote};
+use super::ast::{
+    Notes, OverlapNote, Parameter, ParameterKind, PlaceNote, Statement, Unit, VariantNote,
+};
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{Token, TokenKind};
 use super::line::Line;
@@ -38,14 +40,20 @@ impl Cursor<'_> {
     fn parameter(&mut self) -> Parsed<Parameter> {
         let name = self.name()?;
         self.expect(":")?;
-        let is_weight = self.eat("weight");
+        let kind = if self.eat("weight") {
+            ParameterKind::Weight
+        } else if self.eat("state") {
+            ParameterKind::State
+        } else {
+            ParameterKind::Argument
+        };
         let ty = self.ty()?;
-        if is_weight {
+        if kind == ParameterKind::Weight {
             self.require_static(&ty, "a weight")?;
         }
         let ty = ty.item;
         let notes = self.notes()?;
-        Ok(Parameter { name, is_weight, ty, notes })
+        Ok(Parameter { name, kind, ty, notes })
     }
 
     /// Adds the next line to a unit.

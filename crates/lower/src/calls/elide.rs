@@ -75,6 +75,8 @@ struct Coalescer<'a> {
     /// The buffers of each class.
     classes: ValueMap<Vec<Value>>,
     is_call_copy: ValueMap<bool>,
+    /// For each buffer, whether a state lies in it.
+    has_state: ValueMap<bool>,
     effort_left: usize,
 }
 
@@ -94,8 +96,13 @@ impl<'a> Coalescer<'a> {
         for &CallCopy { copy, .. } in copies {
             is_call_copy[copy] = true;
         }
+        let mut has_state = plan.graph.table(false);
+        for state in plan.graph.states() {
+            has_state[plan[state.input].buffer] = true;
+        }
         Self {
             oracle,
+            has_state,
             usage: usage_of_buffers(plan, kept),
             class_of: in_first_call.clone(),
             classes,
@@ -209,6 +216,10 @@ impl<'a> Coalescer<'a> {
         let copy_class = self.class(copy);
         let host_class = self.class(host);
         if copy_class != host_class {
+            // A result could end up in the state's bytes, where the caller must not write.
+            if self.has_state[self.plan[copy].buffer] || self.has_state[self.plan[host].buffer] {
+                return Err(format!("it would share the storage of `{host_name}` with a state"));
+            }
             let mut joined = [&self.classes[copy_class][..], &self.classes[host_class]].concat();
             self.check_class(&mut joined)?;
 

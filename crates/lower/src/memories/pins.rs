@@ -45,7 +45,7 @@ pub(super) fn settle(
     target: &Target,
     machine: &mut Machine,
 ) -> Checked<Pinned> {
-    let inputs: Vec<&Name> = plan.graph.inputs().map(|(_, node)| &node.name).collect();
+    let inputs: Vec<&Name> = plan.graph.arguments().map(|(_, node)| &node.name).collect();
     let outputs: Vec<&Name> = plan.graph.results().map(|output| &output.name).collect();
     check_ports_exist(target, &target.inputs, "input", &inputs)?;
     check_ports_exist(target, &target.outputs, "output", &outputs)?;

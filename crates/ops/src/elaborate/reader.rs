@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::syntax::{Line, Notes, Spanned, Unit};
+use tuck_ir::syntax::{Line, Notes, ParameterKind, Spanned, Unit};
 use tuck_ir::{
     Diagnostic, Graph, Help, Name, Names, Origin, Output, Site, Span, Storage, Value, ValueMap,
     did_you_mean,
@@ -158,7 +158,8 @@ impl<'a> GraphReader<'a> {
         for parameter in &self.unit.parameters {
             self.declare(&parameter.name, parameter.name.span.clone(), errors);
             let ty = parameter.ty.clone();
-            let value = self.builder.parameter(&parameter.name, ty, parameter.is_weight);
+            let is_weight = parameter.kind == ParameterKind::Weight;
+            let value = self.builder.parameter(&parameter.name, ty, is_weight);
             self.bind(&parameter.name, value, parameter.notes.as_deref());
             if let Some(earlier) = &mut self.earlier {
                 earlier.match_parameter(value, &self.builder[value]);

@@ -132,7 +132,7 @@ impl Meaning {
     }
 
     /// Whether this operand may be written straight into its place in the result.
-    fn can_hold(&self, operand: usize) -> bool {
+    pub fn can_hold(&self, operand: usize) -> bool {
         let must_copy = match self.primitive() {
             Some(Primitive::Concat(concat)) => concat.copy,
             Some(Primitive::Join(join)) => join.copy,

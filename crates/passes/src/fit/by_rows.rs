@@ -52,10 +52,10 @@ pub(super) fn apply(
 }
 
 fn find_input(graph: &Graph, name: &str) -> Checked<Value> {
-    let found = graph.inputs().find(|(_, input)| *input.name == *name);
+    let found = graph.arguments().find(|(_, input)| *input.name == *name);
     found.map(|(input, _)| input).ok_or_else(|| {
         let message = format!("the model has no input called `{name}` to take by rows");
-        let inputs = graph.inputs().map(|(_, input)| &input.name);
+        let inputs = graph.arguments().map(|(_, input)| &input.name);
         Diagnostic::error("unknown-name", message).help(did_you_mean(name, inputs))
     })
 }

@@ -56,7 +56,7 @@ fn narrowed(oracle: &dyn Oracle, graph: &Graph, ports: PortTypes) -> Checked<Gra
     }
 
     for output in &graph.outputs {
-        // An update must have the type of its weight.
+        // An update must have the type of its weight or its state.
         if ports == PortTypes::Kept || output.into.is_some() {
             let node = &graph[output.value];
             let narrow = editor.moved()[output.value];

@@ -50,7 +50,7 @@ pub(super) fn ranges(
     }
     let extents = indexed_extents(oracle, graph)?;
     let mut given = graph.table(None);
-    for (input, node) in graph.inputs() {
+    for (input, node) in graph.arguments() {
         // A narrower input is not checked where it is filled, and so may hold anything.
         let dtype = node.ty.dtype;
         if dtype.narrowed() != dtype {

@@ -27,7 +27,7 @@ struct RangeEdges {
 /// member holds.
 pub fn check_lifetimes(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
     let graph = &program.plan.graph;
-    let results: Vec<Value> = graph.results().map(|output| output.value).collect();
+    let results = super::left_in_arena(graph);
     let mut checker = NodeChecker::new(program, &results);
 
     let meanings = oracle.meanings(graph)?;

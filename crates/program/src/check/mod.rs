@@ -20,6 +20,7 @@
 //! - `memories`, that each value lies in a memory where its steps can reach it.
 //! - `formats`, that target kernels have their strides, their padding and their scratch.
 //! - `ports`, that the caller can fill the inputs.
+//! - `state`, that each state survives until the next run.
 //!
 //! [`check`] runs all of those. Four more proofs apply only to some programs, so the driver asks
 //! for each: [`check_feedback`], [`check_weights_are_remote`], [`check_lifetimes`] and
@@ -56,13 +57,14 @@ mod pieces;
 mod ports;
 mod regions;
 mod shards;
+mod state;
 mod strided;
 mod updates;
 mod views;
 
 use std::sync::Arc;
 
-use tuck_ir::{StorageKind, Value, ValueMap};
+use tuck_ir::{Graph, StorageKind, Value, ValueMap};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use self::fault::require;
@@ -87,6 +89,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     check_run(program, &meanings, kept)?;
     overlaps::check(oracle, program, &meanings)?;
     ports::check_inputs_are_apart(program)?;
+    state::check(program)?;
     memories::check(program, &meanings)?;
     exchanges::check(oracle, program, &meanings)?;
     if program.plan.graph.inputs().any(|(input, _)| program.plan.is_received(input))
@@ -100,10 +103,16 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     pieces::check(oracle, &program.plan.graph)
 }
 
+/// The values that a run must leave in the arena: its results, and the next value of each state.
+fn left_in_arena(graph: &Graph) -> Vec<Value> {
+    let results = graph.results().map(|output| output.value);
+    results.chain(graph.states().into_iter().map(|state| state.next)).collect()
+}
+
 /// Checks each node in turn, and then that what must outlast the run is intact.
 fn check_run(program: &Program, meanings: &Meanings, kept: &[Value]) -> Checked<()> {
     let plan = &program.plan;
-    let mut survivors: Vec<Value> = plan.graph.results().map(|output| output.value).collect();
+    let mut survivors = left_in_arena(&plan.graph);
     survivors.extend(kept.iter().filter(|&&input| !plan.is_received(input)));
 
     let mut checker = NodeChecker::new(program, &survivors);

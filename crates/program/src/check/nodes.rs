@@ -23,6 +23,7 @@ pub(super) struct NodeChecker<'a> {
     last_readers: ValueMap<Option<Value>>,
     /// The views so far whose slack may hold elements of their maker.
     hiding: FxHashSet<Value>,
+    is_state: ValueMap<bool>,
 }
 
 impl<'a> NodeChecker<'a> {
@@ -53,6 +54,7 @@ impl<'a> NodeChecker<'a> {
             buffers,
             makers,
             last_readers,
+            is_state: plan.graph.is_state(),
             hiding: FxHashSet::default(),
         }
     }
@@ -188,7 +190,12 @@ impl<'a> NodeChecker<'a> {
 
         if node.op.is_source() {
             let is_dense_input = *node.op.kind() == OpKind::Input && storage.view.is_dense();
-            require(is_dense_input, name, "is not where its caller puts it")?;
+            // `state` shows where the run before has left a state.
+            require(
+                is_dense_input || self.is_state[value],
+                name,
+                "is not where its caller puts it",
+            )?;
         }
         require(meaning.inlined().is_none(), name, "has a body that is not one kernel")?;
         require(!storage.view.repeats(), name, "writes some element twice")?;

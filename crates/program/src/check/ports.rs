@@ -53,7 +53,7 @@ pub fn check_feedback(program: &Program) -> Checked<()> {
         unpaired.entry(&graph[output.value].ty).or_default().push_back(position);
     }
 
-    for (input, node) in graph.inputs() {
+    for (input, node) in graph.arguments() {
         let same_type = unpaired.get_mut(&node.ty);
         let Some(successor) = same_type.and_then(VecDeque::pop_front) else { continue };
         if output_bytes[successor].is_empty() {

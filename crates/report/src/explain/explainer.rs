@@ -26,6 +26,7 @@ pub struct Explainer<'a> {
     pub(super) users: ValueMap<Operands>,
     /// Whether each value is an output.
     pub(super) returned: ValueMap<bool>,
+    pub(super) states: Vec<tuck_ir::State>,
     /// One for each tile.
     pub(super) addresses: Vec<AddressIndex>,
     pub(super) decisions: DecisionIndex<'a>,
@@ -48,6 +49,7 @@ impl<'a> Explainer<'a> {
             steps: program.steps().map(|step| step.value).collect(),
             users: graph.users(),
             returned: graph.returned(),
+            states: graph.states(),
             addresses: AddressIndex::of_tiles(program),
             decisions: DecisionIndex::of(compilation),
             is_abridged: true,

@@ -140,6 +140,8 @@ impl Explainer<'_> {
             "this step writes it".into()
         } else if is_read {
             "this step reads it".into()
+        } else if self.states.iter().any(|state| state.input == live.value) {
+            "state".into()
         } else if matches!(self.graph[live.value].op.kind(), OpKind::Input) {
             "an input".into()
         } else {
@@ -150,6 +152,9 @@ impl Explainer<'_> {
         match live.until {
             Some(last) if last <= at => now,
             Some(last) => format!("{now}; needed until {}", self.name_and_step(last)),
+            None if self.states.iter().any(|state| is_in_buffer(state.next)) => {
+                format!("{now}; its buffer holds state for the next run")
+            }
             None if holds_output => format!("{now}; its buffer holds an output"),
             None => format!("{now}; the pipeline keeps it intact until the run ends"),
         }

@@ -12,6 +12,9 @@ impl Explainer<'_> {
     pub(super) fn storage(&self, value: Value) -> Outcome<String> {
         let plan = &self.program.plan;
         let node = &self.graph[value];
+        if let Some(state) = self.states.iter().find(|state| state.input == value) {
+            return Ok(format!("state: the run before has left {} here", self.name(state.next)));
+        }
         match node.op.kind() {
             OpKind::Input => return Ok("filled by the caller before each run".into()),
             OpKind::Weight | OpKind::Constant(_) => return Ok(self.weight_storage(value)),
@@ -22,6 +25,9 @@ impl Explainer<'_> {
         Ok(match &plan[value].variant {
             Variant::Fresh if plan.kind(value) == StorageKind::Remote => {
                 "stored in remote memory".into()
+            }
+            Variant::Fresh if self.states.iter().any(|state| state.next == value) => {
+                "written into its state, once the old value has been read".into()
             }
             Variant::Fresh => match self.why_not_in_place(value)? {
                 Some(reason) => format!("in new bytes, not in place: {reason}"),

@@ -182,7 +182,9 @@ impl Explainer<'_> {
                 readers.push(format!("{}, and last {last}", self.names(earlier)));
             }
         }
-        if self.returned[value] {
+        if let Some(state) = self.states.iter().find(|state| state.next == value) {
+            readers.push(format!("the next run, as {}", self.name(state.input)));
+        } else if self.returned[value] {
             readers.push("the caller, after the run".into());
         }
         if readers.is_empty() { "none".into() } else { readers.join("; ") }

@@ -124,6 +124,10 @@ fn headlines(compilation: &Compilation<'_>, program: &Program) -> Outcome<Vec<He
         Headline::new("Weights", Size(weight_bytes(program)), "outside the arena"),
         Headline::new("Arithmetic", arithmetic(flops(oracle, program)?), format!("in {steps}")),
     ];
+    if let Some(remark) = crate::state::remark(program) {
+        let bytes = Size(crate::state::bytes(&program.plan.graph));
+        headlines.push(Headline::new("State", bytes, remark));
+    }
     if program.tiles > 1 {
         let balance = balance(&program.tile_bytes());
         let exchanged = Size(program.exchanged_bytes(oracle)?);

@@ -22,6 +22,7 @@ use crate::figures::is_in_place;
 pub(super) enum TensorRole {
     Input,
     Output,
+    State,
     Intermediate,
     Weight,
 }
@@ -69,13 +70,13 @@ pub(super) fn of_tiles(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>
     for buffer in &program.buffers {
         for block in &buffer.blocks {
             let key = BlockKey { owner: buffer.owner, tile: block.tile };
-            let BlockAccesses { writes, returned } = accesses.remove(&key).unwrap_or_default();
+            let BlockAccesses { writes, outlasting } = accesses.remove(&key).unwrap_or_default();
             let strips = replay(steps, buffer.owner, block, writes).into_iter();
             for strip in strips.flat_map(|strip| yield_to_overlap(program, steps, block, strip)) {
                 tiles[block.tile].push(Rectangle {
                     tensor: strip.tensor.index(),
                     bytes: block.offset + strip.bytes.start..block.offset + strip.bytes.end,
-                    role: role(program, steps, &strip, &returned),
+                    role: role(program, steps, &strip, &outlasting),
                     in_place: is_in_place(program, strip.tensor),
                     columns: strip.columns,
                 });
@@ -97,8 +98,16 @@ struct BlockKey {
 struct BlockAccesses {
     /// In the order that they happen.
     writes: Vec<BlockWrite>,
-    /// The bytes that the caller reads after the run.
+    outlasting: Outlasting,
+}
+
+/// The bytes of a block that matter between runs.
+#[derive(Default)]
+struct Outlasting {
+    /// Those that the caller reads.
     returned: Vec<Range<usize>>,
+    /// Those that the next run reads.
+    state: Vec<Range<usize>>,
 }
 
 struct BlockWrite {
@@ -120,7 +129,12 @@ fn accesses(program: &Program, steps: &[Value]) -> BTreeMap<BlockKey, BlockAcces
     }
     for output in graph.results() {
         for_each_run(program, output.value, |key, bytes| {
-            accesses.entry(key).or_default().returned.push(bytes);
+            accesses.entry(key).or_default().outlasting.returned.push(bytes);
+        });
+    }
+    for state in graph.states() {
+        for_each_run(program, state.next, |key, bytes| {
+            accesses.entry(key).or_default().outlasting.state.push(bytes);
         });
     }
     accesses
@@ -222,17 +236,15 @@ fn live_columns(member: &Member, steps: &[Value]) -> Range<usize> {
     first..last + 1
 }
 
-fn role(
-    program: &Program,
-    steps: &[Value],
-    strip: &Strip,
-    returned: &[Range<usize>],
-) -> TensorRole {
+fn role(program: &Program, steps: &[Value], strip: &Strip, outlasting: &Outlasting) -> TensorRole {
     let outlasts_run = strip.columns.contains(&column_after_run(steps));
     let meets = |run: &Range<usize>| run.start < strip.bytes.end && strip.bytes.start < run.end;
-    if program.plan.graph[strip.tensor].op.is_parameter() {
+    let is_parameter = program.plan.graph[strip.tensor].op.is_parameter();
+    if (is_parameter || outlasts_run) && outlasting.state.iter().any(meets) {
+        TensorRole::State
+    } else if is_parameter {
         TensorRole::Input
-    } else if outlasts_run && returned.iter().any(meets) {
+    } else if outlasts_run && outlasting.returned.iter().any(meets) {
         TensorRole::Output
     } else {
         TensorRole::Intermediate

@@ -145,7 +145,7 @@ impl<'a> Memories<'a> {
     }
 
     pub(super) fn output(&self, name: &Name) -> Checked<Tensor> {
-        let output = self.program.plan.graph.results().find(|output| output.name == *name);
+        let output = self.program.plan.graph.outputs.iter().find(|output| output.name == *name);
         self.read(output.ok_or_else(|| Diagnostic::bug("an output is missing"))?.value)
     }
 }
