@@ -157,10 +157,10 @@ impl Npy {
 
     /// Refuses a file that isn't of the type that the model gives `name`.
     pub(crate) fn check_type(&self, name: &Name, wanted: &Type) -> Checked<()> {
-        if self.ty == *wanted {
+        if wanted.admits(&self.ty) {
             return Ok(());
         }
-        let has_shape = self.ty.shape == wanted.shape;
+        let has_shape = wanted.admits(&self.ty.with_dtype(wanted.dtype));
         let fix = if has_shape { "convert it with `astype`" } else { "give it that shape" };
         let message =
             format!("`{}` holds {}, but `{name}` is {wanted}", self.path.display(), self.ty);

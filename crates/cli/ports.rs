@@ -4,7 +4,7 @@
 //! so values are narrowed and widened here.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_config::Pipeline;
 use tuck_driver::{Outcome, Request};
@@ -96,12 +96,18 @@ fn ignored(folder: NpyFolder<'_>, name: &str, why: &str) -> Diagnostic {
 
 /// Copies the inputs into the arenas one at a time, so that they are never all held outside them.
 ///
-/// `value_of` gives the value of an input on a replica.
+/// `value_of` gives the value of an input on a replica. Its shapes decide the sizes of the run.
 pub(crate) fn fill_inputs(
     replicas: &mut Replicas,
     graph: &Graph,
     value_of: impl Fn(usize, &Node) -> Checked<Tensor>,
 ) -> Outcome<()> {
+    let mut shapes = BTreeMap::new();
+    for (_, input) in graph.arguments().filter(|(_, input)| input.ty.is_bounded()) {
+        shapes.insert(&input.name, value_of(replicas[0].replica(), input)?.ty().shape.to_vec());
+    }
+    replicas.fit_inputs(&mut |name| shapes.remove(name).ok_or_else(missing_input))?;
+
     let fill_everywhere = |input: &Node| -> Checked<()> {
         for executor in replicas.iter_mut() {
             let value = value_of(executor.replica(), input)?;
@@ -131,15 +137,18 @@ pub(crate) fn load_state(
 }
 
 fn fill_input(executor: &mut Executor, name: &str, value: &Tensor) -> Checked<()> {
-    let missing = || Diagnostic::bug("an input is missing");
-    let dtype = executor.input_dtype(name).ok_or_else(missing)?;
+    let dtype = executor.input_dtype(name).ok_or_else(missing_input)?;
     let narrowed = value.exactly_as(dtype).map_err(|misfit| {
         // Only an input that is an index is narrowed, and every valid index fits.
         let message = format!("the input `{name}` holds {misfit}, which is no index of its axis");
         Diagnostic::error("index", message).help("check the inputs")
     })?;
-    executor.input_mut(name).ok_or_else(missing)?.copy_from_slice(narrowed.bytes());
+    executor.input_mut(name).ok_or_else(missing_input)?.copy_from_slice(narrowed.bytes());
     Ok(())
+}
+
+fn missing_input() -> Diagnostic {
+    Diagnostic::bug("an input is missing")
 }
 
 /// The `bytes` that the program gives for an output, as those of the model's own type `ty`.

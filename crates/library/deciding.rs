@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use tuck_driver::Request;
 use tuck_import::PortInfo;
-use tuck_ir::{Diagnostic, Name, Tensor, Type, did_you_mean};
+use tuck_ir::{Diagnostic, Extent, Name, Tensor, Type, did_you_mean};
 use tuck_ops::Checked;
 
 use crate::open_model::{Compiled, OpenModel};
@@ -28,7 +28,7 @@ struct DecidingInput<'a> {
 /// What a plan takes for granted about the deciding inputs.
 #[derive(Default)]
 pub(crate) struct Assumptions {
-    /// The types of those that are given.
+    /// The types of those that are given. A bounded axis may have any length.
     types: BTreeMap<Name, Type>,
     /// The values of those that decide a shape or a branch.
     values: BTreeMap<Name, Tensor>,
@@ -83,14 +83,20 @@ impl<'a> DecidingInputs<'a> {
         Ok(request)
     }
 
-    /// What a plan for these inputs assumes, if it has used the values of those called `evaluated`.
-    pub(crate) fn assumptions(&self, evaluated: &[Name]) -> Assumptions {
+    /// What the plan that was `compiled` for these inputs assumes.
+    pub(crate) fn assumptions(&self, compiled: &Compiled) -> Assumptions {
         let mut assumptions = Assumptions::default();
         for &DecidingInput { declared, tensor } in &self.inputs {
-            if evaluated.contains(&declared.name) {
-                assumptions.values.insert(declared.name.clone(), tensor.clone());
+            let name = &declared.name;
+            if compiled.runnable.model.fixed.contains(name) {
+                assumptions.values.insert(name.clone(), tensor.clone());
             }
-            assumptions.types.insert(declared.name.clone(), tensor.ty().clone());
+            let planned = compiled.graph().inputs().find(|(_, input)| input.name == *name);
+            let ty = match planned {
+                Some((_, input)) => with_bounds_of(tensor.ty(), &input.ty),
+                None => tensor.ty().clone(),
+            };
+            assumptions.types.insert(name.clone(), ty);
         }
         assumptions
     }
@@ -100,10 +106,20 @@ impl<'a> DecidingInputs<'a> {
         let Assumptions { types, values } = assumptions;
         self.inputs.len() == types.len()
             && self.inputs.iter().all(|&DecidingInput { declared, tensor }| {
-                types.get(&declared.name) == Some(tensor.ty())
+                types.get(&declared.name).is_some_and(|assumed| assumed.admits(tensor.ty()))
                     && values.get(&declared.name).is_none_or(|assumed| assumed == tensor)
             })
     }
+}
+
+/// The `given` type, with the bounded axes of the `planned` one. It may have an axis for the
+/// replicas before those.
+fn with_bounds_of(given: &Type, planned: &Type) -> Type {
+    let Some(leading) = given.rank().checked_sub(planned.rank()) else { return given.clone() };
+    let bound = |ty: Type, (axis, extent): (usize, &Extent)| {
+        ty.with_bounded(leading + axis, extent.clone())
+    };
+    planned.bounded_axes().fold(given.clone(), bound)
 }
 
 /// Refuses a run that lacks an input, before the importer can blame that input's dimensions.

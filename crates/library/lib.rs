@@ -43,6 +43,7 @@ mod plans;
 mod port;
 mod program;
 mod runner;
+mod sizes;
 mod sources;
 mod state;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, unreachable_pub))]

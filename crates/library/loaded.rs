@@ -9,12 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use tuck_ir::{DType, Diagnostic, Graph, Name, Node, Output, Tensor, did_you_mean};
+use tuck_ir::{DType, Diagnostic, Graph, Name, Node, Output, Tensor, Type, did_you_mean};
 use tuck_ops::{Checked, Uncached};
 use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
 use crate::open_model::Compiled;
+use crate::sizes::GatheredOutputs;
 use crate::state::check_not_state;
 use crate::support::replicas::ReplicaAxis;
 use crate::support::runnable::{Runnable, return_freed_memory};
@@ -47,6 +48,7 @@ pub(crate) struct LoadedProgram {
     set_inputs: BTreeSet<Name>,
     /// Whether the arena still holds the outputs of a run that succeeded.
     has_outputs: bool,
+    gathered: GatheredOutputs,
 }
 
 impl LoadedProgram {
@@ -81,6 +83,7 @@ impl LoadedProgram {
 
         let has_effects = compiled.graph().nodes.iter().any(|node| library.has_effects(&node.op));
         Ok(Self {
+            gathered: GatheredOutputs::new(&program.plan.graph),
             program: program.clone(),
             compiled,
             axis,
@@ -103,25 +106,38 @@ impl LoadedProgram {
     /// Copies all the inputs of a run into the arena, in place of any that were set before.
     fn set_inputs(&mut self, inputs: &[(&str, &crate::Tensor)]) -> Checked<()> {
         self.set_inputs.clear();
-        inputs.iter().try_for_each(|(name, tensor)| self.set_input(name, &tensor.inner))
+        let program = self.program.clone();
+        let graph = &program.plan.graph;
+        let mut shapes = BTreeMap::new();
+        for (name, given) in inputs {
+            let input = find_input(graph, name)?;
+            let ty = self.axis.slice_type(given.inner.ty(), input)?;
+            input.ty.check_input(&input.name, &ty)?;
+            shapes.insert(&input.name, ty.shape);
+        }
+        self.replicas.fit_inputs(&mut |name| match shapes.get(name) {
+            Some(shape) => Ok(shape.to_vec()),
+            None => Err(not_given(find_input(graph, name)?, "input").help("give it to each run")),
+        })?;
+
+        self.has_outputs = false;
+        for (name, given) in inputs {
+            let input = find_input(graph, name)?;
+            for (replica, executor) in self.replicas.iter_mut().enumerate() {
+                let tensor = self.axis.slice_for(&given.inner, input, replica)?;
+                let place = executor.input_mut(name).filter(|it| it.len() == tensor.ty().bytes());
+                place.ok_or_else(|| given_twice(name))?.copy_from_slice(tensor.bytes());
+            }
+            self.set_inputs.insert(input.name.clone());
+        }
+        Ok(())
     }
 
-    fn set_input(&mut self, name: &str, given: &Tensor) -> Checked<()> {
-        let input = find_input(&self.program.plan.graph, name)?;
-        for (replica, executor) in self.replicas.iter_mut().enumerate() {
-            let tensor = self.axis.slice_for(given, input, replica)?;
-            if *tensor.ty() != input.ty {
-                let message =
-                    format!("the input `{name}` is {}, but was given {}", input.ty, tensor.ty());
-                return Err(Diagnostic::error("type", message)
-                    .at_value(&input.name, "declared here")
-                    .help("give it a tensor of the declared type"));
-            }
-            self.has_outputs = false;
-            executor.input_mut(name).ok_or_else(lost_input)?.copy_from_slice(tensor.bytes());
+    /// Takes back the bounded inputs that have been lent, since their shapes may have changed.
+    pub(crate) fn forget_bounded_inputs(&mut self) {
+        for (_, input) in self.program.plan.graph.inputs().filter(|(_, it)| it.ty.is_bounded()) {
+            self.set_inputs.remove(&input.name);
         }
-        self.set_inputs.insert(input.name.clone());
-        Ok(())
     }
 
     /// Lends an input's bytes, and counts it as set. If `dtype` is given, the input must have it.
@@ -151,9 +167,15 @@ impl LoadedProgram {
                 "read the outputs after a run succeeds, and before you set the next inputs",
             ));
         }
+        if let Some(bytes) = self.gathered.get(name) {
+            return Ok(bytes);
+        }
         match self.replicas.output(0, name)? {
             Cow::Borrowed(bytes) => Ok(bytes),
-            Cow::Owned(_) => Err(not_lendable(format!("`{name}` does not lie in local memory"))),
+            Cow::Owned(bytes) => self
+                .gathered
+                .keep(name, &bytes)
+                .ok_or_else(|| not_lendable(format!("`{name}` does not lie in local memory"))),
         }
     }
 
@@ -185,6 +207,7 @@ impl LoadedProgram {
         self.has_run = true;
         self.is_trained |= !self.program.plan.graph.updates().is_empty();
         self.has_outputs = false;
+        self.gathered.clear();
         self.replicas.run()?;
         self.has_outputs = true;
         self.is_state_fresh = false;
@@ -222,9 +245,14 @@ impl LoadedProgram {
         Ok(weights)
     }
 
+    /// The static type that one replica's output has now.
+    pub(crate) fn output_type(&self, output: &Output) -> Type {
+        self.replicas[0].output_type(&output.name, &self.program.plan.graph[output.value].ty)
+    }
+
     /// An output of all the replicas, stacked.
     pub(crate) fn copy(&self, output: &Output) -> Checked<Tensor> {
-        let ty = self.axis.stacked(&self.program.plan.graph[output.value].ty.whole());
+        let ty = self.axis.stacked(&self.output_type(output));
         let mut bytes = Vec::with_capacity(ty.bytes());
         for replica in 0..self.replicas.len() {
             bytes.extend_from_slice(&self.replicas.output(replica, &output.name)?);
@@ -238,7 +266,7 @@ fn find_input<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Node> {
     found.map_err(|unknown| check_not_state(graph, name).err().unwrap_or(unknown))
 }
 
-fn find_output<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Output> {
+pub(crate) fn find_output<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Output> {
     let found = graph.results().find(|output| *output.name == *name);
     found.ok_or_else(|| unknown_name(name, "output", graph.results().map(|output| &output.name)))
 }
@@ -282,6 +310,11 @@ pub(crate) fn not_given(parameter: &Node, noun: &str) -> Diagnostic {
 fn not_lendable(why: String) -> Diagnostic {
     Diagnostic::error("not-lendable", format!("there is no one slice to lend: {why}"))
         .help("use `Runner::run`, which copies")
+}
+
+fn given_twice(name: &str) -> Diagnostic {
+    Diagnostic::error("type", format!("the input `{name}` is given twice, in different shapes"))
+        .help("give it once")
 }
 
 fn lost_input() -> Diagnostic {

@@ -142,7 +142,7 @@ impl Plans {
             self.kept.iter_mut().for_each(|plan| plan.loaded = None);
         }
         self.kept.push(KeptPlan {
-            assumptions: deciding.assumptions(&compiled.runnable.model.fixed),
+            assumptions: deciding.assumptions(&compiled),
             compiled,
             loaded: loaded.or(earlier.and_then(|plan| plan.loaded)),
         });

@@ -1,5 +1,7 @@
 //! The inputs and outputs of a runner, whose shapes may be open.
 
+use std::ops::RangeInclusive;
+
 use tuck_import::PortInfo;
 use tuck_ir::{Name, Type};
 
@@ -27,6 +29,13 @@ pub enum Dim {
     Fixed(usize),
     /// Each run chooses it, and the model has this name for it.
     Named(String),
+    /// It is [bounded](crate::Compiler::bounded_dim): one plan serves every length in a range.
+    Bounded {
+        /// A dimension's name, or a formula such as `past + sequence`.
+        name: String,
+        /// The lengths that it may have.
+        range: RangeInclusive<usize>,
+    },
     /// Each run chooses it.
     Unnamed,
 }
@@ -47,10 +56,19 @@ impl Port {
     }
 
     pub(crate) fn planned(name: &Name, ty: &Type) -> Self {
+        let dim = |(axis, &bound): (usize, &usize)| match ty.bounded(axis) {
+            Some(extent) => Dim::Bounded {
+                name: extent
+                    .as_dimension()
+                    .map_or_else(|| extent.to_string(), |it| it.name.to_string()),
+                range: extent.least() as usize..=bound,
+            },
+            None => Dim::Fixed(bound),
+        };
         Self {
             name: name.to_string(),
             dtype: Some(DType::of(ty.dtype)),
-            shape: Some(ty.shape.iter().copied().map(Dim::Fixed).collect()),
+            shape: Some(ty.shape.iter().enumerate().map(dim).collect()),
             is_optional: false,
         }
     }

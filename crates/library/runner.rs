@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tuck_import::PortInfo;
 use tuck_run::SharedWeights;
 
-use crate::loaded::{LoadedProgram, RunnerSetup};
+use crate::loaded::{LoadedProgram, RunnerSetup, find_output};
 use crate::open_model::{Compiled, OpenModel};
 use crate::plans::Plans;
 use crate::{BoxError, Element, Error, KernelCall, Port, Program, Tensor};
@@ -97,6 +97,8 @@ pub struct Runner {
 impl Runner {
     /// Copies the inputs into the arena, runs every step, and copies the outputs out.
     ///
+    /// Bounded dimensions take their sizes from the inputs' shapes, and need no other plan.
+    ///
     /// An ONNX input that has an initializer is optional. The runner needs another plan, with an
     /// arena of its own, for other such inputs, or other values for one that decides a shape or a
     /// branch. One from [`Compiler::runner`](crate::Compiler::runner) also does for other shapes.
@@ -160,6 +162,41 @@ impl Runner {
             _ => port,
         };
         planned.map(describe).collect()
+    }
+
+    /// The size that each bounded dimension has for [`run_in_place`](Self::run_in_place).
+    ///
+    /// That of a cache which grows is its length now. Any other is as in the last run, or at first
+    /// its bound.
+    pub fn sizes(&self) -> BTreeMap<String, usize> {
+        self.plans.current().map(LoadedProgram::sizes).unwrap_or_default()
+    }
+
+    /// Chooses sizes for [`run_in_place`](Self::run_in_place). Borrow the inputs afterwards.
+    ///
+    /// [`run`](Self::run) needs none, since it takes them from its inputs.
+    ///
+    /// ```
+    /// let text = "dim n: 1..64\ngraph main(x: f32[n]) {\n y = concat(x, neg(x), axis=0)\n return y\n}";
+    /// let mut runner = tuck::Compiler::new().compile_text(text)?.runner().build()?;
+    ///
+    /// runner.set_sizes(&[("n", 2)])?;
+    /// runner.input_mut::<f32>("x")?.copy_from_slice(&[1.0, 2.0]);
+    /// runner.run_in_place()?;
+    /// assert_eq!(runner.output::<f32>("y")?, [1.0, 2.0, -1.0, -2.0]);
+    /// assert_eq!(runner.output_shape("y")?, [4]);
+    /// # Ok::<(), tuck::Error>(())
+    /// ```
+    pub fn set_sizes(&mut self, sizes: &[(&str, usize)]) -> Result<(), Error> {
+        self.plans.choose(&[])?.set_sizes(sizes).map_err(|error| self.plans.model.error(error))
+    }
+
+    /// The shape that an output had in the last run.
+    pub fn output_shape(&self, name: &str) -> Result<Vec<usize>, Error> {
+        let loaded = self.loaded()?;
+        let output = find_output(loaded.compiled.graph(), name);
+        let output = output.map_err(|error| self.plans.model.error(error))?;
+        Ok(loaded.output_type(output).shape.to_vec())
     }
 
     /// Lends an input's place in the arena, for [`run_in_place`](Self::run_in_place) to read.

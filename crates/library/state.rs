@@ -14,6 +14,7 @@ impl LoadedProgram {
     pub(crate) fn reset_state(&mut self) {
         self.replicas.iter_mut().for_each(tuck_run::Executor::reset_state);
         self.is_state_fresh = true;
+        self.forget_bounded_inputs();
     }
 
     /// A copy of every state.
@@ -37,7 +38,7 @@ impl LoadedProgram {
             let node = &graph[find_state(graph, &states, name)?.input];
             for (replica, checked) in by_replica.iter_mut().enumerate() {
                 let value = self.axis.slice_for(given, node, replica)?;
-                if *value.ty() != node.ty {
+                if !node.ty.admits(value.ty()) {
                     let message =
                         format!("the state `{name}` is {}, but was given {}", node.ty, value.ty());
                     return Err(Diagnostic::error("type", message)
@@ -51,6 +52,7 @@ impl LoadedProgram {
             executor.set_state(&checked)?;
         }
         self.is_state_fresh &= values.is_empty();
+        self.forget_bounded_inputs();
         Ok(())
     }
 }

@@ -82,6 +82,10 @@ impl Runner {
         py.detach(|| self.lock().outputs().into_iter().map(PortFields::new).collect())
     }
 
+    fn sizes(&self, py: Python<'_>) -> BTreeMap<String, usize> {
+        py.detach(|| self.lock().sizes())
+    }
+
     fn reset(&self, py: Python<'_>) {
         py.detach(|| self.lock().reset());
     }
@@ -145,7 +149,7 @@ impl PortFields {
     fn new(port: Port) -> Self {
         let extent = |dim| match dim {
             Dim::Fixed(size) => Some(Extent::Fixed(size)),
-            Dim::Named(name) => Some(Extent::Named(name)),
+            Dim::Named(name) | Dim::Bounded { name, .. } => Some(Extent::Named(name)),
             _ => None,
         };
         Self {

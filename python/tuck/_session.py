@@ -156,6 +156,11 @@ class InferenceSession:
         return {name: to_array(it) for name, it in self._runner.updated_weights().items()}
 
     @property
+    def sizes(self) -> dict[str, int]:
+        """The size of each bounded dimension: a cache's length now, or else as in the last run."""
+        return self._runner.sizes()
+
+    @property
     def arena_bytes(self) -> int:
         """The size of the arena, in the plan that the last run used."""
         return self._runner.arena_bytes()

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 
 use clap::Args;
 use tuck_driver::{Database, Outcome, Request};
-use tuck_ir::Size;
+use tuck_ir::{Diagnostic, Size};
 use tuck_passes::run_time;
 use tuck_report::{arithmetic, flops, grouped};
 
@@ -41,6 +41,10 @@ struct TradeoffPoint {
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut request = self.options.request_from_flags(session)?;
+        if request.plan.is_some() {
+            let message = "`tradeoff` compares many plans, so it can't take a saved one";
+            return Err(Diagnostic::error("saved-plan", message).help("leave `--plan` out").into());
+        }
         session.follow_to_model(&mut request)?;
         request.pipeline = self.options.pipeline.clone().unwrap_or_else(|| "smallest".into());
         let measure = |budget| TradeoffPoint::measure(&session.db, &request, budget);

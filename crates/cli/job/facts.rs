@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Seek};
 use std::path::Path;
 
-use tuck_ir::{Diagnostic, Node, Variant};
+use tuck_ir::{Diagnostic, Node, Sizes, Variant};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 use tuck_run::Weight;
@@ -31,6 +31,11 @@ impl Fact {
     pub(crate) fn option(subject: &str, value: impl Hash) -> Self {
         let fix = "give every rank the same options";
         Self { subject: subject.into(), digest: digest(value), fix }
+    }
+
+    pub(crate) fn sizes(sizes: &Sizes) -> Self {
+        let fix = "give every rank inputs of the same shapes";
+        Self { subject: "the sizes of the run".into(), digest: digest(sizes), fix }
     }
 
     pub(crate) fn version() -> Self {

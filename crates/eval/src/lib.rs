@@ -19,6 +19,7 @@ mod primitive;
 mod remote;
 mod replicas;
 mod shards;
+mod sized;
 mod slope;
 mod soundness;
 mod walk;

@@ -8,11 +8,13 @@ use crate::evaluate::{apply_meaning, check_room};
 use crate::primitive::communicate;
 use crate::remote::RemoteRows;
 use crate::shards::ShardedWeights;
+use crate::sized::{BoundedInputs, meaning_at};
 use crate::walk::{Replicated, on_replica, walk, walk_body};
 
 /// The value of each output on the first replica, when all have the same parameters.
 ///
-/// `parameter` is asked for each input and weight, when it is first needed.
+/// `parameter` is asked for each input and weight, when it is first needed. The tensors that it
+/// gives for bounded inputs decide the sizes of the run.
 pub fn evaluate(
     oracle: &dyn Oracle,
     graph: &Graph,
@@ -52,14 +54,20 @@ pub(crate) fn evaluate_flat(
     let mut remote: Vec<RemoteRows> =
         (0..replicas).map(|_| RemoteRows::new(oracle, graph)).collect::<Checked<_>>()?;
 
+    let mut bounded = BoundedInputs::new(graph, replicas, parameter)?;
+    let sizes = bounded.sizes.clone();
+
     let mut fetch = |value: Value| -> Checked<Replicated> {
         let node = &graph[value];
         let whole = Node { ty: node.ty.whole(), ..node.clone() };
         let given = (0..replicas).map(|replica| check_type(parameter(replica, &whole)?, &whole));
-        Ok(sharded.scatter(node, given.collect::<Checked<_>>()?))
+        match bounded.take(value) {
+            Some(given) => Ok(given),
+            None => Ok(sharded.scatter(node, given.collect::<Checked<_>>()?)),
+        }
     };
     let outputs = walk(graph, &mut fetch, |value, operands: &[Replicated]| {
-        let meaning = oracle.meaning(graph, value)?;
+        let meaning = meaning_at(oracle, graph, value, &sizes)?;
         let result = run_node(oracle, &meaning, operands, &mut remote).map_err(|error| {
             error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this")
         })?;

@@ -29,8 +29,8 @@ impl ReplicaAxis {
 
     /// The type of all the replicas' tensors together.
     pub(crate) fn stacked(self, ty: &Type) -> Type {
-        let shape: Vec<usize> = self.extent.into_iter().chain(ty.shape.iter().copied()).collect();
-        Type::new(ty.dtype, shape)
+        let Some(count) = self.extent else { return Type::of_extents(ty.dtype, ty.extents()) };
+        Type::of_extents(ty.dtype, [vec![count.into()], ty.extents()].concat())
     }
 
     /// Whether the tensor that is `given` for a parameter of this name and rank has the axis.
@@ -52,6 +52,12 @@ impl ReplicaAxis {
             .help(help))
     }
 
+    /// The type of what each replica gets of a tensor that is `given` for a parameter.
+    pub(crate) fn slice_type(self, given: &Type, parameter: &Node) -> Checked<Type> {
+        let has_axis = self.is_in(given, &parameter.name, parameter.ty.rank())?;
+        Ok(if has_axis { given.with_shape(&given.shape[1..]) } else { given.clone() })
+    }
+
     /// What one replica gets of the tensor that is `given` for a parameter.
     pub(crate) fn slice_for(
         self,
@@ -59,10 +65,10 @@ impl ReplicaAxis {
         parameter: &Node,
         replica: usize,
     ) -> Checked<Tensor> {
-        if !self.is_in(given.ty(), &parameter.name, parameter.ty.rank())? {
+        let ty = self.slice_type(given.ty(), parameter)?;
+        if ty.rank() == given.ty().rank() {
             return Ok(given.clone());
         }
-        let ty = given.ty().with_shape(&given.ty().shape[1..]);
         let bytes = given.bytes()[replica * ty.bytes()..][..ty.bytes()].to_vec();
         Tensor::from_bytes(ty, bytes)
             .ok_or_else(|| Diagnostic::bug("a row has another size than its type"))

@@ -30,7 +30,10 @@ pub fn summary(
         compilation,
         program,
         steps: program.steps().map(|step| step.value).collect(),
-        text: format!("{}, through the pipeline {}\n\n", request.model, request.pipeline),
+        text: match &request.plan {
+            Some(plan) => format!("{}, with the saved plan {plan}\n\n", request.model),
+            None => format!("{}, through the pipeline {}\n\n", request.model, request.pipeline),
+        },
     };
     summary.add_arena()?;
     summary.add_peak()?;

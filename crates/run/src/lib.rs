@@ -5,6 +5,9 @@
 //! view against its buffer. All of that is done once, when it is made: each step becomes a kernel
 //! on fixed addresses, so a run only goes down the list.
 //!
+//! With bounded dimensions, a run takes the box at the origin of each place. `sizing` settles the
+//! sizes, `schedule` prepares the steps that they change, and `boxes` moves inputs and outputs.
+//!
 //! A value lies in one of three kinds of memory:
 //!
 //! | Memory | Holds | Module |
@@ -18,19 +21,23 @@
 
 mod bands;
 mod body;
+mod boxes;
 mod collective;
 mod custom;
 mod executor;
 mod memory;
 mod offload;
 mod pieces;
+mod placed;
 mod poison;
 mod ports;
 mod remote;
 mod replicas;
 mod resolved;
+mod schedule;
 mod shards;
 mod shared;
+mod sizing;
 mod state;
 mod statics;
 mod step;

@@ -10,7 +10,7 @@ use crate::memory::RawBytes;
 use crate::tiles::Tiles;
 
 /// Bytes of this make a NaN in every float type.
-const POISON: u8 = 0xFF;
+pub(crate) const POISON: u8 = 0xFF;
 
 /// Which bytes of the tiles die when.
 pub(crate) struct Poison {

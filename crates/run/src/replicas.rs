@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::{Deref, DerefMut, Range};
 use std::thread;
 
-use tuck_ir::{Diagnostic, Node};
+use tuck_ir::{Diagnostic, Name, Node, Sizes};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
@@ -66,6 +66,21 @@ impl Replicas {
         bytes_on: impl Fn(usize) -> Checked<Cow<'a, [u8]>>,
     ) -> Checked<Cow<'a, [u8]>> {
         self.executors[0].shards().whole_output(replica, name, bytes_on)
+    }
+
+    /// Gives the next run of every replica the sizes that follow from its state, and from the shapes
+    /// that `shape_of` gives for the bounded inputs.
+    pub fn fit_inputs(
+        &mut self,
+        shape_of: &mut dyn FnMut(&Name) -> Checked<Vec<usize>>,
+    ) -> Checked<()> {
+        let sizes = self.executors[0].sizes_for(shape_of)?;
+        self.set_sizes(&sizes)
+    }
+
+    /// As [`Executor::set_sizes`], for every replica.
+    pub fn set_sizes(&mut self, sizes: &Sizes) -> Checked<()> {
+        self.executors.iter_mut().try_for_each(|executor| executor.set_sizes(sizes.clone()))
     }
 
     /// Runs every replica. If some fail, the rest stop at their next collective, and the error is

@@ -36,10 +36,13 @@ enum StepAction {
 }
 
 impl PreparedStep {
-    fn new(name: &str, action: StepAction) -> Self {
-        // The name is copied, since sharing each would keep the pages of the whole program
-        // resident.
-        Self { name: Name::from(name), action }
+    fn new(name: &Name, action: StepAction) -> Self {
+        Self { name: name.clone(), action }
+    }
+
+    /// What stands in for a step until its sizes are known.
+    pub(crate) fn pending() -> Self {
+        Self::new(&Name::from(""), StepAction::Idle)
     }
 
     pub(crate) fn bands(name: &Name, tasks: Vec<Task>) -> Self {

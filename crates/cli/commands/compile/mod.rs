@@ -74,7 +74,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
     /// Compile again whenever the model or a YAML file changes, and say what changed in the plan
-    #[arg(long)]
+    #[arg(long, conflicts_with = "plan")]
     watch: bool,
     #[command(flatten)]
     c: c::COptions,

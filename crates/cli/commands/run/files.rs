@@ -109,7 +109,10 @@ impl<'g> OutputFiles<'g> {
             if !job.is_leader() {
                 continue;
             }
-            let ty = file.ty.whole();
+            let ty = match file.output() {
+                Some(output) => replicas[0].output_type(output, file.ty),
+                None => file.ty.whole(),
+            };
             let bytes_for = |replica: usize| match file.content {
                 FileContent::Result(output) | FileContent::UpdatedWeight(output) => {
                     let bytes_on = |member: usize| Ok(Cow::Borrowed(&**gathered[member]));
@@ -121,7 +124,7 @@ impl<'g> OutputFiles<'g> {
                     Ok(Cow::Owned(tensor.bytes().to_vec()))
                 }
             };
-            self.stage(&mut staged, file, axis, bytes_for)?;
+            self.stage(&mut staged, file, ty.clone(), axis, bytes_for)?;
         }
         if let Some(checkpoint) = &self.checkpoint
             && job.is_leader()
@@ -131,11 +134,12 @@ impl<'g> OutputFiles<'g> {
         staged.commit()
     }
 
-    /// Stages one file, given the bytes of its tensor for each replica.
+    /// Stages one file, given the type and the bytes of its tensor for each replica.
     fn stage<'a>(
         &self,
         staged: &mut Staged,
         file: &OutputFile<'_>,
+        mut ty: Type,
         axis: ReplicaAxis,
         bytes_for: impl Fn(usize) -> Checked<Cow<'a, [u8]>>,
     ) -> Checked<()> {
@@ -145,7 +149,6 @@ impl<'g> OutputFiles<'g> {
         for replica in 1..axis.count() {
             is_saved_once = is_saved_once && bytes_for(replica)? == first;
         }
-        let mut ty = file.ty.whole();
         let mut parts = vec![first];
         if !is_saved_once {
             ty = axis.stacked(&ty);

@@ -196,6 +196,9 @@ impl Arguments {
         for _ in 0..self.repeat {
             // A run may overwrite its inputs, so they are read again for each.
             fill_inputs(replicas, graph, |replica, input| inputs.input(input, replica))?;
+            if !replicas[0].dimensions().is_empty() {
+                job.agree(|| Ok(vec![Fact::sizes(replicas[0].sizes())]))?;
+            }
             // No rank's time is to include waiting for another's files.
             job.wait()?;
             let start = Instant::now();

@@ -8,6 +8,7 @@ mod c;
 mod parameters;
 mod reference;
 mod results;
+mod sizes;
 mod state;
 mod updates;
 
@@ -25,6 +26,7 @@ use tuck_run::{Options, Replicas};
 
 use self::parameters::ParameterSource;
 use self::reference::{Expected, Reference, actual_output};
+use self::sizes::SizedRuns;
 use self::updates::WeightsBefore;
 use crate::cli::npy::NpyFolder;
 use crate::cli::options::{ModelOptions, Threads};
@@ -76,27 +78,35 @@ impl Arguments {
         session.show(&saved.warnings);
 
         let forward = forward_part(&compilation)?;
-        let parameters = ParameterSource {
+        let mut parameters = ParameterSource {
             saved,
             inputs,
             are_weights_among_inputs: model.weights.is_none(),
             // What values suit a parameter follows from the forward computation alone.
             drawer: Drawer::new(oracle, forward.graph(), self.seed)?,
+            sized_drawer: None,
         };
         let options =
             Options { threads: self.threads.for_each_of(1), poison: true, ..Options::default() };
         let mut weight = |replica: usize, node: &Node| parameters.weight(node, replica);
         let mut replicas = Replicas::new(oracle, &program, &mut weight, options)?;
 
-        // Only a second run meets state that isn't zero, and shows what has gone stale. So a
-        // program with updates first has a run that isn't judged.
-        if !graph.updates().is_empty() {
+        let mut sizes_tried = Vec::new();
+        let mut frames = 1;
+        if graph.is_bounded() && inputs.is_none() && graph.updates().is_empty() {
+            let runs = SizedRuns { oracle, graph, axis, seed: self.seed };
+            sizes_tried = runs.judge_early(&mut parameters, &mut replicas)?;
+        } else if !graph.updates().is_empty() {
+            // Only a second run meets state that isn't zero, and shows what has gone stale. So a
+            // program with updates first has a run that isn't judged.
             fill_inputs(&mut replicas, graph, |replica, input| {
                 parameters.input(input, replica, axis.count() + replica)
             })?;
             replicas.run()?;
-        } else if !graph.states().is_empty() {
+        } else if !graph.states().is_empty() && graph.growths().is_empty() {
+            // The files of a program whose state grows suit only one length of it.
             state::judge_early_frames(oracle, graph, &parameters, &mut replicas, axis)?;
+            frames = state::FRAMES;
         }
         let before = WeightsBefore::copy(graph, &replicas)?;
         let input = |replica: usize, input: &Node| parameters.input(input, replica, replica);
@@ -123,10 +133,10 @@ impl Arguments {
             verdicts.check_some_change_shows(graph)?;
         }
         text += &verdicts.summary();
-        if !states.is_empty() && graph.updates().is_empty() {
+        text += &sizes::summary(&sizes_tried);
+        if frames > 1 {
             let count = counted(states.len(), "state");
-            text +=
-                &format!("  {count}: carried through {} frames, which all agree\n", state::FRAMES);
+            text += &format!("  {count}: carried through {frames} frames, which all agree\n");
         }
         if self.c {
             let target = &compilation.pipeline().target;

@@ -16,6 +16,8 @@ pub(super) struct ParameterSource<'a> {
     /// A `.tuck` program's weights are given in the same folder as its inputs.
     pub(super) are_weights_among_inputs: bool,
     pub(super) drawer: Drawer,
+    /// What draws the inputs instead, once sizes have been chosen for them.
+    pub(super) sized_drawer: Option<Drawer>,
 }
 
 impl ParameterSource<'_> {
@@ -23,8 +25,13 @@ impl ParameterSource<'_> {
     pub(super) fn input(&self, input: &Node, replica: usize, draw: usize) -> Checked<Tensor> {
         match self.inputs {
             Some(folder) => folder.input(input, replica),
-            None => Ok(self.drawer.for_replica(draw).draw(input)),
+            None => Ok(self.draw(input, draw)),
         }
+    }
+
+    /// A value for an input or a state. Each number of a `draw` gives another.
+    pub(super) fn draw(&self, input: &Node, draw: usize) -> Tensor {
+        self.sized_drawer.as_ref().unwrap_or(&self.drawer).for_replica(draw).draw(input)
     }
 
     /// One replica's value of any parameter, as a run found it.

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use tuck_driver::Outcome;
-use tuck_ir::{Graph, Name, Node, Tensor, Type};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Tensor, Type};
 use tuck_ops::{Checked, Oracle};
 use tuck_run::Replicas;
 
@@ -30,24 +30,38 @@ pub(super) fn judge_early_frames(
     axis: ReplicaAxis,
 ) -> Outcome<()> {
     for frame in 1..FRAMES {
-        let before = WeightsBefore::copy(graph, replicas)?;
-        let input = |replica: usize, input: &Node| {
-            parameters.input(input, replica, frame * axis.count() + replica)
-        };
-        fill_inputs(replicas, graph, input)?;
-        replicas.run()?;
-
-        let parameter =
-            |replica: usize, node: &Node| parameters.before_run(node, replica, &before, &input);
-        let reference = Reference { oracle, graph, parameter: &parameter };
-        let actual = |replica, name: &Name, ty: &Type| actual_output(replicas, replica, name, ty);
-        results::judge(&reference, &reference.evaluate()?, &actual, axis).map_err(
-            |mut error| {
-                error.message = format!("in frame {frame}, {}", error.message);
-                error
-            },
-        )?;
+        let occasion = format!("in frame {frame}");
+        judge_frame(oracle, graph, parameters, replicas, axis, frame, &occasion)?;
     }
+    Ok(())
+}
+
+/// Runs and judges one frame, whose number decides its inputs. A refusal starts with `occasion`.
+pub(super) fn judge_frame(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameters: &ParameterSource<'_>,
+    replicas: &mut Replicas,
+    axis: ReplicaAxis,
+    frame: usize,
+    occasion: &str,
+) -> Outcome<()> {
+    let before = WeightsBefore::copy(graph, replicas)?;
+    let input = |replica: usize, input: &Node| {
+        parameters.input(input, replica, frame * axis.count() + replica)
+    };
+    fill_inputs(replicas, graph, input)?;
+    let on_occasion = |error: Diagnostic| Diagnostic {
+        message: format!("{occasion}, {}", error.message),
+        ..error
+    };
+    replicas.run().map_err(on_occasion)?;
+
+    let parameter =
+        |replica: usize, node: &Node| parameters.before_run(node, replica, &before, &input);
+    let reference = Reference { oracle, graph, parameter: &parameter };
+    let actual = |replica, name: &Name, ty: &Type| actual_output(replicas, replica, name, ty);
+    results::judge(&reference, &reference.evaluate()?, &actual, axis).map_err(on_occasion)?;
     Ok(())
 }
 

@@ -31,7 +31,7 @@ impl WeightsBefore {
         let mut by_name = BTreeMap::new();
         for output in &graph.outputs {
             let Some(weight) = &output.into else { continue };
-            let ty = graph[output.value].ty.whole();
+            let ty = replicas[0].output_type(&output.name, &graph[output.value].ty);
             let copies = (0..replicas.len())
                 .map(|replica| actual_output(replicas, replica, &output.name, &ty))
                 .collect::<Checked<_>>()?;

@@ -1,8 +1,10 @@
 //! A graph expanded to primitives, with only what the analyses of its parameters need.
 
-use tuck_ir::{Graph, OpKind, Tensor, Type, ValueMap};
+use tuck_ir::{Graph, OpKind, Sizes, Tensor, Type, ValueMap};
 use tuck_ops::{Checked, Definition, Oracle, Primitive};
 use typed_index_collections::TiVec;
+
+use crate::sized::meaning_at;
 
 tuck_ir::typed_id! {
     /// A node of the expanded graph.
@@ -55,24 +57,25 @@ pub(super) fn append(
     oracle: &dyn Oracle,
     graph: &Graph,
     arguments: &[FlatId],
+    sizes: &Sizes,
     nodes: &mut FlatMap<FlatNode>,
 ) -> Checked<ValueMap<FlatId>> {
     let mut flat_ids: ValueMap<FlatId> = arguments.iter().copied().collect();
     for (value, node) in graph.iter().skip(arguments.len()) {
         let operands: Vec<_> = node.operands.iter().map(|&operand| flat_ids[operand]).collect();
-        let source = match (node.op.kind(), &oracle.meaning(graph, value)?.definition) {
+        let source = match (node.op.kind(), &meaning_at(oracle, graph, value, sizes)?.definition) {
             (OpKind::Input, _) => FlatSource::Input,
             (OpKind::Weight, _) => FlatSource::Weight,
             (OpKind::Constant(tensor), _) => FlatSource::Constant(tensor.clone()),
             (_, Definition::Primitive(primitive)) => FlatSource::Primitive(primitive.clone()),
             (_, Definition::Body(body)) => {
-                let in_body = append(oracle, body, &operands, nodes)?;
+                let in_body = append(oracle, body, &operands, sizes, nodes)?;
                 flat_ids.push(in_body[body.outputs[0].value]);
                 continue;
             }
             _ => FlatSource::Opaque,
         };
-        let mut flat = FlatNode { source, operands, ty: node.ty.clone() };
+        let mut flat = FlatNode { source, operands, ty: node.ty.at(sizes) };
         // A constant's elements are still known after it is converted or moved.
         if let [only] = flat.operands[..]
             && flat.forwarded().len() == 1

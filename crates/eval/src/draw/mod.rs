@@ -15,7 +15,7 @@ mod needs;
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use tuck_ir::{Graph, Name, Node, Site, Tensor};
+use tuck_ir::{Graph, Name, Node, Site, Sizes, Tensor};
 use tuck_ops::{Checked, Oracle, inline_calls};
 
 use crate::evaluate::check_room;
@@ -26,15 +26,21 @@ use flat::FlatMap;
 #[derive(Clone, Debug)]
 pub struct Drawer {
     seed: u64,
+    sizes: Sizes,
     distributions: BTreeMap<Name, Distribution>,
 }
 
 impl Drawer {
-    /// Works out what suits each parameter of `graph`.
+    /// Works out what suits each parameter of `graph`, with every dimension at its bound.
     pub fn new(oracle: &dyn Oracle, graph: &Graph, seed: u64) -> Checked<Self> {
+        Self::at(oracle, graph, seed, &Sizes::default())
+    }
+
+    /// As [`Drawer::new`], for a run of these sizes.
+    pub fn at(oracle: &dyn Oracle, graph: &Graph, seed: u64, sizes: &Sizes) -> Checked<Self> {
         let graph = inline_calls(oracle, graph, &|_| false)?;
         let mut nodes = FlatMap::new();
-        let flat_ids = flat::append(oracle, &graph, &[], &mut nodes)?;
+        let flat_ids = flat::append(oracle, &graph, &[], sizes, &mut nodes)?;
         let with_needs = nodes.iter().zip(needs::needs(&nodes));
         let unscaled: FlatMap<_> =
             with_needs.map(|(node, need)| Distribution::of_parameter(node, need)).collect();
@@ -49,7 +55,7 @@ impl Drawer {
                 distributions.insert(node.name.clone(), distribution.scaled(gains[id]));
             }
         }
-        Ok(Self { seed, distributions })
+        Ok(Self { seed, sizes: sizes.clone(), distributions })
     }
 
     /// A drawer of other values from the same ranges, for one replica. Replica 0 draws as this one
@@ -66,6 +72,6 @@ impl Drawer {
             Some(&distribution) => distribution,
             None => Distribution::unconstrained(parameter.ty.dtype),
         };
-        distribution.draw(parameter.ty.clone(), &mut rng)
+        distribution.draw(parameter.ty.at(&self.sizes), &mut rng)
     }
 }

@@ -322,6 +322,11 @@ impl ProductJob {
         let next_terms = strip.cols.end..self.depth.min(strip.cols.end + self.panel_depth);
 
         if self.microkernel == Microkernel::Streamed {
+            // One row has no arithmetic to hide the requests behind. They would only compete with
+            // the processor's own prefetcher, which already reads at the memory's speed.
+            if tile_rows.len() == 1 {
+                return None;
+            }
             // Each strip fetches its share of the next panel.
             let next = self.panel_in_place(&self.panel_block(tile, next_terms))?;
             let share = |row: usize| (row - tile_rows.start) * next.rows / tile_rows.len();

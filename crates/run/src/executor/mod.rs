@@ -1,13 +1,12 @@
-//! A program bound to its memory.
+//! A program bound to its memory. `access` has all that a caller does between runs.
 
-use std::borrow::Cow;
+mod access;
 
-use tuck_ir::{DType, Diagnostic, Name, Node, Plan, Tensor, Value, Variant};
+use tuck_ir::{Diagnostic, Node, Plan, Value, Variant};
 use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Offloaded, Program};
 
-use crate::bands::SweptStep;
 use crate::body::BodyWorkspace;
 use crate::custom::Kernels;
 use crate::memory::misplaced;
@@ -15,11 +14,13 @@ use crate::offload::OffloadedMemory;
 use crate::poison::Poison;
 use crate::ports::{Memories, PortTable};
 use crate::remote::{Moved, RemoteBuffers};
+use crate::schedule::Schedule;
 use crate::shards::ReplicaShards;
 use crate::shared::SharedWeights;
+use crate::sizing::Sizing;
 use crate::state::StateTable;
 use crate::statics::StaticMemory;
-use crate::step::{PreparedStep, StepRunner};
+use crate::step::StepRunner;
 use crate::strided_copy::run_copies;
 use crate::tiles::{StagingCopies, Tiles};
 use crate::transport::{Alone, Transport};
@@ -59,7 +60,8 @@ impl Default for Options {
 /// A program with its arena and its weights, ready to run any number of times.
 pub struct Executor {
     runner: StepRunner,
-    steps: Vec<PreparedStep>,
+    schedule: Schedule,
+    sizing: Sizing,
     /// The copies round each step. It is empty unless some buffer is spread over tiles.
     staging: Vec<StagingCopies>,
     poison: Option<Poison>,
@@ -115,13 +117,11 @@ impl Executor {
         remote.add_sources(&mut sources);
 
         let memories = Memories { tiles: &tiles, statics: &statics, offloaded: &remote };
-        let steps = step_values
-            .iter()
-            .map(|&value| prepare_step(oracle, program, memories, &runner, value))
-            .collect::<Checked<_>>()?;
+        let schedule = Schedule::new(oracle, program, &step_values, memories, &runner)?;
         let ports = PortTable::new(program, &offloaded, memories)?;
         Ok(Self {
-            steps,
+            schedule,
+            sizing: Sizing::new(&plan.graph),
             staging: tiles.staging_copies(oracle, program, &step_values)?,
             poison: options.poison.then(|| Poison::new(program, &tiles, &step_values)),
             state: StateTable::new(program, &tiles, &ports, &step_values)?,
@@ -134,23 +134,6 @@ impl Executor {
             _tiles: tiles,
             _statics: statics,
         })
-    }
-
-    /// The row-major bytes of an input. A run may reuse them, so fill them before each.
-    pub fn input_mut(&mut self, name: &str) -> Option<&mut [u8]> {
-        let bytes = self.ports.input(name)?;
-        // SAFETY: the bytes lie in memory that `self` owns, and lends to nothing else meanwhile.
-        Some(unsafe { std::slice::from_raw_parts_mut(bytes.start, bytes.length) })
-    }
-
-    /// The element type in which the program takes an input. A target may narrow the model's.
-    pub fn input_dtype(&self, name: &str) -> Option<DType> {
-        self.ports.input_dtype(name)
-    }
-
-    /// The element type in which the program gives an output.
-    pub fn output_dtype(&self, name: &str) -> Option<DType> {
-        self.ports.output_dtype(name)
     }
 
     /// Runs every step of a program that has one replica.
@@ -168,12 +151,16 @@ impl Executor {
         }
         self.sources.check()?;
         self.state.check()?;
+        self.sizing.check(&self.sizing.next)?;
+        self.schedule.prepare_for(&self.sizing.next, &self.runner)?;
+        self.spread_inputs();
         // SAFETY: `self` owns the state's memory, and `&mut self` shows that none of it is lent out.
         unsafe { self.state.back_up() };
         let outcome = self.run_steps(transport);
-        if outcome.is_err() {
+        match outcome {
+            Ok(()) => self.sizing.advance(),
             // SAFETY: as above.
-            unsafe { self.state.restore(self.reached) };
+            Err(_) => unsafe { self.state.restore(self.reached) },
         }
         // A changed file is the cause of whatever else went wrong.
         if let Err(refusal) = self.sources.check() {
@@ -191,7 +178,7 @@ impl Executor {
                 poison.apply(0);
             }
             run_copies(self.ports.scatters());
-            for (position, step) in self.steps.iter_mut().enumerate() {
+            for (position, step) in self.schedule.steps.iter_mut().enumerate() {
                 self.reached = position;
                 let staging = self.staging.get(position);
                 if let Some(staging) = staging {
@@ -210,27 +197,6 @@ impl Executor {
         Ok(())
     }
 
-    /// Starts every state afresh.
-    pub fn reset_state(&mut self) {
-        // SAFETY: `self` owns the state's memory, and `&mut self` shows that none of it is lent out.
-        unsafe { self.state.reset() }
-    }
-
-    /// Gives some states new values, each of which must have its state's type.
-    pub fn set_state(&mut self, values: &[(Name, Tensor)]) -> Checked<()> {
-        for (name, value) in values {
-            // SAFETY: as in `reset_state`.
-            unsafe { self.state.set(name, |bytes| bytes.copy_from_slice(value.bytes()))? };
-        }
-        Ok(())
-    }
-
-    /// Refuses state that a failed run has overwritten. Until then, each state can be read between
-    /// runs as the [output](Self::output) that goes into it.
-    pub fn check_state(&self) -> Checked<()> {
-        self.state.check()
-    }
-
     /// Which replica this is.
     pub fn replica(&self) -> usize {
         self.shards().replica
@@ -239,19 +205,6 @@ impl Executor {
     /// The bytes that cross between tiles in each run.
     pub fn exchanged_bytes(&self) -> usize {
         self.exchanged_bytes
-    }
-
-    /// The row-major bytes of an output, as the last run left them. Filling an input may overwrite
-    /// them.
-    ///
-    /// An update's bytes are its weight's, so it has them even before the first run. If they lie in
-    /// remote memory, they are read from there.
-    pub fn output(&self, name: &str) -> Checked<Cow<'_, [u8]>> {
-        if let Some(refusal) = &self.spoilt {
-            return Err(refusal.clone());
-        }
-        // SAFETY: `self` owns the memory, and only `&mut self` writes it.
-        unsafe { self.ports.output(name) }
     }
 
     /// The bytes that all the runs so far have moved to and from remote memory.
@@ -279,58 +232,4 @@ fn check_ops(oracle: &dyn Oracle, plan: &Plan, runner: &StepRunner) -> Checked<(
         }
     }
     Ok(())
-}
-
-/// Binds the step that computes a value to the addresses of its operands and its result.
-fn prepare_step(
-    oracle: &dyn Oracle,
-    program: &Program,
-    memories: Memories<'_>,
-    runner: &StepRunner,
-    step: Value,
-) -> Checked<PreparedStep> {
-    let plan = &program.plan;
-    let in_arena = memories.tiles.buffers_for_step(program, step);
-    let place_of = |value: Value| {
-        let node = &plan.graph[value];
-        let view = &plan[value].view;
-        if value == step {
-            let buffer = memories.statics.writable(plan, value).unwrap_or_else(|| in_arena(value));
-            buffer.writable_place(node, view)
-        } else {
-            let outside = memories.statics.readable(plan, value);
-            let outside = outside.or_else(|| memories.offloaded.received(plan, value));
-            let buffer = outside.unwrap_or_else(|| in_arena(value));
-            buffer.place(node, view)
-        }
-    };
-
-    let node = &plan.graph[step];
-    let meaning = oracle.meaning(&plan.graph, step)?;
-    if (meaning.fetches(0) && !meaning.receives()) || meaning.spills() {
-        let transfer = memories.offloaded.transfer(plan, step, &meaning, place_of)?;
-        return Ok(PreparedStep::transfer(&node.name, transfer));
-    }
-    let operands: Vec<_> =
-        node.operands.iter().map(|&operand| place_of(operand)).collect::<Checked<_>>()?;
-    let result = place_of(step)?;
-    let variant = &plan[step].variant;
-    // A target kernel is computed by its body, which reads all its operands before it writes.
-    if let Some(sweep) = variant.ordered_sweep()
-        && meaning.target_kernel.is_none()
-    {
-        if !meaning.can_sweep(sweep) {
-            return Err(misplaced(node, "can't be computed in its bands"));
-        }
-        let overlapped = variant.operand();
-        let swept = SweptStep {
-            meaning: &meaning,
-            sweep,
-            overlapped,
-            operands: &operands,
-            result: &result,
-        };
-        return Ok(PreparedStep::bands(&node.name, swept.tasks(oracle, &runner.machine)?));
-    }
-    runner.prepare(oracle, &node.name, meaning, variant, operands, result)
 }

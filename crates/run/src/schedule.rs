@@ -1,0 +1,106 @@
+//! A program's steps, prepared for the sizes of the next run.
+//!
+//! A decoder has other sizes for every token, so a change must cost little. Steps are grouped by
+//! their **signature**, which is an op with its operands' types. A change prepares only the groups
+//! that depend on a changed dimension, and works out what each group's op means just once. The new
+//! steps replace the old, so memory stays the same however many sizes are met.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tuck_ir::{Dimension, Sizes, Type, Value};
+use tuck_ops::{Checked, Library, Meaning, Oracle, Signatures, Uncached};
+use tuck_program::Program;
+
+use crate::placed::PlacedStep;
+use crate::ports::Memories;
+use crate::step::{PreparedStep, StepRunner};
+
+pub(crate) struct Schedule {
+    /// In the order that they run.
+    pub(crate) steps: Vec<PreparedStep>,
+    /// The steps that depend on the sizes.
+    groups: Vec<BoundedGroup>,
+    /// The ops, which only such steps still need.
+    library: Option<Library>,
+}
+
+/// The steps of one bounded signature.
+struct BoundedGroup {
+    meaning: Arc<Meaning>,
+    dimensions: Vec<Dimension>,
+    /// The size of each of those that the steps are prepared for. There are none if that failed.
+    prepared_for: Option<Vec<usize>>,
+    members: Vec<GroupMember>,
+}
+
+struct GroupMember {
+    /// Its position among the steps.
+    position: usize,
+    placed: PlacedStep,
+}
+
+impl Schedule {
+    /// Prepares the steps that compute these values, at the bound.
+    pub(crate) fn new(
+        oracle: &dyn Oracle,
+        program: &Program,
+        values: &[Value],
+        memories: Memories<'_>,
+        runner: &StepRunner,
+    ) -> Checked<Self> {
+        let graph = &program.plan.graph;
+        let mut signatures = Signatures::new(graph);
+        // By the first value of each signature.
+        let mut groups: BTreeMap<Value, BoundedGroup> = BTreeMap::new();
+        let mut steps = Vec::with_capacity(values.len());
+        for (position, &value) in values.iter().enumerate() {
+            let first = signatures.earlier_like(value).unwrap_or(value);
+            let meaning = match groups.get(&first) {
+                Some(group) => group.meaning.clone(),
+                None => oracle.meaning(graph, value)?,
+            };
+            let placed = PlacedStep::new(program, memories, value, &meaning)?;
+            if meaning.is_bounded() {
+                let group = groups.entry(first).or_insert_with(|| BoundedGroup::new(meaning));
+                group.members.push(GroupMember { position, placed });
+                steps.push(PreparedStep::pending());
+            } else {
+                steps.push(placed.prepare(oracle, runner, meaning)?);
+            }
+        }
+        let library = (!groups.is_empty()).then(|| oracle.library().clone());
+        let mut schedule = Self { steps, groups: groups.into_values().collect(), library };
+        schedule.prepare_for(&Sizes::default(), runner)?;
+        Ok(schedule)
+    }
+
+    /// Makes the steps those of a run of these sizes. After an error, none may be run.
+    pub(crate) fn prepare_for(&mut self, sizes: &Sizes, runner: &StepRunner) -> Checked<()> {
+        let Some(library) = &self.library else { return Ok(()) };
+        let oracle = Uncached(library);
+        for group in &mut self.groups {
+            let wanted = Some(group.dimensions.iter().map(|it| sizes.of(it)).collect());
+            if group.prepared_for == wanted {
+                continue;
+            }
+            group.prepared_for = None;
+            let meaning = Arc::new(group.meaning.at(&oracle, sizes)?);
+            for GroupMember { position, placed } in &group.members {
+                self.steps[*position] = placed.prepare(&oracle, runner, meaning.clone())?;
+            }
+            group.prepared_for = wanted;
+        }
+        Ok(())
+    }
+}
+
+impl BoundedGroup {
+    fn new(meaning: Arc<Meaning>) -> Self {
+        let types = meaning.operands.iter().chain([&meaning.result]);
+        let mut dimensions: BTreeSet<Dimension> = types.flat_map(Type::dimensions).collect();
+        dimensions.extend(meaning.op.dimensions());
+        let dimensions = dimensions.into_iter().collect();
+        Self { meaning, dimensions, prepared_for: None, members: Vec::new() }
+    }
+}
