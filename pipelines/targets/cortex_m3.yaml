@@ -1,6 +1,7 @@
 doc: An Arm Cortex-M3, with kernels for int8 layers. The other Cortex-M targets extend it.
 alignment: 4
 narrow_integers: true
+stack: 512B
 # The unit is one instruction.
 costs: { step: 40, byte: 1, cache: 0, lanes: 1, least_run: 0 }
 
@@ -12,3 +13,6 @@ ops:
   - ./cortex/pools.yaml
 rules:
   - ./cortex/rules.yaml
+edits:
+  # ONNX quantizes with float scales, which must become fixed-point factors before the kernels can take its layers.
+  - { before: simplify, insert: [fixed_point] }

@@ -13,6 +13,10 @@
     low: &low { type: int, default: -128, doc: The least result. }
     high: &high { type: int, default: 127, doc: The greatest result. }
     encoded: &encoded { type: bool, default: false, doc: "Whether the scales are encoded, as by `cortex_scales`." }
+  require:
+    - &images { that: dtype(x) == i8 and rank(x) == 4 and size(x) > 0, otherwise: it takes i8 images }
+    - that: dtype(w) == i8 and rank(w) == 4 and dtype(channels) == i32 and shape(channels) == [shape(w)[0], 3]
+      otherwise: it takes i8 filters, and three i32 for each
   body: |
     sums = conv(transpose(x, perm=[0, 3, 1, 2]), w,
       strides=strides, dilations=dilations, pads=pads, group=group, zero_points=[x_zero, 0])
@@ -25,7 +29,7 @@
     A conv of NHWC images. Each row of `w` is a filter, with its channels last. `channels` is from `cortex_channels`.
   inputs: [x, w, channels]
   attributes:
-    taps: &taps { type: sizes, doc: The rows and columns of the window. }
+    taps: &taps { type: sizes, default: [1, 1], doc: The rows and columns of the window. }
     strides: *strides
     dilations: *dilations
     pads: *pads
@@ -36,7 +40,7 @@
     high: *high
     encoded: *encoded
   require:
-    - &images { that: dtype(x) == i8 and rank(x) == 4 and size(x) > 0, otherwise: it takes i8 images }
+    - *images
     - that: dtype(w) == i8 and rank(w) == 2 and size(w) > 0 and dtype(channels) == i32 and shape(channels) == [shape(w)[0], 3]
       otherwise: it takes an i8 matrix of filters, and three i32 for each
     - &bytes
@@ -66,6 +70,8 @@
 - op: cortex_depthwise_filters
   doc: Filters of `[channels, 1, rows, columns]` in the order that `cortex_depthwise` reads them, as i16.
   inputs: [w]
+  require:
+    - { that: dtype(w) == i8 and rank(w) == 4, otherwise: it takes i8 filters }
   body: |
     flat = cast(reshape(w, shape=[shape(w)[0], -1]), to=i16)
     padded = pad(flat, pads=[0, 0, -shape(flat)[0] % 4, shape(flat)[1] % 2])
@@ -89,7 +95,7 @@
   require:
     - *images
     - that: >-
-        dtype(w) == i16 and shape(w) == [int((shape(x)[3] + 3) / 4), int((product(taps) + 1) / 2), 4, 2]
+        dtype(w) == i16 and rank(w) == 4 and shape(w) == [int((shape(x)[3] + 3) / 4), int((product(taps) + 1) / 2), 4, 2]
         and dtype(channels) == i32 and shape(channels) == [shape(x)[3], 3]
       otherwise: it takes packed filters, and three i32 for each channel
     - *bytes

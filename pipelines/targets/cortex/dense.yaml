@@ -1,6 +1,8 @@
 - op: cortex_dense_blocks
   doc: A matrix of `[filters, terms]`, padded with zeros, in the blocks of four by four that `cortex_dense` reads.
   inputs: [w]
+  require:
+    - { that: dtype(w) == i8 and rank(w) == 2, otherwise: it takes an i8 matrix }
   body: |
     padded = pad(w, pads=[0, 0, -shape(w)[0] % 4, -shape(w)[1] % 4])
     transpose(reshape(padded, shape=[shape(padded)[0] / 4, 4, -1, 4]), perm=[0, 2, 1, 3])
@@ -9,7 +11,7 @@
   doc: >-
     The product of each row of `x` with some filters, plus a bias, requantized. `w` is from `cortex_dense_blocks`.
     `scales` is from `cortex_scales`, and may have one row for all the filters.
-  inputs: [x, w, bias, scales]
+  inputs: [x, bias, scales, w]
   attributes:
     to: { type: dtype, default: i8, doc: "The result's element type, which is i8 or i16." }
     zero: { type: int, default: 0, doc: The result's zero point. }
@@ -19,7 +21,8 @@
   require:
     - { that: dtype(x) == i8 and rank(x) == 2 and size(x) > 0, otherwise: it takes an i8 matrix }
     - that: >-
-        dtype(bias) == i32 and rank(bias) == 1 and dtype(scales) == i32 and shape(scales) in [[1, 2], [size(bias), 2]]
+        dtype(bias) == i32 and rank(bias) == 1 and dtype(scales) == i32 and rank(scales) == 2
+        and shape(scales) in [[1, 2], [size(bias), 2]]
         and dtype(w) == i8 and shape(w) == [int((size(bias) + 3) / 4), int((shape(x)[1] + 3) / 4), 4, 4]
       otherwise: it takes blocks of i8, and an i32 bias and scales to match
     - that: >-

@@ -4,6 +4,7 @@ doc: >-
 engine: rewrite
 
 .bytes: &bytes dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
+.biased: &biased shape(bias) == shape(w)[:1]
 
 rules:
   - name: cortex-conv
@@ -11,7 +12,7 @@ rules:
     match: >-
       fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
       x_zero=x_zero, zero=zero, low=low, high=high)
-    when: [*bytes, rank(x) == 4, rank(w) == 4, "shape(m) == [shape(w)[0], 1, 1]", shape(s) == shape(m)]
+    when: [*bytes, *biased, rank(x) == 4, rank(w) == 4, "shape(m) == [shape(w)[0], 1, 1]", shape(s) == shape(m)]
     to: |
       factors = if is_constant(m) and is_constant(s) then values(m) else [1]
       bits = if is_constant(m) and is_constant(s) then values(s) else [1]
@@ -22,8 +23,8 @@ rules:
       images = transpose(x, perm=[0, 2, 3, 1])
       filters = reshape(transpose(w, perm=[0, 2, 3, 1]), shape=[shape(w)[0], -1])
       y = if shape(x) == [1] + shape(w)[1:] and sum(pads) == 0 and dilations == [1, 1]
-        then reshape(cortex_dense(reshape(images, shape=[1, -1]), cortex_dense_blocks(filters),
-          cortex_column(channels, index=0), scales, zero=zero, low=low, high=high, encoded=encoded), shape=[1, 1, 1, -1])
+        then reshape(cortex_dense(reshape(images, shape=[1, -1]), cortex_column(channels, index=0), scales,
+          cortex_dense_blocks(filters), zero=zero, low=low, high=high, encoded=encoded), shape=[1, 1, 1, -1])
         else if group == shape(x)[1] and group == shape(w)[0] and group > 1
         then cortex_depthwise(images, cortex_depthwise_filters(w), channels, taps=shape(w)[2:], strides=strides,
           dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
@@ -37,7 +38,7 @@ rules:
     match: >-
       fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
       x_zero=x_zero, zero=zero, low=low, high=high)
-    when: [*bytes, rank(x) == 3, rank(w) == 3, "shape(m) == [shape(w)[0], 1]", shape(s) == shape(m)]
+    when: [*bytes, *biased, rank(x) == 3, rank(w) == 3, "shape(m) == [shape(w)[0], 1]", shape(s) == shape(m)]
     to: |
       images = reshape(transpose(x, perm=[0, 2, 1]), shape=[shape(x)[0], shape(x)[2], 1, shape(x)[1]])
       y = fixed_conv(transpose(images, perm=[0, 3, 1, 2]), reshape(w, shape=shape(w) + [1]), bias,
@@ -66,8 +67,8 @@ rules:
         then cortex_conv(reshape(x, shape=[1, rows, 1, -1]), filters,
           cortex_channels(filters, bias, expand(scales, shape=[size(bias), 2]), x_zero=x_zero),
           taps=[1, 1], x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
-        else cortex_dense(reshape(x, shape=[rows, -1]), cortex_dense_blocks(filters),
-          sub(bias, cortex_zero_share(filters, x_zero=x_zero)), scales, to=to, zero=zero, low=low, high=high, encoded=encoded)
+        else cortex_dense(reshape(x, shape=[rows, -1]), sub(bias, cortex_zero_share(filters, x_zero=x_zero)), scales,
+          cortex_dense_blocks(filters), to=to, zero=zero, low=low, high=high, encoded=encoded)
       reshape(y, shape=shape(x)[:-1] + shape(bias))
     always: true
 
@@ -97,6 +98,28 @@ rules:
       images = transpose(x, perm=[0, 2, 3, 1])
       y = cortex_pool(images, is_max=false, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
       transpose(y, perm=[0, 3, 1, 2])
+    always: true
+
+  - name: cortex-max-pool-of-volume
+    doc: "`rules/layouts` also offers a pool as one of a volume whose depth is the channels. That is no way round the kernel."
+    match: max_pool(x, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+    when: &volume
+      - dtype(x) == i8 and rank(x) == 5 and shape(x)[1] == 1
+      - k[2] == 1 and s[2] == 1 and p[2] == 0 and p[5] == 0
+    to: |
+      y = cortex_pool(reshape(x, shape=shape(x)[:1] + shape(x)[2:]), is_max=true,
+        kernel_shape=k[:2], strides=s[:2], dilations=d[:2], pads=p[:2] + p[3:5], ceil_mode=c)
+      reshape(y, shape=shape(x)[:2] + shape(y)[1:])
+    always: true
+
+  - name: cortex-average-pool-of-volume
+    doc: The same, for a mean.
+    match: average_pool(x, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+    when: *volume
+    to: |
+      y = cortex_pool(reshape(x, shape=shape(x)[:1] + shape(x)[2:]), is_max=false,
+        kernel_shape=k[:2], strides=s[:2], dilations=d[:2], pads=p[:2] + p[3:5], ceil_mode=c)
+      reshape(y, shape=shape(x)[:2] + shape(y)[1:])
     always: true
 
   - name: cortex-mean

@@ -8,6 +8,9 @@
   inputs: [multiplier, shift]
   attributes:
     encoded: &encoded { type: bool, default: false, doc: Whether the scales are encoded. }
+  require:
+    - that: dtype(multiplier) == i32 and dtype(shift) in [i8, i32] and shape(shift) == shape(multiplier)
+      otherwise: it takes an i32 multiplier, and an i8 or i32 shift of the same shape
   body: |
     factors = reshape(multiplier, shape=[-1, 1])
     bits = cast(reshape(shift, shape=[-1, 1]), to=i32)
@@ -19,6 +22,8 @@
   inputs: [table]
   attributes:
     index: { type: int, doc: "Which column. A negative one counts from the end." }
+  require:
+    - { that: rank(table) == 2, otherwise: it takes a matrix }
   body: |
     at = index % shape(table)[1]
     reshape(slice(table, starts=[at], ends=[at + 1], axes=[1]), shape=[-1])
@@ -29,9 +34,11 @@
   attributes:
     encoded: *encoded
     to: { type: dtype, default: i8, doc: The result's element type. }
-    zero: { type: int, doc: The result's zero point. }
-    low: { type: int, doc: The least result. }
-    high: { type: int, doc: The greatest result. }
+    zero: { type: int, default: 0, doc: The result's zero point. }
+    low: { type: int, default: -128, doc: The least result. }
+    high: { type: int, default: 127, doc: The greatest result. }
+  require:
+    - { that: dtype(sums) == i32 and dtype(table) == i32 and rank(table) == 2, otherwise: it takes i32 sums and an i32 matrix }
   body: |
     factors = cortex_column(table, index=-2)
     bits = cortex_column(table, index=-1)
@@ -52,4 +59,7 @@
   inputs: [w, bias, scales]
   attributes:
     x_zero: *x_zero
+  require:
+    - that: dtype(bias) == i32 and shape(bias) == shape(w)[:1] and dtype(scales) == i32 and shape(scales) == [size(bias), 2]
+      otherwise: it takes an i32 bias and two i32 scales for each filter
   body: concat(reshape(sub(bias, cortex_zero_share(w, x_zero=x_zero)), shape=[-1, 1]), scales, axis=1)
