@@ -76,9 +76,10 @@ pub struct Executor {
     /// The refusal of a run during which one of those files changed. That run may have put anything
     /// in the outputs and the updated weights.
     spoilt: Option<Diagnostic>,
-    // The fields above point into these two.
+    // The fields above point into these three.
     _tiles: Tiles,
     _statics: StaticMemory,
+    _offloaded: OffloadedMemory,
 }
 
 impl Executor {
@@ -133,6 +134,7 @@ impl Executor {
             runner,
             _tiles: tiles,
             _statics: statics,
+            _offloaded: remote,
         })
     }
 
