@@ -4,6 +4,8 @@ mod by_rows;
 mod c;
 mod checkpoints;
 #[cfg(unix)]
+mod cortex_m;
+#[cfg(unix)]
 mod embedding;
 mod files;
 mod firmware;
