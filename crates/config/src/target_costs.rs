@@ -6,11 +6,16 @@ use serde::{Deserialize, Serialize};
 use crate::quantity::{Bytes, Threshold};
 
 /// What things cost on a machine. `fit` weighs splits with these figures, and `tradeoff` estimates
-/// times. The unit is one arithmetic operation in tuck's own loops, as it is for the `cost` of a
-/// kernel. The defaults suit a desktop processor.
+/// times. The defaults suit a desktop processor, and their unit is one arithmetic operation in
+/// tuck's own loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Costs {
+    /// One arithmetic operation in tuck's own loops.
+    pub operation: Threshold,
+    /// One unit of the `cost` that a kernel declares. It lets machines of different speeds share
+    /// their kernels.
+    pub kernel: Threshold,
     /// Starting one step.
     pub step: Threshold,
     /// Reading or writing one byte.
@@ -32,6 +37,8 @@ pub struct Costs {
 impl Default for Costs {
     fn default() -> Self {
         Self {
+            operation: Threshold(1.0),
+            kernel: Threshold(1.0),
             step: Threshold(1e5),
             byte: Threshold(6.0),
             remote_byte: Threshold(16.0),

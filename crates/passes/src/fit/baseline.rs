@@ -16,7 +16,7 @@ use tuck_ir::{
 use tuck_ops::{ChainKind, Checked, Meaning, Oracle};
 
 use super::axes::{AxisSet, contiguous_axes};
-use super::cost::memory_time;
+use super::cost::{compute_time, memory_time};
 use super::early_readers::with_early_readers;
 use super::live_ranges::{LiveRanges, kept_inputs};
 use super::problem::LoweredCandidate;
@@ -303,7 +303,12 @@ impl Baseline {
 
     /// The time of a run's arithmetic, and of its target kernels.
     pub(super) fn compute_time(&self) -> f64 {
-        self.steps().map(|step| step.cost().as_f64()).sum()
+        self.steps().map(|step| compute_time(step, &self.costs)).sum()
+    }
+
+    /// The same, for one node.
+    pub(super) fn compute_time_of(&self, value: Value) -> f64 {
+        compute_time(self.meaning(value), &self.costs)
     }
 
     /// What each node that does work means.

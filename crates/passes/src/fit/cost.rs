@@ -1,6 +1,6 @@
 //! What an edit costs at run time, in return for the memory that it saves.
 //!
-//! The unit of time is one arithmetic operation. The target gives the figures, as its [`Costs`].
+//! The target gives the figures, as its [`Costs`], and so chooses the unit of time.
 
 use std::ops::{Add, Sub};
 
@@ -23,7 +23,13 @@ pub fn run_time(oracle: &dyn Oracle, program: &Program, costs: &Costs) -> Checke
 
 /// An estimate of the time that one step takes.
 pub fn step_time(step: &Meaning, costs: &Costs) -> f64 {
-    costs.step.get() + step.cost().as_f64() + memory_time(step, costs)
+    costs.step.get() + compute_time(step, costs) + memory_time(step, costs)
+}
+
+/// The time of a step's arithmetic, or of all its work if its kernel declares a cost.
+pub(super) fn compute_time(step: &Meaning, costs: &Costs) -> f64 {
+    let rate = if step.declares_cost() { costs.kernel } else { costs.operation };
+    step.cost().as_f64() * rate.get()
 }
 
 /// The time that a step spends on reading and writing, unless its declared cost covers that.

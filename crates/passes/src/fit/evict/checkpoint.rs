@@ -268,7 +268,7 @@ impl<'a> Checkpointing<'a> {
         for &op in reruns.iter().flat_map(|rerun| &rerun.ops) {
             if !baseline.is_view(op) {
                 flops += baseline.meaning(op).flops as f64;
-                compute_time += baseline.meaning(op).cost().as_f64();
+                compute_time += baseline.compute_time_of(op);
                 bytes += baseline.bytes(op);
             }
         }
@@ -287,7 +287,7 @@ impl<'a> Checkpointing<'a> {
         }
         let ops = reruns.iter().flat_map(|rerun| &rerun.ops);
         let flops = ops.clone().map(|&op| self.baseline.meaning(op).flops as f64).sum();
-        let time = ops.map(|&op| self.baseline.meaning(op).cost().as_f64()).sum();
+        let time = ops.map(|&op| self.baseline.compute_time_of(op)).sum();
         Some(Recomputation {
             reruns,
             norms: Vec::new(),

@@ -84,7 +84,7 @@ fn recomputation_for(
         let ops = ops_to_rerun(baseline, value, reader).filter(|ops| ops.contains(&value))?;
         for &op in &ops {
             edit.flops += baseline.meaning(op).flops as f64;
-            edit.time += baseline.meaning(op).cost().as_f64();
+            edit.time += baseline.compute_time_of(op);
         }
         edit.reruns.push(Rerun { reader, ops, replaced: vec![value] });
         edit.notes.push(describe(baseline, value, reader));

@@ -51,14 +51,16 @@ pub(super) fn cost_of_pieces(
     if meaning.declares_cost() {
         let overhead = (pieces - 1.0) * meaning.piece_overhead(tiling.along).as_f64();
         cost.flops += added_flops;
-        cost.time += meaning.cost().as_f64() * repeated_share + overhead;
+        cost.time +=
+            baseline.compute_time_of(value) * repeated_share + overhead * costs.kernel.get();
         return cost;
     }
 
     // A piece that is thin in the innermost axis leaves some of the vector lanes idle.
     let mut idle_time = 0.0;
     if tiling.along == Along::Axis(result.rank().saturating_sub(1)) {
-        let whole_time = flops + baseline.dense_bytes(value) as f64 * costs.byte.get();
+        let whole_time =
+            flops * costs.operation.get() + baseline.dense_bytes(value) as f64 * costs.byte.get();
         idle_time = whole_time * (costs.lanes.get() / piece.advance - 1.0).max(0.0);
     }
 
@@ -67,7 +69,7 @@ pub(super) fn cost_of_pieces(
     let revisit_time = (pieces - 1.0) * revisited * costs.byte.get() * cache_discount;
 
     cost.flops += added_flops;
-    cost.time += added_flops + idle_time + revisit_time;
+    cost.time += added_flops * costs.operation.get() + idle_time + revisit_time;
     cost
 }
 
