@@ -16,3 +16,4 @@ rules:
 edits:
   # ONNX quantizes with float scales, which must become fixed-point factors before the kernels can take its layers.
   - { before: simplify, insert: [fixed_point] }
+  - { before: fit, insert: [./cortex/streaming.yaml] }

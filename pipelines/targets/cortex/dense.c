@@ -83,3 +83,17 @@ CORTEX_INLINE void cortex_dense(const int8_t *x, const int8_t *w, const int32_t 
         }
     }
 }
+
+/* Each row of `x` has filters of its own, and the sums are stored as they are. */
+CORTEX_INLINE void cortex_row_sums(const int8_t *x, const int8_t *w, int32_t *out, int rows, int terms, int filters)
+{
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        for (int first = 0; first < filters; first += 4) {
+            int32_t sums[4] = {0, 0, 0, 0};
+            cortex_add_filters(sums, x + row * terms, terms, &w);
+            CORTEX_UNROLL(4)
+            for (int filter = 0; filter < 4; filter++)
+                if (filters % 4 == 0 || first + filter < filters) out[row * filters + first + filter] = sums[filter];
+        }
+    }
+}

@@ -28,6 +28,27 @@
     at = index % shape(table)[1]
     reshape(slice(table, starts=[at], ends=[at + 1], axes=[1]), shape=[-1])
 
+- op: cortex_multipliers
+  doc: The multipliers of the scales in the last two columns of a table.
+  inputs: [table]
+  attributes:
+    encoded: *encoded
+  require:
+    - &table { that: dtype(table) == i32 and rank(table) == 2, otherwise: the table must be an i32 matrix }
+  body: |
+    factors = cortex_column(table, index=-2)
+    if encoded then bitwise_and(shift_right(factors, 1), 2147483647) else factors
+
+- op: cortex_shifts
+  doc: Their shifts.
+  inputs: [table]
+  attributes:
+    encoded: *encoded
+  require: [*table]
+  body: |
+    bits = cortex_column(table, index=-1)
+    if encoded then sub(-1, bits) else bits
+
 - op: cortex_requantize
   doc: "`requantize` of sums whose channels come last, by the scales in the last two columns of a table."
   inputs: [sums, table]
@@ -38,12 +59,11 @@
     low: { type: int, default: -128, doc: The least result. }
     high: { type: int, default: 127, doc: The greatest result. }
   require:
-    - { that: dtype(sums) == i32 and dtype(table) == i32 and rank(table) == 2, otherwise: it takes i32 sums and an i32 matrix }
-  body: |
-    factors = cortex_column(table, index=-2)
-    bits = cortex_column(table, index=-1)
-    multiplier = if encoded then bitwise_and(shift_right(factors, 1), 2147483647) else factors
-    requantize(sums, multiplier, if encoded then sub(-1, bits) else bits, to=to, zero=zero, low=low, high=high)
+    - { that: dtype(sums) == i32, otherwise: the sums must be i32 }
+    - *table
+  body: >-
+    requantize(sums, cortex_multipliers(table, encoded=encoded), cortex_shifts(table, encoded=encoded),
+    to=to, zero=zero, low=low, high=high)
 
 - op: cortex_zero_share
   doc: >-
