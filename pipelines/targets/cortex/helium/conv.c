@@ -8,30 +8,63 @@
 /* A window of more vectors is copied in a loop. */
 enum { HELIUM_MOST_UNROLLED_COPIES = 40 };
 
+/* Copies `bytes` from each of some rows of an image to as many runs of a patch. */
+CORTEX_INLINE void helium_copy_rows(int8_t *to, int run, const int8_t *from, int pitch, int rows, int bytes)
+{
+#if HELIUM_HAS_VECTORS
+    if (__builtin_constant_p(run + pitch) && run <= HELIUM_BYTES) {
+        __asm__ volatile("vctp.8 %[bytes]\n"
+                         "dls lr, %[rows]\n"
+                         "1: vpstt\n"
+                         ".if %c[pitch] <= 127\n vldrbt.8 q0, [%[from]], #%c[pitch]\n"
+                         ".else\n vldrbt.8 q0, [%[from]]\n .endif\n"
+                         "vstrbt.8 q0, [%[to]], #%c[run]\n"
+                         ".if %c[pitch] > 127\n" HELIUM_MOVE("add", "%[from]", "%c[pitch]") ".endif\n"
+                         "le lr, 1b"
+                         : [to] "+&r"(to), [from] "+&r"(from)
+                         : [bytes] "r"(bytes), [rows] "r"(rows), [run] "i"(run), [pitch] "i"(pitch)
+                         : "q0", "lr", "memory");
+        return;
+    }
+#endif
+    for (int row = 0; row < rows; row++) helium_copy(to + row * run, from + row * pitch, bytes);
+}
+
+/* The taps along an axis that lie inside the image. There are none if `first` is not below `end`. */
+typedef struct {
+    int first, end;
+} helium_tap_range;
+
+CORTEX_INLINE helium_tap_range helium_taps_inside(cortex_axis axis, int start)
+{
+    helium_tap_range taps = {0, axis.taps};
+    if (!cortex_is_padded(axis)) return taps;
+    taps.first = (helium_max(-start, 0) + axis.dilation - 1) / axis.dilation;
+    taps.end = helium_min((axis.extent - start + axis.dilation - 1) / axis.dilation, axis.taps);
+    return taps;
+}
+
 /* Copies any window. The padding is the zero point, which the biases allow for. */
 CORTEX_INLINE void helium_gather_any(cortex_window window, cortex_position at, int32_t x_zero, int8_t *patch)
 {
     int channels = window.channels;
     int run = window.across.taps * channels;
+    int pitch = (int)cortex_pixel_offset(window, window.down.dilation, 0);
     if (cortex_is_padded(window.down) || cortex_is_padded(window.across))
         helium_fill(patch, x_zero, window.down.taps * run);
 
-    int first = helium_max(-at.left, 0);
-    int end = helium_min(window.across.extent - at.left, window.across.taps);
-    for (int down = 0; down < window.down.taps; down++, patch += run) {
-        int row = at.top + down * window.down.dilation;
-        if (!cortex_is_tap_inside(window.down, row)) continue;
-        if (window.across.dilation == 1) {
-            if (first >= end) return;
-            const int8_t *from = at.image + cortex_pixel_offset(window, row, at.left + first);
-            helium_copy(patch + first * channels, from, (end - first) * channels);
-            continue;
-        }
-        for (int across = 0; across < window.across.taps; across++) {
-            int column = at.left + across * window.across.dilation;
-            if (!cortex_is_tap_inside(window.across, column)) continue;
-            helium_copy(patch + across * channels, at.image + cortex_pixel_offset(window, row, column), channels);
-        }
+    helium_tap_range rows = helium_taps_inside(window.down, at.top);
+    helium_tap_range columns = helium_taps_inside(window.across, at.left);
+    if (rows.first >= rows.end || columns.first >= columns.end) return;
+
+    /* Columns that lie side by side are copied together. */
+    int together = window.across.dilation == 1 ? columns.end - columns.first : 1;
+    for (int column = columns.first; column < columns.end; column++) {
+        ptrdiff_t offset = cortex_pixel_offset(window, at.top + rows.first * window.down.dilation,
+                                               at.left + column * window.across.dilation);
+        helium_copy_rows(patch + rows.first * run + column * channels, run, at.image + offset, pitch,
+                         rows.end - rows.first, together * channels);
+        if (window.across.dilation == 1) break;
     }
 }
 
@@ -102,7 +135,7 @@ CORTEX_INLINE void helium_conv(const int8_t *x, const int8_t *w, const int32_t *
 {
     cortex_window window = cortex_window_of(x_shape, out_shape, taps, strides, dilations, pads, is_backward);
     int terms = taps[0] * taps[1] * window.channels;
-    helium_filters layer = {w, table, terms, out_shape[3], {zero, low, high, shifts_right}};
+    helium_filters layer = {w, table, terms, out_shape[3], 1, {zero, low, high, shifts_right}};
     int patch_bytes = (helium_count_vectors(terms) + 1) * HELIUM_BYTES;
     int8_t *patches = (int8_t *)scratch;
 

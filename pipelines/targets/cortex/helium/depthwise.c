@@ -11,6 +11,10 @@
 typedef const int8_t *CORTEX_MAY_ALIAS helium_tap;
 
 #if HELIUM_HAS_VECTORS
+/* A load or a store that leaves out the lanes past the last channel. */
+#define HELIUM_FOR_CHANNELS(access, operands) \
+    ".if %c[channels] %% 16\n vpst\n" access "t" operands "\n .else\n" access operands "\n .endif\n"
+
 #define HELIUM_ADD_PRODUCTS(multiply, wrapped, highs) \
     multiply " q2, q0, q1\n" \
     "vadd.i16 " wrapped ", " wrapped ", q2\n" \
@@ -28,21 +32,26 @@ typedef const int8_t *CORTEX_MAY_ALIAS helium_tap;
 #endif
 
 /* Computes one pixel. For each 16 channels, `w` has a vector for each tap, and the table has 4 entries. Widening takes
-   every other lane, so entry `i` is for the channels `i`, `i + 4`, `i + 8` and `i + 12`. */
-CORTEX_INLINE void helium_weigh_taps(const helium_tap *taps, int count, int channels, const int8_t *w,
-                                     const int32_t *table, helium_output output, int8_t *out)
+   every other lane, so entry `i` is for the channels `i`, `i + 4`, `i + 8` and `i + 12`. Each channel of the operand
+   serves `2^depth_bits` of these. */
+CORTEX_INLINE void helium_weigh_taps(const helium_tap *taps, int count, int channels, int depth_bits,
+                                     const int8_t *w, const int32_t *table, helium_output output, int8_t *out)
 {
 #if HELIUM_HAS_VECTORS
-    if (HELIUM_KNOWS(output, count + channels)) {
+    if (HELIUM_KNOWS(output, count + channels + depth_bits)) {
         int channel = 0;
         __asm__ volatile("1:\n"
                          ".if %c[channels] %% 16\n movw r0, #%c[channels]\n sub r0, %[channel]\n vctp.8 r0\n .endif\n"
                          "vmov.i16 q4, #0\n vmov.i16 q5, #0\n vmov.i16 q6, #0\n vmov.i16 q7, #0\n"
+                         ".if %c[depth_bits]\n movs r0, #0\n vidup.u8 q3, r0, #1\n vshr.u8 q3, q3, #%c[depth_bits]\n .endif\n"
                          "mov r1, %[taps]\n"
                          "dls lr, %[count]\n"
                          "2: ldr r0, [r1], #4\n"
-                         "add r0, %[channel]\n"
-                         ".if %c[channels] %% 16\n vpst\n vldrbt.8 q0, [r0]\n .else\n vldrb.8 q0, [r0]\n .endif\n"
+                         ".if %c[depth_bits]\n"
+                         "add r0, r0, %[channel], lsr #%c[depth_bits]\n" HELIUM_FOR_CHANNELS("vldrb", ".u8 q0, [r0, q3]")
+                         ".else\n"
+                         "add r0, %[channel]\n" HELIUM_FOR_CHANNELS("vldrb", ".8 q0, [r0]")
+                         ".endif\n"
                          "vldrb.8 q1, [%[w]], #16\n"
                          HELIUM_ADD_PRODUCTS("vmullb.s8", "q4", "q5") HELIUM_ADD_PRODUCTS("vmullt.s8", "q6", "q7")
                          "le lr, 2b\n"
@@ -59,14 +68,14 @@ CORTEX_INLINE void helium_weigh_taps(const helium_tap *taps, int count, int chan
                          "vqmovnb.s16 q0, q3\n"
                          "vqmovnt.s16 q0, q4\n"
                          HELIUM_CLAMP("q0", "q1")
-                         ".if %c[channels] %% 16\n vpst\n vstrbt.8 q0, [%[out]], #16\n"
-                         ".else\n vstrb.8 q0, [%[out]], #16\n .endif\n"
+                         HELIUM_FOR_CHANNELS("vstrb", ".8 q0, [%[out]], #16")
                          "add %[channel], #16\n"
                          "cmp %[channel], %[end]\n"
                          "blo 1b"
                          : [channel] "+&r"(channel), [w] "+&r"(w), [table] "+&r"(table), [out] "+&r"(out)
                          : [taps] "r"(taps), [count] "r"(count), [end] "r"(channels), [channels] "i"(channels),
-                           [high_byte] "r"(128), [zero] "r"(output.zero), HELIUM_OUTPUT_OPERANDS(output)
+                           [depth_bits] "i"(depth_bits), [high_byte] "r"(128), [zero] "r"(output.zero),
+                           HELIUM_OUTPUT_OPERANDS(output)
                          : "r0", "r1", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "cc", "memory");
         return;
     }
@@ -75,9 +84,10 @@ CORTEX_INLINE void helium_weigh_taps(const helium_tap *taps, int count, int chan
         int block = channel / HELIUM_BYTES;
         int lane = channel % HELIUM_BYTES;
         int32_t sum = 0;
-        for (int tap = 0; tap < count; tap++) sum += taps[tap][channel] * w[(block * count + tap) * HELIUM_BYTES + lane];
+        for (int tap = 0; tap < count; tap++)
+            sum += taps[tap][channel >> depth_bits] * w[(block * count + tap) * HELIUM_BYTES + lane];
         const int32_t *entry = table + (block * 4 + lane % 4) * HELIUM_ENTRY_WORDS;
-        out[channel] = helium_requantize(sum, entry, lane / 4, output);
+        out[channel] = (int8_t)helium_requantize(sum, entry, lane / 4, output);
     }
 }
 
@@ -91,6 +101,9 @@ CORTEX_INLINE void helium_depthwise(const int8_t *x, const int8_t *w, const int3
     cortex_window window = cortex_window_of(x_shape, out_shape, taps, strides, dilations, pads, is_backward);
     helium_output output = {zero, low, high, shifts_right};
     int count = taps[0] * taps[1];
+    int channels = out_shape[3];
+    int depth = channels / window.channels;
+    int depth_bits = (depth > 1) + (depth > 2) + (depth > 4) + (depth > 8) + (depth > 16) + (depth > 32);
     helium_tap *addresses = (helium_tap *)scratch;
     int8_t *padding = (int8_t *)scratch + 8 * count;
     if (cortex_is_padded(window.down) || cortex_is_padded(window.across)) helium_fill(padding, x_zero, window.channels);
@@ -107,6 +120,6 @@ CORTEX_INLINE void helium_depthwise(const int8_t *x, const int8_t *w, const int3
                 *address++ = is_inside ? at.image + cortex_pixel_offset(window, row, column) : padding;
             }
         ptrdiff_t pixel = is_backward ? pixels - 1 - done : done;
-        helium_weigh_taps(addresses, count, window.channels, w, table, output, out + pixel * window.channels);
+        helium_weigh_taps(addresses, count, channels, depth_bits, w, table, output, out + pixel * channels);
     }
 }

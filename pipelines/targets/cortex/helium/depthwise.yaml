@@ -2,19 +2,20 @@
 
 - op: helium_depthwise
   doc: >-
-    A conv of each channel of NHWC images with its own filter. `w` is from `helium_taps`, and `table` from
+    A conv of each channel of NHWC images with its own filters. `w` is from `helium_taps`, and `table` from
     `helium_table`, with a spread of 4.
   inputs: [x, w, table]
-  attributes: &attributes
-    taps: { type: sizes, doc: The rows and columns of the window. }
-    strides: { type: sizes, default: [1, 1], doc: "The step down, and across." }
-    dilations: { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
-    pads: { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
-    x_zero: { type: int, default: 0, doc: The zero point of `x`. The table's biases are less its share. }
-    zero: { type: int, default: 0, doc: The result's zero point. }
-    low: { type: int, default: -128, doc: The least result. }
-    high: { type: int, default: 127, doc: The greatest result. }
-    shifts_right:
+  attributes:
+    taps: &taps { type: sizes, doc: The rows and columns of the window. }
+    strides: &strides { type: sizes, default: [1, 1], doc: "The step down, and across." }
+    dilations: &dilations { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
+    pads: &pads { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
+    depth_multiplier: { type: size, default: 1, doc: How many filters each channel has. }
+    x_zero: &x_zero { type: int, default: 0, doc: The zero point of `x`. The table's biases are less its share. }
+    zero: &zero { type: int, default: 0, doc: The result's zero point. }
+    low: &low { type: int, default: -128, doc: The least result. }
+    high: &high { type: int, default: 127, doc: The greatest result. }
+    shifts_right: &shifts_right
       type: bool
       default: false
       doc: A promise that each channel has a shift below 0 or a multiplier of 0, which allows faster code.
@@ -22,9 +23,11 @@
     - &images
       that: dtype(x) == i8 and rank(x) == 4 and size(x) > 0 and shape(x)[3] < 65536
       otherwise: it takes i8 images of fewer than 65,536 channels
+    - that: depth_multiplier in [1, 2, 4, 8, 16, 32, 64] and shape(x)[3] * depth_multiplier < 65536
+      otherwise: it takes a power of two up to 64 as its depth multiplier, and gives fewer than 65,536 channels
     - { that: product(taps) <= 256, otherwise: "it takes up to 256 taps, whose low bytes it sums in 16 bits" }
     - that: >-
-        dtype(w) == i8 and shape(w) == [int((shape(x)[3] + 15) / 16), product(taps), 16]
+        dtype(w) == i8 and shape(w) == [int((shape(x)[3] * depth_multiplier + 15) / 16), product(taps), 16]
         and dtype(table) == i32 and shape(table) == [4 * shape(w)[0], 3, 4]
       otherwise: it takes packed filters and a table to match
     - &bytes
@@ -32,12 +35,13 @@
       otherwise: the zero points and the bounds must be bytes
   body: |
     padded = reshape(transpose(w, perm=[0, 2, 1]), shape=[-1, 1] + taps)
-    helium_conv_layer(x, slice(padded, starts=[0], ends=shape(x)[3:], axes=[0]), table, strides=strides,
-      dilations=dilations, pads=pads, x_zero=x_zero, spread=4, zero=zero, low=low, high=high)
+    filters = slice(padded, starts=[0], ends=[shape(x)[3] * depth_multiplier], axes=[0])
+    helium_conv_layer(x, filters, table, strides=strides, dilations=dilations, pads=pads, x_zero=x_zero, spread=4,
+      zero=zero, low=low, high=high)
   kernel:
     # An address for each tap, with room for a desktop's, and a pixel of padding.
     scratch: 8 * product(taps) + (if sum(pads) > 0 then shape(x)[3] else 0)
-    cost: 20 + size(out) / shape(x)[3] * (20 + 8 * product(taps) + shape(w)[0] * (62 + 11 * product(taps)))
+    cost: 20 + size(out) / shape(out)[3] * (20 + 8 * product(taps) + shape(w)[0] * (62 + 11 * product(taps)))
     grains: [1, 1, 1, 0]
     overlap: { over: x, order: either, when: "size(out) > shape(out)[3]" }
     c:
@@ -47,9 +51,18 @@
                   zero, low, high, shifts_right, is_backward]
 
 - op: helium_depthwise_small
-  doc: The same, for a window of up to 4 by 4. `w` is from `helium_windows`, and the table has a spread of 1.
+  doc: The same, for one filter of up to 4 by 4 taps for each channel. `w` is from `helium_windows`, and the table has a spread of 1.
   inputs: [x, w, table]
-  attributes: *attributes
+  attributes:
+    taps: *taps
+    strides: *strides
+    dilations: *dilations
+    pads: *pads
+    x_zero: *x_zero
+    zero: *zero
+    low: *low
+    high: *high
+    shifts_right: *shifts_right
   require:
     - *images
     - that: max(taps) <= 4 and dilations[1] == 1 and strides[1] <= 4 and shape(x)[3] % 4 == 0

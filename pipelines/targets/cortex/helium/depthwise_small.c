@@ -128,7 +128,7 @@ CORTEX_INLINE void helium_slide(cortex_window window, const int8_t *strip, int p
                 for (int down = 0; down < window.down.taps; down++)
                     sum += words[across * HELIUM_COLUMN_BYTES + down] * taps[across * HELIUM_STRIP_ROWS + down];
             const int32_t *entry = table + lane / HELIUM_SUMS * HELIUM_ENTRY_WORDS;
-            out[pixel * window.channels + lane] = helium_requantize(sum, entry, lane % HELIUM_SUMS, output);
+            out[pixel * window.channels + lane] = (int8_t)helium_requantize(sum, entry, lane % HELIUM_SUMS, output);
         }
 }
 

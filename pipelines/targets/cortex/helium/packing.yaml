@@ -31,6 +31,7 @@
   inputs: [sums, table]
   attributes:
     spread: *spread
+    to: { type: dtype, default: i8, doc: The result's element type. }
     zero: &zero { type: int, doc: The result's zero point. }
     low: &low { type: int, doc: The least result. }
     high: &high { type: int, doc: The greatest result. }
@@ -39,7 +40,7 @@
     bias = helium_table_row(table, row=0, channels=channels, spread=spread)
     multiplier = helium_table_row(table, row=1, channels=channels, spread=spread)
     shift = helium_table_row(table, row=2, channels=channels, spread=spread)
-    requantize(add(sums, bias), multiplier, shift, zero=zero, low=low, high=high)
+    requantize(add(sums, bias), multiplier, shift, to=to, zero=zero, low=low, high=high)
 
 - op: helium_tiles
   doc: A matrix of `[filters, terms]`, padded with zeros, in tiles of 4 filters by 16 terms.

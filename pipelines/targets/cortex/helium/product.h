@@ -15,6 +15,8 @@ typedef struct {
     const int8_t *w;
     const int32_t *table;
     int terms, filters;
+    /* 1, or 2 for results of i16. Those have a zero point of 0, and the type's own bounds. */
+    int result_bytes;
     helium_output output;
 } helium_filters;
 
@@ -28,20 +30,24 @@ CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters l
         int32_t sum = 0;
         for (int term = 0; term < layer.terms; term++)
             sum += pixel[term] * w[term / HELIUM_BYTES * HELIUM_SUMS * HELIUM_BYTES + term % HELIUM_BYTES];
-        out[filter] = helium_requantize(sum, layer.table + tile * HELIUM_ENTRY_WORDS, lane, layer.output);
+        int32_t result = helium_requantize(sum, layer.table + tile * HELIUM_ENTRY_WORDS, lane, layer.output);
+        int16_t half = (int16_t)result;
+        if (layer.result_bytes == 2) memcpy(out + 2 * filter, &half, 2);
+        else out[filter] = (int8_t)result;
     }
 }
 
 #if HELIUM_HAS_VECTORS
 
-#define HELIUM_KNOWS_FILTERS(layer) HELIUM_KNOWS((layer).output, (layer).terms + (layer).filters)
+#define HELIUM_KNOWS_FILTERS(layer) HELIUM_KNOWS((layer).output, (layer).terms + (layer).filters + (layer).result_bytes)
 
 /* `held` vectors of a pixel stay in registers, and its pointer is to the first of them. The `streamed` ones before
    them are loaded for each tile: by their offsets if those reach, and otherwise in a loop of 8 a round. */
 #define HELIUM_FILTER_OPERANDS(layer, held_vectors, streamed_vectors) \
     [held] "i"(held_vectors), [streamed] "i"(streamed_vectors), [loops] "i"((streamed_vectors) > 7), \
     [last_terms] "i"((layer).terms % HELIUM_BYTES), [filters] "i"((layer).filters), \
-    [has_part_tile] "i"((layer).filters % HELIUM_SUMS), HELIUM_OUTPUT_OPERANDS((layer).output)
+    [has_part_tile] "i"((layer).filters % HELIUM_SUMS), [result_bytes] "i"((layer).result_bytes), \
+    HELIUM_OUTPUT_OPERANDS((layer).output)
 
 #define HELIUM_LOAD_STREAMED(vector, pixel, place) \
     ".if %c[loops]\n vldrb.8 " vector ", [" pixel "], #16\n" \
@@ -69,9 +75,14 @@ CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters l
     ".if %c[last_terms]\n vldrbt.8 " vector ", [" pixel ", #16 * (%c[held] - 1)]\n" \
     ".else\n vldrb.8 " vector ", [" pixel ", #16 * (%c[held] - 1)]\n .endif\n"
 
-/* Stores a tile's results for one pixel, without those of the filters that are padding. */
+/* Keeps the stores from the results of filters that are padding. The register `left` has the bytes that are left. */
+#define HELIUM_FOR_FILTERS(left) ".if %c[result_bytes] == 2\n lsr " left ", #1\n .endif\n vctp.32 " left "\n"
+
+/* Stores a tile's results for one pixel. */
+#define HELIUM_STORE_AS(store, address) \
+    ".if %c[has_part_tile]\n vpst\n" store "t.32 q0, " address "\n .else\n" store ".32 q0, " address "\n .endif\n"
 #define HELIUM_STORE_TILE(address) \
-    ".if %c[has_part_tile]\n vpst\n vstrbt.32 q0, " address "\n .else\n vstrb.32 q0, " address "\n .endif\n"
+    ".if %c[result_bytes] == 2\n" HELIUM_STORE_AS("vstrh", address) ".else\n" HELIUM_STORE_AS("vstrb", address) ".endif\n"
 
 #define HELIUM_FILTER_BY_ONE(x, sum) "vldrb.8 q2, [%[w]], #16\n vmladava.s8 " sum ", " x ", q2\n"
 #define HELIUM_TILE_BY_ONE(x) \
@@ -90,7 +101,7 @@ CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters l
 CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filters layer, int8_t *results)
 {
     int streamed = helium_count_vectors(layer.terms) - 1;
-    int8_t *end = results + layer.filters;
+    int8_t *end = results + layer.filters * layer.result_bytes;
     a += streamed * HELIUM_BYTES;
     HELIUM_PINNED(int8_t *, out, "r1") = results;
     __asm__ volatile(HELIUM_FOR_LAST_TERMS("vpst") HELIUM_LOAD_LAST("q3", "%[a]")
@@ -107,9 +118,9 @@ CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filter
                      HELIUM_RESCALE("q0", "q1", "q2", "16", "r0")
                      "add %[table], #48\n"
                      "vqmovnb.s32 q0, q0\n"
-                     HELIUM_FINISH_HALVES("q0", "%[zero]", "q2")
-                     ".if %c[has_part_tile]\n ldr r0, %[end]\n sub r0, %[out]\n vctp.32 r0\n .endif\n"
-                     HELIUM_STORE_TILE("[%[out]], #4")
+                     ".if %c[result_bytes] == 1\n" HELIUM_FINISH_HALVES("q0", "%[zero]", "q2") ".endif\n"
+                     ".if %c[has_part_tile]\n ldr r0, %[end]\n sub r0, %[out]\n" HELIUM_FOR_FILTERS("r0") ".endif\n"
+                     HELIUM_STORE_TILE("[%[out]], #4 * %c[result_bytes]")
                      "le lr, 1b"
                      : [a] "+&r"(a), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&r"(out)
                      : [end] "m"(end), [zero] "r"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, 1, streamed)
@@ -123,7 +134,7 @@ CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int
 {
     int held = helium_min(helium_count_vectors(layer.terms), 2);
     int streamed = helium_count_vectors(layer.terms) - held;
-    int8_t *end = results + layer.filters;
+    int8_t *end = results + layer.filters * layer.result_bytes;
     HELIUM_PINNED(int8_t *, out, "r1") = results;
     HELIUM_PINNED(const int8_t *, a, "r3") = first + streamed * HELIUM_BYTES;
     HELIUM_PINNED(const int8_t *, b, "r5") = second + streamed * HELIUM_BYTES;
@@ -167,15 +178,15 @@ CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int
                      /* Each lane takes one filter's results for both pixels. */
                      "vqmovnb.s32 q0, q0\n"
                      "vqmovnt.s32 q0, q1\n"
-                     HELIUM_FINISH_HALVES("q0", "q3", "q2")
+                     ".if %c[result_bytes] == 1\n" HELIUM_FINISH_HALVES("q0", "q3", "q2") ".endif\n"
                      "ldr r0, %[end]\n"
-                     ".if %c[has_part_tile]\n sub r2, r0, %[out]\n vctp.32 r2\n .endif\n"
-                     HELIUM_STORE_TILE("[%[out]], #4")
+                     ".if %c[has_part_tile]\n sub r2, r0, %[out]\n" HELIUM_FOR_FILTERS("r2") ".endif\n"
+                     HELIUM_STORE_TILE("[%[out]], #4 * %c[result_bytes]")
                      "vshr.u32 q0, q0, #16\n"
-                     ".if %c[filters] - 4 <= 127\n" HELIUM_STORE_TILE("[%[out], #%c[filters] - 4]")
+                     ".if %c[filters] - 4 <= 127\n" HELIUM_STORE_TILE("[%[out], #(%c[filters] - 4) * %c[result_bytes]]")
                      ".else\n"
                      "movw r2, #%c[filters] - 4\n"
-                     "add r2, %[out]\n" HELIUM_STORE_TILE("[r2]")
+                     "add r2, %[out], r2, lsl #%c[result_bytes] - 1\n" HELIUM_STORE_TILE("[r2]")
                      ".endif\n"
                      "cmp %[out], r0\n"
                      "blo 1b"
@@ -208,7 +219,7 @@ CORTEX_INLINE void helium_multiply_two(const int8_t *a, const int8_t *b, helium_
     }
 #endif
     helium_multiply_plainly(a, layer, out);
-    helium_multiply_plainly(b, layer, out + layer.filters);
+    helium_multiply_plainly(b, layer, out + layer.filters * layer.result_bytes);
 }
 
 #endif

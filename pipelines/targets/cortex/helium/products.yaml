@@ -7,6 +7,7 @@
   inputs: [x, w, table]
   attributes:
     filters: &filters { type: size, doc: "How many filters there are, without the padding." }
+    to: { type: dtype, default: i8, doc: "The result's element type, which is i8 or i16." }
     zero: &zero { type: int, default: 0, doc: The result's zero point. }
     low: &low { type: int, default: -128, doc: The least result. }
     high: &high { type: int, default: 127, doc: The greatest result. }
@@ -22,12 +23,13 @@
     - &extents
       that: 0 < filters and filters < 65536 and shape(w)[1] <= 4096
       otherwise: it takes fewer than 65,536 filters, and at most that many terms
-    - &bytes
-      that: -128 <= min(zero, low) and low <= high and max(zero, high) <= 127
-      otherwise: the zero point and the bounds must be bytes
+    - that: >-
+        if to == i8 then -128 <= min(zero, low) and low <= high and max(zero, high) <= 127
+        else to == i16 and [zero, low, high] == [0, -32768, 32767]
+      otherwise: it gives i8 with bounds and a zero point that are bytes, or i16 with neither
   body: |
     sums = matmul(x, transpose(helium_untiled(w, shape=[filters, shape(x)[-1]])), zero_points=[0, 0])
-    helium_requantize(sums, table, zero=zero, low=low, high=high)
+    helium_requantize(sums, table, to=to, zero=zero, low=low, high=high)
   kernel:
     cost: >-
       20 + int(size(out) / filters / 2) * (14 + shape(w)[0] * (19 + 14 * shape(w)[1]))
@@ -38,12 +40,12 @@
       over: x
       order: either
       lead: max(2 * filters, size(out) - size(x) + 2 * shape(x)[-1])
-      when: size(out) > filters
+      when: to == i8 and size(out) > filters
     c:
       file: ./dense.c
       function: helium_dense
-      arguments: [x, w, table, out, size(out) / filters, "shape(x)[-1]", filters, zero, low, high, shifts_right,
-                  is_backward]
+      arguments: [x, w, table, out, size(out) / filters, "shape(x)[-1]", filters, if to == i8 then 1 else 2,
+                  zero, low, high, shifts_right, is_backward]
 
 - op: helium_conv
   doc: >-
@@ -67,8 +69,8 @@
       otherwise: it takes tiles of i8 to match
     - *table
     - *extents
-    - *bytes
-    - { that: -128 <= x_zero and x_zero <= 127, otherwise: the zero point of `x` must be a byte }
+    - that: -128 <= min(x_zero, zero, low) and low <= high and max(x_zero, zero, high) <= 127
+      otherwise: the zero points and the bounds must be bytes
   body: |
     rows = helium_untiled(w, shape=[filters, product(taps) * shape(x)[3]])
     helium_conv_layer(x, transpose(reshape(rows, shape=[filters] + taps + [-1]), perm=[0, 3, 1, 2]), table,

@@ -30,7 +30,7 @@ rules:
   - name: helium-depthwise
     doc: The kernel for small windows prepares each row, which pays only if the row has several pixels.
     match: *conv
-    when: [*bytes, *images, "group == shape(x)[1]", "group == shape(w)[0]", group > 1]
+    when: [*bytes, *images, "group == shape(x)[1]", group > 1, "shape(w)[0] / group in [1, 2, 4, 8, 16, 32, 64]"]
     to: |
       factors = if is_constant(m) then values(m) else [1 for _ in range(size(m))]
       bits = if is_constant(s) then values(s) else [0]
@@ -39,23 +39,28 @@ rules:
       folded = sub(bias, cortex_zero_share(w, x_zero=x_zero))
       taps = shape(w)[2:]
       is_small = max(taps) <= 4 and dilations[1] == 1 and strides[1] <= 4 and group % 4 == 0
-      y = if is_small and product(taps) >= 4 and shape(x)[3] >= 3
+      y = if is_small and group == shape(w)[0] and product(taps) >= 4 and shape(x)[3] >= 3
         then helium_depthwise_small(images, helium_windows(w), helium_table(folded, m, s), taps=taps, strides=strides,
           dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high, shifts_right=shifts_right)
         else helium_depthwise(images, helium_taps(w), helium_table(folded, m, s, spread=4), taps=taps, strides=strides,
-          dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high, shifts_right=shifts_right)
+          dilations=dilations, pads=pads, depth_multiplier=shape(w)[0] / group, x_zero=x_zero, zero=zero, low=low,
+          high=high, shifts_right=shifts_right)
       transpose(y, perm=[0, 3, 1, 2])
 
   - name: helium-dense
-    match: fixed_matmul(x, w, bias, m, s, x_zero=x_zero, zero=zero, low=low, high=high)
-    when: [*bytes, rank(x) >= 2, rank(w) == 2, "shape(bias) == shape(w)[1:]", rank(m) <= 1, shape(s) == shape(m)]
+    match: fixed_matmul(x, w, bias, m, s, x_zero=x_zero, to=to, zero=zero, low=low, high=high)
+    when:
+      - *bytes
+      - to == i8 or to == i16 and [zero, low, high] == [0, -32768, 32767]
+      - rank(x) >= 2 and rank(w) == 2 and shape(bias) == shape(w)[1:] and rank(m) <= 1 and shape(s) == shape(m)
     to: |
       factors = if is_constant(m) then values(m) else [1 for _ in range(size(m))]
       bits = if is_constant(s) then values(s) else [0]
       shifts_right = is_constant(s) and all([bits[i] < 0 or factors[i] == 0 for i in range(len(bits))])
       filters = transpose(w)
       table = helium_table(sub(bias, cortex_zero_share(filters, x_zero=x_zero)), m, s)
-      helium_dense(x, helium_tiles(filters), table, filters=size(bias), zero=zero, low=low, high=high, shifts_right=shifts_right)
+      helium_dense(x, helium_tiles(filters), table, filters=size(bias), to=to, zero=zero, low=low, high=high,
+        shifts_right=shifts_right)
 
   - name: helium-add
     match: >-

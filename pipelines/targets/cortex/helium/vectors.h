@@ -46,11 +46,11 @@ CORTEX_INLINE int helium_max(int a, int b)
 }
 
 /* The result of one channel of a table's entry. `sum` is without the bias. */
-CORTEX_INLINE int8_t helium_requantize(int32_t sum, const int32_t *entry, int lane, helium_output output)
+CORTEX_INLINE int32_t helium_requantize(int32_t sum, const int32_t *entry, int lane, helium_output output)
 {
     sum = cortex_wrapping_add(sum, entry[HELIUM_BIASES + lane]);
     sum = cortex_rescale_apart(sum, entry[HELIUM_MULTIPLIERS + lane], entry[HELIUM_SHIFTS + lane]);
-    return (int8_t)cortex_clamp(cortex_wrapping_add(sum, output.zero), output.low, output.high);
+    return cortex_clamp(cortex_wrapping_add(sum, output.zero), output.low, output.high);
 }
 
 #if HELIUM_HAS_VECTORS
