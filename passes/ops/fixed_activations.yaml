@@ -56,6 +56,7 @@
     b_zero: { type: int, default: 0, doc: The zero point of `b`. }
     multiplier: *multiplier
     shift: *shift
+    to: { type: dtype, default: dtype(a), doc: The result's element type. }
     zero: *zero
     low: &low { type: int, default: if dtype(a) == i16 then -32768 else -128, doc: The least result. }
     high: &high { type: int, default: if dtype(a) == i16 then 32767 else 127, doc: The greatest result. }
@@ -68,7 +69,7 @@
     headroom = sub(leading_zeros(bitwise_xor(dividend, shift_right(dividend, 31))), 1)
     quotient = high_mul(shift_left(dividend, headroom), normalized_reciprocal(divisor))
     bits = sub(add(headroom, 31 - shift), leading_zeros(divisor))
-    saturate(rounding_shift_right(high_mul(quotient, multiplier), bits), to=dtype(a), zero=zero, low=low, high=high)
+    saturate(rounding_shift_right(high_mul(quotient, multiplier), bits), to=to, zero=zero, low=low, high=high)
 
 - op: saturating_add
   doc: The sum of two i8 or two i16, held between two bounds.

@@ -12,6 +12,8 @@ use crate::scalar::{binary, compute_type, identity};
 
 /// The most terms of `f32` that a reduction adds without compensation.
 const MAX_PLAIN_TERMS: usize = 16;
+/// The same for a product, whose inner loop is where a model's time goes.
+const MAX_PLAIN_PRODUCTS: usize = 1024;
 
 pub(super) struct Total {
     name: String,
@@ -29,10 +31,19 @@ impl Total {
         dtype: DType,
         terms: usize,
     ) -> Self {
+        Self::new(code, name, op, dtype, terms > MAX_PLAIN_TERMS)
+    }
+
+    /// Declares the variable that adds up this many terms of a matmul or a conv.
+    pub(super) fn of_products(code: &mut CCode, name: &str, dtype: DType, terms: usize) -> Self {
+        Self::new(code, name, Binary::Add, dtype, terms > MAX_PLAIN_PRODUCTS)
+    }
+
+    fn new(code: &mut CCode, name: &str, op: Binary, dtype: DType, is_long: bool) -> Self {
         let ty = compute_type(dtype);
         code.line(format_args!("{ty} {name} = {};", identity(op, dtype)));
 
-        let is_compensated = op == Binary::Add && ty == DType::F32 && terms > MAX_PLAIN_TERMS;
+        let is_compensated = op == Binary::Add && ty == DType::F32 && is_long;
         if is_compensated {
             code.line(format_args!("f32 {name}_excess = 0;"));
         }

@@ -5,10 +5,7 @@ use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
 
 use crate::array::LoopPoint;
 use crate::code::{CCode, affine};
-use crate::scalar::{compute_type, wide_type};
-
-/// The most terms that are summed one after another in `f32`. Longer sums would drift.
-const MAX_NARROW_TERMS: usize = 1024;
+use crate::scalar::compute_type;
 
 /// Where the loops over a window's taps are.
 pub(super) struct TapPoint {
@@ -63,10 +60,9 @@ fn skip_padding(code: &mut CCode, axis: &WindowAxis, index: &str) {
     }
 }
 
-/// The type in which this many elements are summed one after another.
-pub(super) fn sum_type(dtype: DType, terms: usize) -> DType {
+/// The type in which the terms of a product are summed.
+pub(super) fn sum_type(dtype: DType) -> DType {
     match dtype {
-        _ if dtype.is_float() && terms > MAX_NARROW_TERMS => wide_type(dtype),
         _ if dtype.is_float() => compute_type(dtype),
         // Integer sums must wrap, and C promises that only for unsigned types.
         DType::I64 | DType::U64 => DType::U64,

@@ -251,8 +251,8 @@ impl<'a> ProductPrinter<'a> {
 
     /// Loops over the tiles of one product. Each is summed, and then goes through the epilogue.
     fn tiles(self, code: &mut CCode, mut point: LoopPoint, tiled: TiledProduct) {
-        // `sum_tile` adds up a few terms at a time, so even a long sum needs no wider type.
-        let sum = sum_type(self.dtype, 0);
+        // `sum_tile` adds up a few terms at a time, so even a long sum needs no compensation.
+        let sum = sum_type(self.dtype);
         let rows = tiled.rows;
         let columns: usize = tiled.window.iter().map(|it| it.axis.outputs).product();
         self.define_shape(code, &tiled, columns);

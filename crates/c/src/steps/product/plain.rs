@@ -7,6 +7,7 @@ use super::{ConvolutionGroup, ProductPrinter, load_as};
 use crate::array::{Array, LoopPoint};
 use crate::code::CCode;
 use crate::memory::FixedPlace;
+use crate::steps::total::Total;
 use crate::steps::window::{loop_over_taps, sum_type};
 
 /// What to subtract from the two factors of a term, as C expressions.
@@ -45,13 +46,13 @@ impl ProductPrinter<'_> {
         }
 
         let zeros = self.term_zeros(code, &row, &column);
-        let sum = sum_type(self.dtype, terms);
-        code.line(format_args!("{sum} sum = 0;"));
+        let sum = sum_type(self.dtype);
+        let total = Total::of_products(code, "sum", sum, terms);
         code.scope(|code| {
             let term = code.open_loop(terms);
             let left = load_as(sum, left, &in_batch(&row, &term));
             let right = load_as(sum, right, &in_batch(&term, &column));
-            add_term(code, sum, &left, &right, zeros.as_ref());
+            code.line(total.take(&product_of(sum, &left, &right, zeros.as_ref())));
         });
         self.finish(code, &point, sum, "sum");
     }
@@ -72,8 +73,8 @@ impl ProductPrinter<'_> {
         // An image has only one zero point.
         let zeros = self.term_zeros(code, &point.indices[1], "0");
         let terms = group.weights.view.shape()[2..].iter().product();
-        let sum = sum_type(self.dtype, terms);
-        code.line(format_args!("{sum} sum = 0;"));
+        let sum = sum_type(self.dtype);
+        let total = Total::of_products(code, "sum", sum, terms);
         code.scope(|code| {
             // With the channels innermost, a tap is tested for padding only once.
             let mut tap = loop_over_taps(code, group.window, &point);
@@ -84,7 +85,7 @@ impl ProductPrinter<'_> {
 
             let weight = load_as(sum, &group.weights, &weight_point);
             let element = load_as(sum, &group.image, &tap.image_point);
-            add_term(code, sum, &weight, &element, zeros.as_ref());
+            code.line(total.take(&product_of(sum, &weight, &element, zeros.as_ref())));
         });
         self.finish(code, &point, sum, "sum");
     }
@@ -105,12 +106,12 @@ impl ProductPrinter<'_> {
     }
 }
 
-/// Adds the product of two factors to the variable `sum`, which has the type `sum_type`.
-fn add_term(code: &mut CCode, sum_type: DType, left: &str, right: &str, zeros: Option<&TermZeros>) {
+/// One term of a sum of this type.
+fn product_of(sum_type: DType, left: &str, right: &str, zeros: Option<&TermZeros>) -> String {
     match zeros {
-        None => code.line(format_args!("sum += {left} * {right};")),
-        Some(TermZeros { left: left_zero, right: right_zero }) => code.line(format_args!(
-            "sum += ({left} - ({sum_type}){left_zero}) * ({right} - ({sum_type}){right_zero});"
-        )),
+        None => format!("{left} * {right}"),
+        Some(TermZeros { left: left_zero, right: right_zero }) => {
+            format!("({left} - ({sum_type}){left_zero}) * ({right} - ({sum_type}){right_zero})")
+        }
     }
 }

@@ -8,20 +8,13 @@ use tuck_ir::{DType, Op, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
 use super::arithmetic::product_factor;
-use super::encoding::{Encoding, Quantized, convert};
+use super::encoding::{Encoding, Quantized};
 use super::factor::{Attributes, FactorExt, FixedFactor};
 use crate::conversion::OpConversion;
 use crate::errors::{malformed, unsupported};
 
 const BYTES: &[DType] = &[DType::I8, DType::U8];
 const SIGNED: &[DType] = &[DType::I8, DType::I16];
-
-/// An operator that holds its input within a range.
-pub(super) fn relu(c: &mut OpConversion, range: RangeInclusive<f32>) -> Checked<Value> {
-    let x = c.quantized_input(0)?;
-    let factor = FixedFactor::of(x.encoding.scale / c.output_encoding()?.scale)?;
-    convert(c, &x, factor, &range)
-}
 
 /// `RELU6`. TensorFlow Lite Micro takes its result to have its input's encoding.
 pub(super) fn relu6(c: &mut OpConversion) -> Checked<Value> {
@@ -33,7 +26,7 @@ pub(super) fn relu6(c: &mut OpConversion) -> Checked<Value> {
 pub(super) fn leaky_relu(c: &mut OpConversion) -> Checked<Value> {
     let x = c.quantized_input(0)?;
     let result = c.output_encoding()?;
-    let sloped = FixedFactor::of(x.encoding.scale * c.float("alpha")? / result.scale)?;
+    let sloped = FixedFactor::of(x.encoding.scale * f64::from(c.float("alpha")?) / result.scale)?;
     let plain = FixedFactor::of(x.encoding.scale / result.scale)?;
     let slope = c.scalar(DType::I8, Scalar::Int(1))?;
     let attributes =
@@ -46,7 +39,7 @@ pub(super) fn prelu(c: &mut OpConversion) -> Checked<Value> {
     let slope = c.quantized_input(1)?;
     let result = c.output_encoding()?;
     let sloped = product_factor(x.encoding, slope.encoding, result)?;
-    let plain = FixedFactor::of(x.encoding.wide_scale() / result.wide_scale())?;
+    let plain = FixedFactor::of(x.encoding.scale / result.scale)?;
     let attributes = [
         rescaling(&x, plain, result),
         sloped.named("slope_multiplier", "slope_shift"),
@@ -96,7 +89,7 @@ pub(super) fn tanh(c: &mut OpConversion) -> Checked<Value> {
 
 /// The attributes that take an i8 to a number with 4 integer bits.
 fn to_q4(x: Encoding) -> Checked<Attributes> {
-    let factor = FixedFactor::of(libm::ldexp(x.wide_scale(), 27))?;
+    let factor = FixedFactor::of(libm::ldexp(x.scale, 27))?;
     let mut attributes = factor.attributes();
     attributes.push(("x_zero", x.zero.into()));
     attributes.push(("radius", factor.radius(4).into()));
@@ -112,7 +105,7 @@ fn to_curve_scale(x: Encoding, powers: RangeInclusive<i32>) -> Checked<Attribute
     if let Some(power) = power_of_two(x.scale).filter(|power| powers.contains(power)) {
         return Ok(curve_scale_of_power(power));
     }
-    let mut multiplier = x.wide_scale() * 12_288.0;
+    let mut multiplier = x.scale * 12_288.0;
     let mut bits = 0;
     while multiplier <= 32_767.0 / 2.0 && bits <= 30 {
         multiplier *= 2.0;
@@ -128,8 +121,8 @@ pub(super) fn curve_scale_of_power(power: i32) -> Attributes {
 }
 
 /// The power of two that a scale is, or is very near.
-pub(super) fn power_of_two(scale: f32) -> Option<i32> {
-    let power = libm::log2(scale.into());
+pub(super) fn power_of_two(scale: f64) -> Option<i32> {
+    let power = libm::log2(scale);
     ((power - power.round()).abs() < 1e-3).then_some(power.round() as i32)
 }
 
@@ -151,10 +144,10 @@ pub(super) fn elu(c: &mut OpConversion) -> Checked<Value> {
     let x = c.quantized_input(0)?;
     let result = c.output_encoding()?;
     let entry = |integer: i64| {
-        let number = x.encoding.scale * (integer - x.encoding.zero) as f32;
+        let number = x.encoding.scale as f32 * (integer - x.encoding.zero) as f32;
         let y = if number < 0.0 { libm::exp(number.into()) as f32 - 1.0 } else { number };
         // It multiplies by the reciprocal, where a quantization would divide.
-        Encoding { scale: 1.0, ..result }.nearest(y * result.scale.recip())
+        Encoding { scale: 1.0, ..result }.nearest(y * (result.scale as f32).recip())
     };
     let table = x.encoding.of_types(BYTES)?.integers().map(entry).collect();
     look_up(c, &x, table)

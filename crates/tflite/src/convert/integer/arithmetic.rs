@@ -21,7 +21,7 @@ pub(super) fn add_or_sub(c: &mut OpConversion, op: &str) -> Checked<Value> {
     let headroom = if a.encoding.dtype == DType::I16 { 15 } else { BYTE_HEADROOM };
     let terms = two_terms(a.encoding, b.encoding, headroom)?;
     let common = libm::ldexp(twice_the_larger(a.encoding, b.encoding), -headroom);
-    let factor = FixedFactor::of(common / c.output_encoding()?.wide_scale())?;
+    let factor = FixedFactor::of(common / c.output_encoding()?.scale)?;
     let result = c.activated_result()?;
     c.call(op, &[a.value, b.value], [terms, factor.attributes(), result])
 }
@@ -33,18 +33,18 @@ pub(super) fn squared_difference(c: &mut OpConversion) -> Checked<Value> {
     let headroom = if a.encoding.dtype == DType::I16 { 0 } else { 7 };
     let terms = two_terms(a.encoding, b.encoding, headroom)?;
     let common = libm::ldexp(twice_the_larger(a.encoding, b.encoding), -headroom);
-    let factor = FixedFactor::of(common * common / c.output_encoding()?.wide_scale())?;
+    let factor = FixedFactor::of(common * common / c.output_encoding()?.scale)?;
     let result = c.activated_result()?;
     c.call("fixed_squared_difference", &[a.value, b.value], [terms, factor.attributes(), result])
 }
 
 fn twice_the_larger(a: Encoding, b: Encoding) -> f64 {
-    2.0 * a.wide_scale().max(b.wide_scale())
+    2.0 * a.scale.max(b.scale)
 }
 
 /// The attributes that take two operands to their common scale.
 fn two_terms(a: Encoding, b: Encoding, headroom: i32) -> Checked<Attributes> {
-    let factor = |term: Encoding| FixedFactor::of(term.wide_scale() / twice_the_larger(a, b));
+    let factor = |term: Encoding| FixedFactor::of(term.scale / twice_the_larger(a, b));
     let mut attributes = both_zeros(a, b);
     attributes.push(("headroom", headroom.into()));
     attributes.extend(factor(a)?.named("a_multiplier", "a_shift"));
@@ -65,9 +65,9 @@ pub(super) fn mul(c: &mut OpConversion) -> Checked<Value> {
     c.call("fixed_mul", &[a.value, b.value], [zeros, factor.attributes(), result])
 }
 
-/// The factor of an elementwise product.
+/// The factor of a product whose operands have one scale each.
 pub(super) fn product_factor(a: Encoding, b: Encoding, result: Encoding) -> Checked<FixedFactor> {
-    FixedFactor::of(a.wide_scale() * b.wide_scale() / result.wide_scale())
+    FixedFactor::of(a.scale * b.scale / result.scale)
 }
 
 pub(super) fn div(c: &mut OpConversion) -> Checked<Value> {
@@ -148,8 +148,8 @@ fn finish_long_sum(c: &mut OpConversion, total: Value, terms: Encoding) -> Check
     let total = c.op("add", &[total, start])?;
 
     let result = c.output_encoding()?;
-    let common = libm::ldexp(2.0 * terms.wide_scale(), -BYTE_HEADROOM);
-    let factor = FixedFactor::of(common / result.wide_scale())?;
+    let common = libm::ldexp(2.0 * terms.scale, -BYTE_HEADROOM);
+    let factor = FixedFactor::of(common / result.scale)?;
     let scaled = c.call("rescale_by", &[total], [factor.attributes()])?;
     c.call("saturate", &[scaled], [result.as_result(&UNBOUNDED)])
 }
@@ -169,7 +169,7 @@ fn reduce(c: &mut OpConversion, adapt: fn(FixedFactor, usize) -> FixedFactor) ->
     let axes = reduced_axes(c, &x)?;
     let count = axes.iter().map(|&axis| x.ty.shape[axis]).product();
     let result = c.output_encoding()?;
-    let factor = adapt(FixedFactor::of(x.encoding.wide_scale() / result.wide_scale())?, count);
+    let factor = adapt(FixedFactor::of(x.encoding.scale / result.scale)?, count);
     let attributes = vec![
         ("axes", axes.clone().into()),
         ("x_zero", x.encoding.zero.into()),

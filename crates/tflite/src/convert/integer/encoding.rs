@@ -14,7 +14,8 @@ use crate::file::TensorInfo;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Encoding {
     pub dtype: DType,
-    pub scale: f32,
+    /// It is the value of an `f32`.
+    pub scale: f64,
     pub zero: i64,
 }
 
@@ -26,11 +27,7 @@ impl Encoding {
             return Err(malformed(format!("`{name}` is of {dtype}, beside quantized tensors")));
         }
         let quantization = tensor.quantization()?;
-        Ok(Self { dtype, scale: quantization.scale, zero: quantization.zero_point })
-    }
-
-    pub(super) fn wide_scale(self) -> f64 {
-        self.scale.into()
+        Ok(Self { dtype, scale: quantization.scale.into(), zero: quantization.zero_point })
     }
 
     /// All the integers of its type.
@@ -41,7 +38,7 @@ impl Encoding {
 
     /// The integer that is nearest to a number.
     pub(super) fn nearest(self, number: f32) -> i64 {
-        let steps = (number / self.scale).round() as i64;
+        let steps = (number / self.scale as f32).round() as i64;
         steps.saturating_add(self.zero).clamp(*self.integers().start(), *self.integers().end())
     }
 
@@ -136,7 +133,7 @@ impl OpConversion<'_, '_, '_> {
 
     /// The operands `scale` and `zero_point` of a conversion from floats or to them.
     fn parameters(&mut self, encoding: Encoding) -> Checked<[Value; 2]> {
-        let scale = self.scalar(DType::F32, Scalar::Float(encoding.wide_scale()))?;
+        let scale = self.scalar(DType::F32, Scalar::Float(encoding.scale))?;
         let zero = self.scalar(encoding.dtype, Scalar::Int(encoding.zero.into()))?;
         Ok([scale, zero])
     }
@@ -150,22 +147,17 @@ pub(super) fn quantize(c: &mut OpConversion) -> Checked<Value> {
         let [scale, zero] = c.parameters(result)?;
         return c.op("quantize_half_away", &[x.value, scale, zero]);
     }
-    let x = Quantized::of(x)?;
-    let factor = FixedFactor::of(x.encoding.wide_scale() / result.wide_scale())?;
-    convert(c, &x, factor, &UNBOUNDED)
+    convert(c, &UNBOUNDED)
 }
 
-/// `x` times a factor, in the output's encoding and within a range.
-pub(super) fn convert(
-    c: &mut OpConversion,
-    x: &Quantized,
-    factor: FixedFactor,
-    range: &RangeInclusive<f32>,
-) -> Checked<Value> {
+/// The input in the output's encoding, and held within a range.
+pub(super) fn convert(c: &mut OpConversion, range: &RangeInclusive<f32>) -> Checked<Value> {
+    let x = c.quantized_input(0)?;
     let result = c.output_encoding()?;
     if x.encoding == result {
         return c.hold_within(x.value, result, range);
     }
+    let factor = FixedFactor::of(x.encoding.scale / result.scale)?;
     let x_zero = vec![("x_zero", x.encoding.zero.into())];
     c.call("fixed_convert", &[x.value], [x_zero, factor.attributes(), result.as_result(range)])
 }

@@ -11,7 +11,7 @@ pub(super) type Attributes = Vec<(&'static str, Attr)>;
 
 pub(super) trait FactorExt: Sized {
     /// The nearest factor to a ratio of scales.
-    fn of(ratio: impl Into<f64>) -> Checked<Self>;
+    fn of(ratio: f64) -> Checked<Self>;
 
     /// The factor over a count. Its multiplier is rounded down, and may use only 30 bits.
     fn over(self, count: usize) -> Self;
@@ -29,8 +29,7 @@ pub(super) trait FactorExt: Sized {
 }
 
 impl FactorExt for FixedFactor {
-    fn of(ratio: impl Into<f64>) -> Checked<Self> {
-        let ratio = ratio.into();
+    fn of(ratio: f64) -> Checked<Self> {
         let too_large =
             || malformed(format!("its scales have a ratio of {ratio:e}, beyond any i32"));
         Self::nearest(ratio).ok_or_else(too_large)

@@ -2,7 +2,7 @@
 //!
 //! Their arithmetic is declared in `passes/ops/fixed_*.yaml`. A converter works out an op's
 //! constants from the tensors' scales. To give TensorFlow Lite Micro's bytes it must round them as
-//! that does, so whether a ratio of scales is taken in `f32` or in `f64` matters in each place.
+//! that does: a ratio of scales is taken in `f64`, and a number is quantized in `f32`.
 
 mod activations;
 mod arithmetic;
@@ -45,10 +45,10 @@ pub(crate) const CONVERTERS: &[(&str, Converter)] = &[
     ("NOT_EQUAL", arithmetic::not_equal),
     ("PRELU", activations::prelu),
     ("QUANTIZE", encoding::quantize),
-    ("RELU", |c| activations::relu(c, 0.0..=f32::INFINITY)),
+    ("RELU", |c| encoding::convert(c, &(0.0..=f32::INFINITY))),
     ("RELU6", activations::relu6),
-    ("RELU_0_TO_1", |c| activations::relu(c, 0.0..=1.0)),
-    ("RELU_N1_TO_1", |c| activations::relu(c, -1.0..=1.0)),
+    ("RELU_0_TO_1", |c| encoding::convert(c, &(0.0..=1.0))),
+    ("RELU_N1_TO_1", |c| encoding::convert(c, &(-1.0..=1.0))),
     ("RESIZE_BILINEAR", images::resize_bilinear),
     ("RSQRT", activations::rsqrt),
     ("SOFTMAX", softmax::softmax),

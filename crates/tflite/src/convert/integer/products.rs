@@ -6,6 +6,7 @@
 use tuck_ir::{DType, Limit, Type, Value};
 use tuck_ops::Checked;
 
+use super::arithmetic::product_factor;
 use super::encoding::{Encoding, Quantized};
 use super::factor::{Attributes, FactorExt, FixedFactor};
 use crate::conversion::{OpConversion, Operand};
@@ -19,7 +20,7 @@ pub(super) fn conv(c: &mut OpConversion) -> Checked<Value> {
     let shape = &weights.ty.shape;
     let mut window = c.window(&x.ty, [shape[1], shape[2]])?.attributes();
     window.push(("group", (x.ty.shape[3] / shape[3].max(1)).into()));
-    let bias = bias_or_zeros(c, 2, shape[0], DType::I32)?;
+    let bias = bias_or_zeros(c, 2, shape[0], sum_type(x.encoding))?;
     let layer = ConvLayer { op: "fixed_conv", axes: CHANNELS_SECOND, results: shape[0], bias };
     layer.add(c, &x, &weights, window)
 }
@@ -93,7 +94,7 @@ pub(super) fn fully_connected(c: &mut OpConversion) -> Checked<Value> {
         return Err(malformed(format!("its input is {}, and not rows of {features}", x.ty)));
     }
 
-    let bias = bias_or_zeros(c, 2, results, DType::I32)?;
+    let bias = bias_or_zeros(c, 2, results, sum_type(x.encoding))?;
     let result = c.output_encoding()?;
     let range = c.activation_range()?;
     let layer = DenseLayer::new(c, x.encoding, &weights, bias, result)?;
@@ -126,7 +127,7 @@ impl DenseLayer {
     ) -> Checked<Self> {
         let results = weights.ty.shape[0];
         let [multiplier, shift] = match Encoding::of(weights.info) {
-            Ok(shared) => factor_operands(c, &[shared_factor(rows, shared, result)?], &[])?,
+            Ok(shared) => factor_operands(c, &[product_factor(rows, shared, result)?], &[])?,
             Err(_) => {
                 let factors = channel_factors(rows, weights, results, result)?;
                 factor_operands(c, &factors, &[results])?
@@ -135,13 +136,6 @@ impl DenseLayer {
         let columns = c.transpose(weights.value, &[1, 0])?;
         let zeros = zero_points(rows, weights, results)?;
         Ok(Self { operands: [columns, bias, multiplier, shift], zeros })
-    }
-
-    /// The same layer, with another factor for all its channels.
-    pub(super) fn with_factor(self, c: &mut OpConversion, factor: FixedFactor) -> Checked<Self> {
-        let [weights, bias, ..] = self.operands;
-        let [multiplier, shift] = factor_operands(c, &[factor], &[])?;
-        Ok(Self { operands: [weights, bias, multiplier, shift], ..self })
     }
 
     pub(super) fn apply(
@@ -162,7 +156,7 @@ pub(super) fn batch_matmul(c: &mut OpConversion) -> Checked<Value> {
     let right = matrices(c, &b, "adj_y")?;
     let columns = c.ty(right).shape[b.ty.rank() - 1];
     let bias = zeros(c, columns, sum_type(a.encoding))?;
-    let factor = shared_factor(a.encoding, b.encoding, c.output_encoding()?)?;
+    let factor = product_factor(a.encoding, b.encoding, c.output_encoding()?)?;
     let [multiplier, shift] = factor_operands(c, &[factor], &[])?;
 
     let zeros = vec![("x_zero", a.encoding.zero.into()), ("w_zero", b.encoding.zero.into())];
@@ -208,11 +202,6 @@ pub(super) fn zeros(c: &mut OpConversion, count: usize, dtype: DType) -> Checked
     c.op_with("expand", zero, "shape", vec![count])
 }
 
-/// The factor of a product whose operands have one scale each. Those are multiplied in `f32`.
-fn shared_factor(x: Encoding, weights: Encoding, result: Encoding) -> Checked<FixedFactor> {
-    FixedFactor::of(f64::from(x.scale * weights.scale) / result.wide_scale())
-}
-
 /// The factor of each channel.
 fn channel_factors(
     x: Encoding,
@@ -221,8 +210,7 @@ fn channel_factors(
     result: Encoding,
 ) -> Checked<Vec<FixedFactor>> {
     Limit::LIST_ITEMS.check(channels, "the list of its channels")?;
-    let factor =
-        |scale: f32| FixedFactor::of(x.wide_scale() * f64::from(scale) / result.wide_scale());
+    let factor = |scale: f32| FixedFactor::of(x.scale * f64::from(scale) / result.scale);
     weights.info.channel_scales(channels)?.into_iter().map(factor).collect()
 }
 

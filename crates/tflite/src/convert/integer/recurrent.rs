@@ -6,7 +6,7 @@ use tuck_ops::Checked;
 use super::activations::{curve_scale_of_power, power_of_two};
 use super::arithmetic::product_factor;
 use super::encoding::{Encoding, Quantized, UNBOUNDED};
-use super::factor::{FactorExt, FixedFactor};
+use super::factor::FactorExt;
 use super::products::{DenseLayer, bias_or_zeros, sum_type, zeros};
 use crate::conversion::{Activation, OpConversion};
 use crate::convert::recurrent::{
@@ -83,7 +83,7 @@ impl LstmCell {
             hidden,
             cell: Encoding { zero: 0, ..cell },
             cell_power,
-            cell_clip: (clip > 0.0).then(|| i64::from((clip / cell.wide_scale()) as i16)),
+            cell_clip: (clip > 0.0).then(|| i64::from((clip / cell.scale) as i16)),
         })
     }
 
@@ -129,21 +129,18 @@ pub(super) fn lstm(c: &mut OpConversion) -> Checked<Value> {
 pub(super) fn svdf(c: &mut OpConversion) -> Checked<Value> {
     let x = Quantized::of(c.input_of_rank(0, 2)?)?;
     let feature_weights = c.input_of_rank(1, 2)?;
-    let time_scale = c.quantized_input(2)?.encoding.scale;
+    let time_weights = c.quantized_input(2)?.encoding;
     let memory = c.quantized_input(SVDF_MEMORY)?.encoding;
     let result = c.output_encoding()?;
 
-    let feature_scale = Encoding::of(feature_weights.info)?.scale;
-    let into_memory = FixedFactor::of(x.encoding.scale * feature_scale / memory.scale)?;
     let no_bias = zeros(c, feature_weights.ty.shape[0], DType::I32)?;
     let filters = DenseLayer::new(c, x.encoding, &feature_weights, no_bias, memory)?;
-    let filters = filters.with_factor(c, into_memory)?;
     let newest = filters.apply(c, x.value, memory.as_result(&UNBOUNDED))?;
     let SvdfTerms { remembered, weights, units } = remember(c, newest)?;
 
     let bias = bias_or_zeros(c, 3, units, DType::I32)?;
     let bias = c.reshape(bias, &[units, 1])?;
-    let factor = FixedFactor::of(memory.scale * time_scale / result.scale)?;
+    let factor = product_factor(memory, time_weights, result)?;
     let attributes = vec![
         ("x_zero", memory.zero.into()),
         ("to", result.dtype.into()),

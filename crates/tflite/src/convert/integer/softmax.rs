@@ -21,7 +21,7 @@ pub(super) fn softmax(c: &mut OpConversion) -> Checked<Value> {
         return Err(unsupported("a quantized softmax with a negative `beta`"));
     }
     if x.ty.dtype == DType::I16 {
-        let factor = FixedFactor::of(x.encoding.wide_scale() * beta / (10.0 / 65_535.0))?;
+        let factor = FixedFactor::of(x.encoding.scale * beta / (10.0 / 65_535.0))?;
         let exp = |x: f32| libm::exp(x.into()) as f32;
         let tables = vec![
             ("exponentials", chords(exp, -10.0, 0.0).into()),
@@ -49,7 +49,7 @@ pub(super) fn log_softmax(c: &mut OpConversion) -> Checked<Value> {
 
 /// The factor that takes a difference of bytes to an exponent.
 fn to_exponent(x: Encoding, beta: f64) -> Checked<FixedFactor> {
-    FixedFactor::of(libm::ldexp(beta * x.wide_scale(), 31 - EXPONENT_BITS).min(i32::MAX.into()))
+    FixedFactor::of(libm::ldexp(beta * x.scale, 31 - EXPONENT_BITS).min(i32::MAX.into()))
 }
 
 /// The exponential of each difference from the greatest byte, until they no longer matter.
