@@ -45,6 +45,8 @@ impl PointerParameter {
 pub(crate) struct FunctionDraft {
     pub(crate) code: CCode,
     parameters: Vec<PointerParameter>,
+    /// The sizes that it takes after those, with their values in this call.
+    variables: Vec<usize>,
     /// Whether what it writes overlaps what it reads, although they start at different addresses.
     pub(crate) has_overlap: bool,
 }
@@ -64,6 +66,12 @@ impl FunctionDraft {
     /// The text of a pointer to the step's working space, which has no type.
     pub(crate) fn scratch(&mut self, place: &FixedPlace) -> String {
         format!("(void *){}", self.bind(place, "scratch".into(), PointerUsage::Written).name)
+    }
+
+    /// The name of a new parameter, which has this value in this call.
+    pub(crate) fn variable(&mut self, value: usize) -> String {
+        self.variables.push(value);
+        variable_name(self.variables.len() - 1)
     }
 
     /// Places that start at one address share a parameter, so an op in place reads and writes
@@ -87,6 +95,10 @@ impl FunctionDraft {
     }
 }
 
+fn variable_name(position: usize) -> String {
+    format!("size{position}")
+}
+
 /// The position of a function among all the [`Functions`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct FunctionId(usize);
@@ -104,6 +116,8 @@ pub(crate) struct CFunction {
 pub(crate) struct CCall {
     pub(crate) function: FunctionId,
     pub(crate) addresses: Vec<ByteAddress>,
+    /// The sizes that follow them.
+    pub(crate) variables: Vec<usize>,
     /// The name of what the call computes, for its comment.
     pub(crate) subject: String,
 }
@@ -136,9 +150,11 @@ impl Functions {
             let is_shared = addresses.iter().filter(|&&it| it == parameter.address).count() > 1;
             declarations.push(parameter.declaration(calls_hook || is_shared || draft.has_overlap));
         }
+        let variables = draft.variables;
+        declarations.extend((0..variables.len()).map(|it| format!("idx {}", variable_name(it))));
 
         let function = self.define(title, declarations, &body);
-        CCall { function, addresses, subject: subject.into() }
+        CCall { function, addresses, variables, subject: subject.into() }
     }
 
     /// The function with these parameters and this body. It also takes the memories that the body

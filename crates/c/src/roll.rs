@@ -95,6 +95,10 @@ impl Roller<'_> {
                 StorageKind::Remote => byte,
             });
         }
+        for position in 0..first.variables.len() {
+            let values = line.iter().map(|call| call.variables[position]).collect();
+            arguments.push(self.expression_for(values));
+        }
 
         let call = format!("{}({})", function.name, arguments.join(", "));
         let others = if line.len() > 1 { ", ..." } else { "" };
@@ -233,6 +237,7 @@ mod tests {
         let call = |function, byte| CCall {
             function,
             addresses: vec![ByteAddress { kind: StorageKind::Arena, arena: None, byte }],
+            variables: Vec::new(),
             subject: "v".into(),
         };
 

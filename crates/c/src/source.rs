@@ -162,6 +162,6 @@ impl<'a> GraphStack<'a> {
             let body = roll(&graph.calls, functions);
             functions.define(&format!("graph_{name}"), Vec::new(), &body)
         });
-        CCall { function, addresses: Vec::new(), subject: name.to_string() }
+        CCall { function, addresses: Vec::new(), variables: Vec::new(), subject: name.to_string() }
     }
 }

@@ -156,7 +156,8 @@ impl<'a> StepPrinter<'a> {
         }
         let probes = self.hooks.probes;
         let mut draft = target_kernel::call(&call, operands, result, scratch.as_ref(), probes)?;
-        draft.has_overlap = sweep.is_some();
+        // Steps that are to share a function must also agree on what may alias.
+        draft.has_overlap = sweep.is_some() || !call.declared.variables.is_empty();
         Ok(draft)
     }
 

@@ -29,6 +29,7 @@ pub(super) fn call(
             (CArgument::Result, _) => result.clone(),
             (CArgument::Scratch, Some(place)) => draft.scratch(place),
             (CArgument::Scratch | CArgument::Absent, _) => NULL.into(),
+            (CArgument::Variable(size), _) => draft.variable(*size),
             (CArgument::Known { value, site }, _) => known(&mut draft.code, number, value, site)?,
         });
     }

@@ -96,6 +96,8 @@ pub struct CDeclaration {
     pub function: Name,
     /// What a step passes it.
     pub arguments: Vec<Code>,
+    /// The sizes that it passes after those, which are no constants of the step's function.
+    pub variables: Vec<Code>,
 }
 
 impl CDeclaration {

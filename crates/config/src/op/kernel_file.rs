@@ -98,6 +98,10 @@ struct CEntry {
     function: Name,
     /// An expression for each argument. An input, `out` or `scratch` is passed as a pointer.
     arguments: Vec<Source>,
+    /// Sizes that are passed after the arguments, and are not constants in the C. Steps that differ
+    /// only in these share their code.
+    #[serde(default)]
+    variables: Vec<Source>,
 }
 
 /// How a tensor is stored: densely, but for the padding. `{}` is dense and row-major.
@@ -178,6 +182,7 @@ impl CEntry {
             file: relative_to(site.file(), &self.file),
             function: self.function.clone(),
             arguments: read_each(&self.arguments, &site, "arguments", Source::parse)?,
+            variables: read_each(&self.variables, &site, "variables", Source::parse)?,
             site,
         })
     }

@@ -114,7 +114,7 @@ fn resolve<'a>(library: &Library, declaration: &'a OpDeclaration) -> Checked<Vec
         if kernel.has_both_orders() {
             resolver.bind(&KernelDeclaration::IS_BACKWARD.into());
         }
-        for code in kernel.c.iter().flat_map(|c| &c.arguments) {
+        for code in kernel.c.iter().flat_map(|c| c.arguments.iter().chain(&c.variables)) {
             resolver.code(code)?;
         }
     }

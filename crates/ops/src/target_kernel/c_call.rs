@@ -21,6 +21,8 @@ pub enum CArgument {
     Scratch,
     /// An optional input that was left out.
     Absent,
+    /// A size that the step's function takes as a parameter.
+    Variable(usize),
     /// A value that is known while compiling.
     Known {
         /// The value.
@@ -89,6 +91,9 @@ impl Meaning {
                 }
                 _ => return Err(computes_tensor(&code.site)),
             });
+        }
+        for code in &declared.variables {
+            arguments.push(CArgument::Variable(scope.size(&mut builder, code)?));
         }
         Ok(Some(KernelCCall { declared, arguments }))
     }
