@@ -257,3 +257,37 @@ fn a_part_that_is_held_in_the_place_of_another() {
     });
     assert_eq!(fault, "`y` doesn't hold, in its place, `b`");
 }
+
+const COUNTER: &str = "graph main(x: f32[16], h: state f32[16]) {
+  next = add(h, x)
+  y = matmul(next, next)
+  return y, next into h
+}";
+
+#[test]
+fn a_next_value_that_is_left_beside_its_state() {
+    let fault = fault(COUNTER, "lower", |program| {
+        let input = value(program, "x");
+        let next = value(program, "next");
+        let storage = &mut Arc::make_mut(&mut program.plan).storage[next];
+        storage.buffer = input;
+        storage.variant = Variant::Over(1);
+    });
+    assert_eq!(fault, "`next` is the next value of `h`, but lies elsewhere");
+}
+
+#[test]
+fn a_later_step_that_writes_over_state() {
+    let text = COUNTER.replace("matmul(next, next)", "neg(next)");
+    let fault = fault(&text, "lower", |program| write_in_place(program, "y"));
+    assert_eq!(fault, "`y` overwrites `next` before the run ends");
+}
+
+#[test]
+fn a_result_that_is_the_state_itself() {
+    let fault = fault(COUNTER, "lower", |program| {
+        let next = value(program, "next");
+        Arc::make_mut(&mut program.plan).graph.outputs[0].value = next;
+    });
+    assert_eq!(fault, "`next` shares bytes with the state `h` between runs");
+}

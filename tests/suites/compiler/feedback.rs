@@ -35,8 +35,8 @@ pub(crate) fn assert_feeds_back(program: &Program) -> Successors {
         start..start + graph[value].ty.bytes()
     };
     let mut found = Successors::default();
-    for (input, node) in graph.inputs().filter(|(_, node)| node.ty.elements() > 0) {
-        let earlier = graph.inputs().filter(|(other, its)| *other < input && its.ty == node.ty);
+    for (input, node) in graph.arguments().filter(|(_, node)| node.ty.elements() > 0) {
+        let earlier = graph.arguments().filter(|(other, its)| *other < input && its.ty == node.ty);
         let mut alike = graph.results().filter(|output| graph[output.value].ty == node.ty);
         let Some(successor) = alike.nth(earlier.count()) else { continue };
         let target = bytes(input);

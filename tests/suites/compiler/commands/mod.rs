@@ -29,6 +29,7 @@ mod results;
 mod rules;
 mod saved_plans;
 mod selection;
+mod state;
 mod training;
 mod versions;
 

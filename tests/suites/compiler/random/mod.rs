@@ -20,6 +20,7 @@ mod pipelines;
 mod rows;
 mod states;
 mod streams;
+mod ties;
 mod trial;
 mod views;
 

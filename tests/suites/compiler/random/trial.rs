@@ -36,8 +36,8 @@ pub(super) struct Trial<'db> {
     text: String,
     pub(super) graph: Graph,
     data: Data,
-    /// The outputs of the first run and of the second, which meets the weights that the first has
-    /// updated.
+    /// The outputs of the first run and of the second, which meets the weights and the state that
+    /// the first has left.
     expected: [Vec<Tensor>; 2],
     /// Whether each program for one tile is tried as C too.
     pub(super) is_in_c: bool,
@@ -161,10 +161,18 @@ impl<'db> Trial<'db> {
         let built = self.build_c(oracle, program);
         let keeps_inputs = compilation.pipeline().keep == Keep::All(true);
 
+        // State is written only once, and is not zeros, so that losing it shows.
+        for state in graph.states() {
+            let name = &graph[state.input].name;
+            executor.set_state(&[(name.clone(), self.data[name].clone())]).unwrap();
+            if let Some(built) = &built {
+                built.fill(0, state.input, &self.data[name]);
+            }
+        }
         for (round, expected) in self.expected.iter().enumerate() {
             // Inputs that are kept are written only once, to show that they survive a run.
             if round == 0 || !keeps_inputs {
-                for (value, input) in graph.inputs() {
+                for (value, input) in graph.arguments() {
                     let tensor = &self.data[&input.name];
                     executor.input_mut(&input.name).unwrap().copy_from_slice(tensor.bytes());
                     if let Some(built) = &built {
@@ -231,13 +239,13 @@ impl<'db> Trial<'db> {
     }
 }
 
-/// The evaluator's outputs for a first run, and for a second that meets the updated weights.
+/// The evaluator's outputs for a first run, and for a second that meets what it has left.
 fn evaluate_twice(oracle: &dyn Oracle, graph: &Graph, data: &Data) -> [Vec<Tensor>; 2] {
     let outputs = |data: &Data| {
         evaluate(oracle, graph, &mut |node: &Node| Ok(data[&node.name].clone())).unwrap()
     };
     let first = outputs(data);
-    if graph.updates().is_empty() {
+    if graph.outputs.iter().all(|output| output.into.is_none()) {
         return [first.clone(), first];
     }
     let mut updated = data.clone();

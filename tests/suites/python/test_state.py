@@ -1,0 +1,55 @@
+"""State that lasts from run to run."""
+
+import numpy as np
+import onnx
+import pytest
+import tuck
+
+GRAPH = """
+<ir_version: 10, opset_import: ["": 18]>
+totals (float[batch, length] x, float[batch, 1] total) => (float[batch, 1] y, float[batch, 1] next) {
+    axes = Constant<value_ints = [1]>()
+    sum = ReduceSum(x, axes)
+    next = Add(total, sum)
+    y = Neg(next)
+}
+"""
+
+
+@pytest.fixture
+def session(tmp_path):
+    onnx.save(onnx.parser.parse_model(GRAPH), tmp_path / "totals.onnx")
+    return tuck.InferenceSession(tmp_path / "totals.onnx", state={"total": "next"})
+
+
+def add_ones(session, batch, length):
+    (y,) = session.run(None, {"x": np.ones((batch, length), np.float32)})
+    return -y[0, 0]
+
+
+def test_state_is_no_input_and_no_output(session):
+    assert [port.name for port in session.get_inputs()] == ["x"]
+    assert [port.name for port in session.get_outputs()] == ["y"]
+
+
+def test_state_carries_over_to_a_new_plan_and_back_to_a_cached_one(session):
+    assert [add_ones(session, 1, length) for length in (2, 3, 2, 3)] == [2, 5, 7, 10]
+    session.reset()
+    assert add_ones(session, 1, 2) == 2
+
+
+def test_state_can_be_set_before_there_is_a_plan_and_read_after(session):
+    session.set_state({"total": np.full((1, 1), 40, np.float32)})
+    assert add_ones(session, 1, 2) == 42
+    np.testing.assert_array_equal(session.get_state()["total"], [[42]])
+    with pytest.raises(tuck.Error, match="no state called `totals`"):
+        session.set_state({"totals": np.zeros((1, 1), np.float32)})
+
+
+def test_inputs_that_the_state_does_not_suit_are_refused_until_a_reset(session):
+    add_ones(session, 1, 2)
+    with pytest.raises(tuck.Error, match="the state `total` is f32"):
+        add_ones(session, 3, 2)
+    assert add_ones(session, 1, 2) == 4
+    session.reset()
+    assert add_ones(session, 3, 2) == 2
