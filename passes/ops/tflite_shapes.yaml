@@ -4,17 +4,10 @@
 - op: tflite_cast
   doc: The operand in another element type.
   inputs: [x]
-  attributes: &typed
+  attributes:
     output_type: { type: dtype, doc: The result's element type. }
   body: if dtype(x) == output_type then identity(x) else cast(x, to=output_type)
   tflite: { name: CAST, quantized: true }
-
-- op: tflite_shape
-  doc: The operand's extents, as a vector.
-  inputs: [x]
-  attributes: *typed
-  body: tensor(shape(x), output_type)
-  tflite: { name: SHAPE, quantized: true }
 
 - op: tflite_rank
   doc: The number of the operand's axes, as an i32.

@@ -126,11 +126,12 @@ impl ModelLoader<'_> {
             return Err(Diagnostic::error("unknown-name", message).help(help).into());
         }
 
-        let reader = decode(db, self.file)?;
+        let quantized_io = setup::quantized_io(db, setup).clone()?;
+        let reader = decode(db, self.file, quantized_io)?;
         let is_differentiated = setup::autodiff(db, setup).clone()?.is_some();
         let dims = setup::dims(db, setup, request)?;
         let mut bindings = Bindings { dims, is_differentiated, ..request.bindings.clone() };
-        if setup::quantized_io(db, setup).clone()? {
+        if quantized_io {
             bind_declared_floats(&mut bindings, &reader.inputs());
         }
         let folder = ModelFolder::new(db, Path::new(&**path));
@@ -240,9 +241,11 @@ impl ModelLoader<'_> {
         Ok(())
     }
 
-    /// Leaves the conversions at a graph's ports to the caller, if the pipeline asks for that.
+    /// Leaves the conversions at a graph's ports to the caller, if the pipeline asks for that and
+    /// the file's own ports are not quantized.
     fn quantize_ports(&self, model: &mut Model) -> Checked<()> {
         if let Ir::Graph(graph) = &model.ir
+            && model.quantized.is_empty()
             && setup::quantized_io(self.db, self.setup).clone()?
         {
             let (graph, quantized) = tuck_passes::quantized_ports(&self.oracle, graph)?;
@@ -254,12 +257,18 @@ impl ModelLoader<'_> {
 }
 
 /// Decodes a model's file. This is the one place that knows which crate reads which format.
-fn decode(db: &dyn Db, file: File) -> Checked<Box<dyn ModelReader>> {
+fn decode(db: &dyn Db, file: File, quantized_io: bool) -> Checked<Box<dyn ModelReader>> {
     let path = file.path(db);
     let bytes = bytes(db, file)?.clone();
     let evict = |part: &[u8]| db.host().evict(part);
     Ok(match ModelFormat::of(path)? {
-        ModelFormat::Tflite => Box::new(tuck_tflite::Model::decode(path, bytes)?),
+        ModelFormat::Tflite => {
+            let mut model = tuck_tflite::Model::decode(path, bytes)?;
+            if quantized_io {
+                model.remove_port_conversions();
+            }
+            Box::new(model)
+        }
         _ => Box::new(tuck_onnx::Model::decode_mapped(path, bytes, &evict)?),
     })
 }
@@ -323,7 +332,7 @@ impl Database {
         if !ModelFormat::is_imported(path) {
             return Vec::new();
         }
-        let Ok(reader) = decode(self, self.file(path)) else { return Vec::new() };
+        let Ok(reader) = decode(self, self.file(path), false) else { return Vec::new() };
         let folder = ModelFolder::new(self, Path::new(&**path));
         let read = self.paths();
         let named = reader.external_files().into_iter().map(|location| folder.path_of(location));
@@ -337,8 +346,8 @@ impl Database {
         if ModelFormat::of(path)? == ModelFormat::Text {
             return Ok(Ports::default());
         }
-        let reader = decode(self, self.file(path))?;
         let setup = Setup::of_request(self, request);
+        let reader = decode(self, self.file(path), setup::quantized_io(self, setup).clone()?)?;
         let interface = interface::of_graph(self, setup, &request.graph)?;
         state::ports(&*reader, DbOracle::new(self, setup)?.library(), &interface)
     }

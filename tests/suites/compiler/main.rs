@@ -33,6 +33,7 @@ mod scheduling;
 mod segments;
 mod sharding;
 mod support;
+mod tflite;
 mod tiles;
 mod training;
 mod twins;

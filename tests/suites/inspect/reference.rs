@@ -21,7 +21,7 @@ fn schemas_and_reference_pages_are_current() {
     for kind in ["pipeline", "pass", "op", "target", "plan"] {
         assert_is_current(&format!("schemas/{kind}.json"), &format!("show schema {kind}"));
     }
-    for page in ["yaml", "ops", "functions", "onnx"] {
+    for page in ["yaml", "ops", "functions", "onnx", "tflite"] {
         assert_is_current(&format!("reference/{page}.md"), &format!("show reference {page}"));
     }
 }

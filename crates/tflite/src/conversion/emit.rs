@@ -35,12 +35,18 @@ impl OpConversion<'_, '_, '_> {
         self.builder.cast(x, dtype)
     }
 
-    /// The value in this shape, with no op if it has that already.
+    /// The value in this shape, with no op if it has that already. A bounded batch stays first.
     pub(crate) fn reshape(&mut self, x: Value, shape: &[usize]) -> Checked<Value> {
         if *self.builder[x].ty.shape == *shape {
             return Ok(x);
         }
-        self.op_with("reshape", x, "shape", shape.to_vec())
+        let mut shape: Vec<i64> = shape.iter().map(|&extent| extent as i64).collect();
+        if self.builder[x].ty.is_bounded()
+            && let Some(batch) = shape.first_mut()
+        {
+            *batch = -1;
+        }
+        self.op_with("reshape", x, "shape", shape)
     }
 
     pub(crate) fn transpose(&mut self, x: Value, permutation: &[usize]) -> Checked<Value> {

@@ -106,19 +106,9 @@ impl<'m> OpConversion<'_, '_, 'm> {
         self.static_ints(index, purpose)?.into_iter().map(size).collect()
     }
 
-    /// The elements of an input, if the file stores them. It may remain a weight.
-    pub(crate) fn peek(&self, index: usize) -> Option<Tensor> {
-        self.statics.stored.peek(self.builder.graph(), self.optional_input(index)?.value)
-    }
-
     /// What the file says of the wanted output.
     pub(crate) fn output(&self) -> &'m TensorInfo {
         &self.tensors[self.operator.outputs[self.position]]
-    }
-
-    pub(crate) fn intermediate(&self, index: usize) -> Checked<&'m TensorInfo> {
-        let tensor = self.operator.intermediates.get(index).map(|&it| &self.tensors[it]);
-        tensor.ok_or_else(|| malformed(format!("it has no intermediate tensor {index}")))
     }
 
     /// Gives the variable tensor that is this input its next value, in any shape of as many

@@ -88,7 +88,8 @@ impl OpConversion<'_, '_, '_> {
             }
             Activation::ReluN1To1 => self.clip(x, -1.0, 1.0),
             Activation::Relu6 => self.clip(x, 0.0, 6.0),
-            Activation::Tanh => self.op("tanh", &[x]),
+            // Runtimes skip it without a word, so neither choice would surely be what was meant.
+            Activation::Tanh => Err(unsupported("a fused TANH")),
         }
     }
 }

@@ -3,7 +3,8 @@
 //! An operator that computes on quantized tensors has integer arithmetic of its own, which
 //! [`integer`] gives. One that only moves or picks elements needs no more than it does for floats.
 
-pub(crate) mod integer;
+mod bounded;
+mod integer;
 mod recurrent;
 mod shapes;
 mod sliding;
@@ -83,6 +84,7 @@ const SELECTION: &[(&str, Converter)] = &[
     ("PACK", shapes::pack),
     ("RESHAPE", shapes::reshape),
     ("RESIZE_NEAREST_NEIGHBOR", shapes::resize_nearest),
+    ("SHAPE", shapes::shape),
     ("STRIDED_SLICE", strided_slice::convert),
 ];
 
@@ -148,7 +150,10 @@ impl<'o> Recipe<'o> {
     pub(crate) fn convert(self, c: &mut OpConversion) -> Checked<Value> {
         match self {
             Self::Declared(declaration) => c.emit_declared(declaration),
-            Self::Converter(converter) => converter(c),
+            Self::Converter(converter) => {
+                bounded::check_bounded_axes(c)?;
+                converter(c)
+            }
         }
     }
 }

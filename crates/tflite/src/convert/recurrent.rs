@@ -3,7 +3,7 @@
 use tuck_ir::{Limit, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::OpConversion;
+use crate::conversion::{Activation, OpConversion};
 use crate::errors::{malformed, unsupported};
 
 /// The gates of an LSTM, in the order of each group of its inputs.
@@ -107,9 +107,14 @@ fn gate(c: &mut OpConversion, gate: Gate, features: Value, hidden: Value) -> Che
     let of_features = dense(c, &[features, input_weights, bias])?;
     let sum = dense(c, &[hidden, recurrent_weights, of_features])?;
     match gate {
-        Gate::Cell => c.activate(sum),
+        Gate::Cell => activate(c, sum),
         _ => c.op("sigmoid", &[sum]),
     }
+}
+
+/// These layers may have a `tanh` as their activation, which others may not.
+fn activate(c: &mut OpConversion, x: Value) -> Checked<Value> {
+    if c.activation()? == Activation::Tanh { c.op("tanh", &[x]) } else { c.activate(x) }
 }
 
 /// Rows times weights of `[results, features]`, plus a third operand if there is one.
@@ -131,7 +136,7 @@ pub(super) fn svdf(c: &mut OpConversion) -> Checked<Value> {
     if let Some(bias) = c.optional_input(3) {
         y = c.op("add", &[y, bias.value])?;
     }
-    c.activate(y)
+    activate(c, y)
 }
 
 /// What the units of an SVDF sum.

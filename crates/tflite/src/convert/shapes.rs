@@ -12,16 +12,25 @@ pub(super) fn reshape(c: &mut OpConversion) -> Checked<Value> {
     // TensorFlow Lite Micro goes by the output alone. That fits unless the batch is another, or
     // the converter didn't know the shape.
     let declared = c.output().ty()?;
-    if declared.elements() == x.ty.elements() && declared.rank() > 0 {
+    if declared.elements() == x.ty.elements() && declared.rank() > 0 && !x.ty.is_bounded() {
         return c.reshape(x.value, &declared.shape);
     }
     let shape = match c.optional_input(1) {
-        Some(_) => c.static_ints(1, "shape")?,
+        Some(shape) => match c.statics.bounded_elements(c.builder, shape.value, "shape")? {
+            Some(extents) => return c.op_with("reshape", x.value, "shape", extents),
+            None => c.static_ints(1, "shape")?,
+        },
         None => c.ints("new_shape")?,
     };
     // Old converters wrote the shape of a scalar as `[0]`.
     let shape = if shape == [0] && x.ty.elements() == 1 { Vec::new() } else { shape };
     c.op_with("reshape", x.value, "shape", shape)
+}
+
+pub(super) fn shape(c: &mut OpConversion) -> Checked<Value> {
+    let extents = c.input(0)?.ty.extents();
+    let shape = c.statics.add_shape(c.builder, &extents)?;
+    c.cast(shape, c.output().dtype()?)
 }
 
 pub(super) fn concatenation(c: &mut OpConversion) -> Checked<Value> {

@@ -4,6 +4,7 @@
 //! use them freely. The numbers of the fields are those of TensorFlow Lite's `schema.fbs`.
 
 mod builtins;
+mod conversions;
 mod flatbuffer;
 mod names;
 mod options;
@@ -49,8 +50,6 @@ pub(crate) struct Operator {
     /// An optional input that is left out is `None`.
     pub inputs: Vec<Option<usize>>,
     pub outputs: Vec<usize>,
-    /// Tensors that hold no data, and give the quantization of the operator's inner values.
-    pub intermediates: Vec<usize>,
     pub options: Options,
 }
 
@@ -170,7 +169,6 @@ fn operator(table: &Table, codes: &[OperatorCode], tensors: usize) -> Checked<Op
     const CODE: usize = 0;
     const INPUTS: usize = 1;
     const OUTPUTS: usize = 2;
-    const INTERMEDIATES: usize = 8;
     const LEFT_OUT: i32 = -1;
 
     let code = &codes[checked_index(table.number(CODE, 0u32)?, "operator code", codes.len())?];
@@ -182,7 +180,6 @@ fn operator(table: &Table, codes: &[OperatorCode], tensors: usize) -> Checked<Op
         code: code.clone(),
         inputs: table.numbers(INPUTS)?.into_iter().map(input).collect::<Checked<_>>()?,
         outputs: tensor_indices(table, OUTPUTS, tensors)?,
-        intermediates: tensor_indices(table, INTERMEDIATES, tensors)?,
         options: Options::decode(table, code)?,
     })
 }

@@ -93,7 +93,8 @@ impl<'m> Walker<'_, 'm> {
             let index = main.inputs[added.position];
             let tensor = &main.tensors[index];
             if let Some(value) = added.value {
-                self.is_resized |= *self.importer.builder[value].ty.shape != *tensor.shape;
+                let ty = &self.importer.builder[value].ty;
+                self.is_resized |= ty.is_bounded() || *ty.shape != *tensor.shape;
                 note_quantization(quantized, &tensor.name, tensor);
             }
             frame.slots.insert(index, added.value.map_or(Slot::Failed, Slot::Tensor));

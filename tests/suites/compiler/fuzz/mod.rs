@@ -121,6 +121,7 @@ impl Fuzzer {
     fn quote(&self, ChangedFile { path, content }: &ChangedFile) -> String {
         if let Ok(text) = str::from_utf8(content)
             && !path.ends_with(".onnx")
+            && !path.ends_with(".tflite")
         {
             return format!("\n--- {path}\n{text}");
         }

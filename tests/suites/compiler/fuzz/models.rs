@@ -1,8 +1,9 @@
-//! `.tuck` files in each of their forms, and ONNX models.
+//! `.tuck` files in each of their forms, and imported models.
 
 use std::fs;
 use std::sync::LazyLock;
 
+use fastrand::Rng;
 use tuck_config::Overrides;
 use tuck_driver::Request;
 use tuck_ir::syntax::Form;
@@ -114,4 +115,36 @@ fn onnx_models() {
         let pipeline = if bytes.len() < 4096 { "default" } else { "reference" };
         exercise(fuzzer, Request::new("model.onnx", pipeline))
     });
+}
+
+/// `TUCK_FUZZ_TFLITE=DIR` adds the models under a folder to the samples.
+#[test]
+fn tflite_models() {
+    let mut paths = files("tests/models/tflite", ".tflite");
+    if let Ok(folder) = std::env::var("TUCK_FUZZ_TFLITE") {
+        paths.extend(files(&folder, ".tflite"));
+    }
+    let samples = paths.iter().map(|path| Sample::new(path, fs::read(path).unwrap()));
+    fuzz(10, samples.collect(), |fuzzer, bytes| {
+        let damaged = match fuzzer.rng.u8(..4) {
+            0 => damage_bytes(&mut fuzzer.rng, bytes.clone()),
+            _ => damage_number(&mut fuzzer.rng, bytes.clone()),
+        };
+        fuzzer.set_file("model.tflite", damaged);
+        let pipeline = if bytes.len() < 4096 { "default" } else { "reference" };
+        exercise(fuzzer, Request::new("model.tflite", pipeline))
+    });
+}
+
+/// Changes one small number of a flatbuffer. Extents, indices and options are such numbers, so the
+/// file mostly stays well formed, and the damage reaches the converters.
+fn damage_number(rng: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
+    let words = bytes.as_chunks_mut::<4>().0.iter_mut();
+    let small: Vec<_> =
+        words.filter(|word| (-2..200).contains(&i32::from_le_bytes(**word))).collect();
+    let word = rng.choice(small).unwrap();
+    let old = i32::from_le_bytes(*word);
+    let new = [old - 1, old + 1, 0, -1, rng.i32(0..162), i32::MAX, i32::MIN];
+    *word = rng.choice(new).unwrap().to_le_bytes();
+    bytes
 }

@@ -9,6 +9,7 @@ use tuck_ops::Checked;
 use super::encoding::{Encoding, Quantized, UNBOUNDED};
 use super::factor::{Attributes, FactorExt, FixedFactor};
 use crate::conversion::OpConversion;
+use crate::convert::bounded::bounded_axis;
 use crate::errors::malformed;
 
 /// The headroom of a sum of bytes, in bits.
@@ -167,6 +168,9 @@ pub(super) fn mean(c: &mut OpConversion) -> Checked<Value> {
 fn reduce(c: &mut OpConversion, adapt: fn(FixedFactor, usize) -> FixedFactor) -> Checked<Value> {
     let x = c.quantized_input(0)?;
     let axes = reduced_axes(c, &x)?;
+    if let Some(&axis) = axes.iter().find(|&&axis| x.ty.bounded(axis).is_some()) {
+        return Err(bounded_axis(axis));
+    }
     let count = axes.iter().map(|&axis| x.ty.shape[axis]).product();
     let result = c.output_encoding()?;
     let factor = adapt(FixedFactor::of(x.encoding.scale / result.scale)?, count);
