@@ -94,7 +94,8 @@ class Whisper:
     def transcribe(self, samples: NDArray[np.float32]) -> str:
         """The text of up to 30 seconds of speech."""
         (heard,) = self.encoder.run(None, {"input_features": log_mel(samples)})
-        cache = self.listener.run(None, {"encoder_hidden_states": heard})
+        first = {"encoder_hidden_states": heard, "input_ids": np.array([PROMPT[:1]])}
+        cache = self.listener.run(None, first)
         feed = {f"past_key_values.{name}": it for name, it in zip(AUDIO_CACHE, cache, strict=True)}
 
         self.decoder.reset()

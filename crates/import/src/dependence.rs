@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use tuck_ir::{Cause, Diagnostic, Dimension, Graph, Node, OpKind, Value, ValueMap, listed};
-use tuck_ops::{fix_option, option_text};
+use tuck_ir::{Cause, Diagnostic, Dimension, Graph, Node, OpKind, Type, Value, ValueMap, listed};
+use tuck_ops::{BOUND, fix_option, option_text};
 
 /// An input of at most this many elements looks like a setting, and not like data. Only such inputs
 /// are worth fixing.
@@ -182,8 +182,24 @@ pub fn needs_static_size(
     bound_refusal(message).help(advice_to_size(dimensions))
 }
 
+/// The refusal of an op on these operands. If two of their dimensions have the same range, the user
+/// most likely meant them to be one, and its help says how.
+pub fn with_advice_to_tie(mut error: Diagnostic, operands: &[Type]) -> Diagnostic {
+    let dimensions: BTreeSet<Dimension> = operands.iter().flat_map(Type::dimensions).collect();
+    let mut pairs = dimensions.iter().flat_map(|a| dimensions.iter().map(move |b| (a, b)));
+    let twins = pairs.find(|(a, b)| a.name < b.name && a.low == b.low && a.high == b.high);
+    if let Some((a, b)) = twins
+        && operands.len() > 1
+        && let Some(help) = &mut error.help
+    {
+        let option = option_text("--dim", &format!("{}={}", b.name, a.name));
+        *help += &format!("; or if `{}` is always `{}`, use `{option}`", b.name, a.name);
+    }
+    error
+}
+
 pub(crate) fn bound_refusal(message: String) -> Diagnostic {
-    Diagnostic { cause: Cause::Unsupported, ..Diagnostic::error("bound", message) }
+    Diagnostic { cause: Cause::Unsupported, ..Diagnostic::error(BOUND, message) }
 }
 
 /// As in "the bounded dimension `n`".

@@ -19,7 +19,6 @@ mod calls;
 mod declared;
 mod dependence;
 mod dims;
-mod formula;
 mod importer;
 mod inputs;
 mod inventory;
@@ -38,7 +37,7 @@ use tuck_ir::Diagnostic;
 use tuck_ops::{Interface, Library, Oracle};
 
 pub use declared::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim, PortInfo, Ports};
-pub use dependence::{Dependence, needs_static_size};
+pub use dependence::{Dependence, needs_static_size, with_advice_to_tie};
 pub use importer::{Importer, ModelFormat};
 pub use inputs::AddedInput;
 pub use inventory::Inventory;

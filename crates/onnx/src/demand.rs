@@ -4,11 +4,12 @@
 //! elimination on the file's own graphs, before any node is converted.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ops::{Interface, Library};
+use tuck_ops::{FixedValue, Interface, Library};
 
 use crate::convert::OperatorRecipe;
 use crate::model::Model;
 use crate::proto::{Graph, Node, OpId, with_nested};
+use crate::walk::{ELSE, THEN};
 
 /// The nodes and the names that are needed in one graph.
 #[derive(Default)]
@@ -20,7 +21,12 @@ pub(crate) struct NeededPart<'m> {
 
 impl<'m> NeededPart<'m> {
     /// These names and nodes of a graph, with all that they read.
-    fn of(graph: &'m Graph, mut names: Vec<&'m str>, mut nodes: Vec<&'m Node>) -> Self {
+    fn of(
+        graph: &'m Graph,
+        interface: &Interface,
+        mut names: Vec<&'m str>,
+        mut nodes: Vec<&'m Node>,
+    ) -> Self {
         let mut producers = FxHashMap::default();
         for node in &graph.nodes {
             producers.extend(node.output_names().map(|name| (name, node)));
@@ -30,7 +36,13 @@ impl<'m> NeededPart<'m> {
         loop {
             if let Some(node) = nodes.pop() {
                 if demand.nodes.insert(std::ptr::from_ref(node)) {
-                    names.extend(node.read_names());
+                    match fixed_branch(node, interface) {
+                        Some(branch) => {
+                            names.push(&node.inputs[0]);
+                            names.extend(branch.captured_names());
+                        }
+                        None => names.extend(node.read_names()),
+                    }
                 }
             } else if let Some(name) = names.pop() {
                 demand.names.insert(name);
@@ -50,8 +62,23 @@ impl<'m> NeededPart<'m> {
     }
 }
 
+/// The branch that a node takes, if it is an `If` on an input that is fixed. What only the other
+/// branch reads is not needed, such as the cache of a merged decoder.
+fn fixed_branch<'m>(node: &'m Node, interface: &Interface) -> Option<&'m Graph> {
+    if node.op_id() != (OpId { domain: "", name: "If" }) {
+        return None;
+    }
+    let condition = match &interface.fixed.get(node.inputs.first()?.as_str())?.value {
+        FixedValue::Every(number) => *number,
+        FixedValue::Tensor(tensor) => tensor.only()?,
+    };
+    let arm = if condition.as_int() != 0 { THEN } else { ELSE };
+    node.attributes.iter().find(|attribute| attribute.name == arm.attribute)?.graph.as_deref()
+}
+
 /// The values to return, from which the [`NeededPart`] of each graph of the model follows.
 pub(crate) struct Wanted<'m> {
+    interface: &'m Interface,
     /// The returned names that the main graph defines.
     outer_names: Vec<&'m str>,
     /// The others. If they exist, they lie in a branch, a loop or a function.
@@ -73,14 +100,15 @@ impl<'m> Wanted<'m> {
         let defined: FxHashSet<&str> = model.graph.defined_names().collect();
         let names = interface.returned.iter().map(|returned| &*returned.name);
         let (outer_names, inner_names) = names.partition(|name| defined.contains(name));
-        Some(Self { outer_names, inner_names, ops_with_effects: ops_with_effects(model, library) })
+        let ops_with_effects = ops_with_effects(model, library);
+        Some(Self { interface, outer_names, inner_names, ops_with_effects })
     }
 
     /// What the main graph must compute.
     pub(crate) fn demand_of_main(&self, graph: &'m Graph) -> NeededPart<'m> {
         let mut roots: Vec<&Node> =
             graph.nodes.iter().filter(|node| self.may_hold_inner_value(node, "")).collect();
-        let demand = NeededPart::of(graph, self.outer_names.clone(), roots.clone());
+        let demand = NeededPart::of(graph, self.interface, self.outer_names.clone(), roots.clone());
         let effects: Vec<&Node> =
             graph.nodes.iter().filter(|node| self.has_effects(node)).collect();
         if !effects.iter().any(|node| demand.has_node(node)) {
@@ -89,7 +117,7 @@ impl<'m> Wanted<'m> {
         // One side effect may see what any other has left behind, in this run or an earlier one.
         // So if one is needed, they all are.
         roots.extend(effects);
-        NeededPart::of(graph, self.outer_names.clone(), roots)
+        NeededPart::of(graph, self.interface, self.outer_names.clone(), roots)
     }
 
     /// What a branch must compute for these of its outputs. `prefix` starts its values' names.
@@ -101,7 +129,13 @@ impl<'m> Wanted<'m> {
     ) -> NeededPart<'m> {
         let is_root =
             |node: &&'m Node| self.has_effects(node) || self.may_hold_inner_value(node, prefix);
-        NeededPart::of(graph, outputs, graph.nodes.iter().filter(is_root).collect())
+        // A name within a branch may hide that of a fixed input.
+        NeededPart::of(
+            graph,
+            &Interface::default(),
+            outputs,
+            graph.nodes.iter().filter(is_root).collect(),
+        )
     }
 
     /// Whether an inner value that is returned may be this node's, or lie within it. Such a value

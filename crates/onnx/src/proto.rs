@@ -287,7 +287,7 @@ impl Graph {
     }
 
     /// The names that the graph reads from the graphs round it.
-    fn captured_names(&self) -> Vec<&str> {
+    pub(crate) fn captured_names(&self) -> Vec<&str> {
         let defined: FxHashSet<&str> = self.defined_names().collect();
         let outputs = self.outputs.iter().map(|output| output.name.as_str());
         // This recurses only as deep as the decoder lets messages nest.

@@ -3,7 +3,7 @@
 //! Each operation gives what the op would compute at every size, or else nothing. So a result is
 //! dropped if it could wrap round in its integer type, or be rounded in its float type.
 
-use tuck_ir::{DType, Extent, Scalar};
+use tuck_ir::{DType, Extent, Scalar, Term};
 use tuck_ops::primitive::{Binary, Unary};
 
 /// An f32 whose numerator is below this is rounded by far less than its distance from the next
@@ -195,9 +195,24 @@ fn on_wholes(op: Binary, a: &Extent, b: &Extent) -> Option<Extent> {
         (Binary::Mul, _) => Some(a * b),
         (Binary::Div, Some(divisor)) => truncated(a, divisor),
         (Binary::Div, None) if b.equals(&Extent::default()) == Some(false) => a.exact_div(b),
-        (Binary::Mod, Some(divisor)) => Some(a - &(&a.floor_div(divisor) * divisor)),
+        (Binary::Mod, Some(divisor)) => Some(a - &(&floored(a, divisor) * divisor)),
         (Binary::Fmod, Some(divisor)) => Some(a - &(&truncated(a, divisor)? * divisor)),
         _ => None,
+    }
+}
+
+/// The quotient by a positive number, rounded down.
+///
+/// Exporters pad to a multiple by `-n % k`. The padded length must come out in a form that plainly
+/// grows with `n`, so the quotient of a falling number is worked out from the rising one.
+fn floored(dividend: &Extent, divisor: i64) -> Extent {
+    let falls = |term: &Term| {
+        !term.factors.is_empty() && term.coefficient < 0 && term.coefficient % divisor != 0
+    };
+    if dividend.terms().iter().any(falls) {
+        -&(&-dividend + (divisor - 1)).floor_div(divisor)
+    } else {
+        dividend.floor_div(divisor)
     }
 }
 
@@ -205,7 +220,7 @@ fn on_wholes(op: Binary, a: &Extent, b: &Extent) -> Option<Extent> {
 fn truncated(dividend: &Extent, divisor: i64) -> Option<Extent> {
     let range = dividend.range();
     if *range.start() >= 0 {
-        Some(dividend.floor_div(divisor))
+        Some(floored(dividend, divisor))
     } else if *range.end() <= 0 {
         Some(-&(-dividend).floor_div(divisor))
     } else {

@@ -30,7 +30,7 @@ mod signal;
 mod sliding;
 mod standard;
 
-use tuck_import::StaticValues;
+use tuck_import::{StaticValues, with_advice_to_tie};
 use tuck_ir::Value;
 use tuck_ops::{Builder, Checked, Library};
 
@@ -70,11 +70,15 @@ impl<'o> OperatorRecipe<'o> {
         output: NodeOutput<'_, 'm>,
     ) -> Checked<Converted> {
         let first_new = builder.graph().nodes.next_key();
+        let inputs = output.inputs.clone();
         let mut cx = NodeConversion::new(builder, statics, self.declaration, output);
         if schema::is_standard(cx.node.op_id()) {
             legacy::upgrade(&mut cx)?;
         }
-        let mut value = (self.convert)(&mut cx)?;
+        let mut value = (self.convert)(&mut cx).map_err(|error| {
+            let types: Vec<_> = inputs.iter().flatten().map(|&input| cx.ty(input)).collect();
+            with_advice_to_tie(error, &types)
+        })?;
         cx.check_all_taken()?;
         // Much that is computed from a bounded shape doesn't depend on its bounded axes.
         if let Some(tensor) = cx.statics.same_at_every_size(cx.builder, value) {

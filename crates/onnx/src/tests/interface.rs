@@ -49,6 +49,20 @@ fn a_fixed_number_fills_the_input_if_its_type_holds_it() {
     copying("f32[]").fix("y", number(1)).is_refused(&["`y` is not an input"]);
 }
 
+#[test]
+fn a_fixed_condition_leaves_out_what_only_the_other_branch_reads() {
+    let merged = |is_cached: bool| {
+        case("input cached: bool[1]; input x: f32[2]; input past: f32[n]; y = If(cached); output y")
+            .holding("If", "then_branch", "z = Concat(past, x, axis=0); output z")
+            .holding("If", "else_branch", "z = Neg(x); output z")
+            .fix("cached", FixedValue::Every(Scalar::Bool(is_cached)))
+            .returning("y")
+    };
+    assert_eq!(merged(false).imported().graph.inputs().count(), 1);
+    merged(true).is_refused(&["--dim n=N"]);
+    assert_eq!(merged(true).dim("n", 3).output_type(), "f32[5]");
+}
+
 fn detector() -> Case {
     case(
         "input x: f32[1, 1, 4]; input limit: i64[n]; w = f32[2] {1, 2}; boxes = Neg(x)

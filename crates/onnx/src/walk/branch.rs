@@ -11,15 +11,15 @@ use crate::scope::OnnxValue;
 
 /// One of the two branches.
 #[derive(Clone, Copy)]
-pub(super) struct Arm {
+pub(crate) struct Arm {
     /// The attribute that holds its graph.
     pub attribute: &'static str,
     /// What tells its values from the other branch's, whether or not that is imported too.
     pub label: &'static str,
 }
 
-pub(super) const THEN: Arm = Arm { attribute: "then_branch", label: "then/" };
-pub(super) const ELSE: Arm = Arm { attribute: "else_branch", label: "else/" };
+pub(crate) const THEN: Arm = Arm { attribute: "then_branch", label: "then/" };
+pub(crate) const ELSE: Arm = Arm { attribute: "else_branch", label: "else/" };
 
 /// A branch that was imported without knowing whether it is taken.
 struct SpeculatedArm {

@@ -24,6 +24,7 @@ use tuck_import::{Imported, Importer};
 use tuck_ir::{Diagnostic, Limit, Name, Origin, Output, Value};
 use tuck_ops::{Checked, Interface};
 
+pub(crate) use self::branch::{ELSE, THEN};
 pub(crate) use self::callees::CALL;
 pub(crate) use self::constructs::Construct;
 use self::functions::LocalFunctions;

@@ -22,7 +22,7 @@ fn a_given_tensor_does_not_pin_a_bounded_axis() {
 
 #[test]
 fn two_names_are_one_dimension_only_if_the_user_says_so() {
-    bounded("n=1..4 m=1..4", PAIR).is_refused(&["Add", "f32[n]", "f32[m]"]);
+    bounded("n=1..4 m=1..4", PAIR).is_refused(&["Add", "f32[n]", "f32[m]", "--dim n=m"]);
     bounded("n=1..4 m=n", PAIR).agrees_at_every_size();
     let unnamed = "input a: f32[?]; input b: f32[?]; y = Add(a, b); output y";
     bounded("a.0=1..4 b.0=a.0", unnamed).agrees_at_every_size();

@@ -82,7 +82,7 @@ fn attention_sees_the_past() {
     agrees(
         "past=0..2 n=1..3",
         "input q: f32[1, 2, n, 2]; input k: f32[1, 1, n, 2]; input old: f32[1, 1, past, 2]
-         y, keys = Attention(q, k, k, _, old, old, is_causal=1); output y; output keys",
+         y, keys, values = Attention(q, k, k, _, old, old, is_causal=1); output y; output keys",
     );
 }
 

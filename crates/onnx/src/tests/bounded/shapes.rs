@@ -144,6 +144,16 @@ fn a_length_is_padded_to_a_multiple() {
 }
 
 #[test]
+fn padding_to_a_multiple_may_take_two_remainders() {
+    agrees(
+        "n=1..7",
+        "input x: f32[n]; n = Shape(x); two = i64[1] {2}; over = Mod(n, two, fmod=1)
+         rest = Sub(two, over); lack = Mod(rest, two, fmod=1)
+         pads = Concat(i64[1] {0}, lack, axis=0); y = Pad(x, pads); output y",
+    );
+}
+
+#[test]
 fn a_branch_that_the_bounds_decide_is_the_only_one() {
     let squeezing = |dims: &str| {
         bounded(

@@ -13,86 +13,19 @@
 //! Exporters give one name to axes of different sizes, and runtimes don't mind. So a name only
 //! sizes the axes that nothing else does, and never requires two axes to be equal.
 
+mod decoder;
+mod formula;
+mod names;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{Cause, Diagnostic, DimSize, Dimension, Extent, Name, Type, did_you_mean, listed};
+use tuck_ir::{Cause, Diagnostic, DimSize, Dimension, Extent, Name, Type, listed};
 use tuck_ops::{Checked, option_text};
 
+use self::formula::Formula;
+pub(crate) use self::names::check_sizes;
+use self::names::{OpenAxis, open_axes, variables_of_given};
 use crate::declared::{DeclaredElement, DeclaredInput, Dim};
-use crate::formula::Formula;
-
-/// An axis of an input that has no fixed extent.
-struct OpenAxis {
-    index: usize,
-    /// The name of its dimension. An axis that has none goes by its `own_name`.
-    name: Name,
-    /// The name of this axis alone, as in `image.0`.
-    own_name: Name,
-}
-
-fn open_axes(input: &DeclaredInput) -> Vec<OpenAxis> {
-    let mut axes = Vec::new();
-    for (index, dim) in input.ty.dims.iter().flatten().enumerate() {
-        let name = match dim {
-            Dim::Fixed(_) => continue,
-            Dim::Named(name) => Some(name.clone()),
-            Dim::Unknown => None,
-        };
-        let own_name: Name = format!("{}.{index}", input.name).into();
-        axes.push(OpenAxis { index, name: name.unwrap_or_else(|| own_name.clone()), own_name });
-    }
-    axes
-}
-
-/// The names that a `--dim` for a formula reads.
-fn variables_of_given(formula: &Name, sizes: &BTreeMap<Name, DimSize>) -> Vec<Name> {
-    let variables = Formula::variables_of(formula);
-    if variables.is_empty() || sizes.contains_key(formula) {
-        vec![formula.clone()]
-    } else {
-        variables
-    }
-}
-
-/// Refuses each of the `sizes` that names no dimension of these inputs, or is an empty range.
-pub(crate) fn check_sizes(
-    inputs: &[&DeclaredInput],
-    sizes: &BTreeMap<Name, DimSize>,
-) -> Vec<Diagnostic> {
-    let mut names = BTreeSet::new();
-    let mut own_names = BTreeSet::new();
-    for axis in inputs.iter().flat_map(|input| open_axes(input)) {
-        names.extend(Formula::variables_of(&axis.name));
-        names.insert(axis.name);
-        own_names.insert(axis.own_name);
-    }
-    // A user may make up a dimension for a formula to read, as in `samples=160*frames`.
-    for (name, size) in sizes {
-        if let DimSize::Formula(formula) = size {
-            let is_sized = |variable: &Name| variable != name && sizes.contains_key(variable);
-            names.extend(variables_of_given(formula, sizes).into_iter().filter(is_sized));
-        }
-    }
-    let mut errors = Vec::new();
-    for (name, size) in sizes {
-        let mut mentioned = vec![name.clone()];
-        match size {
-            DimSize::Formula(formula) => mentioned.extend(variables_of_given(formula, sizes)),
-            DimSize::Bounded { low, high } if low > high => {
-                let message = format!("`{name}` is given the range {size}, which is empty");
-                errors.push(
-                    Diagnostic::error("dimension", message).help("give the least size first"),
-                );
-            }
-            _ => {}
-        }
-        for name in mentioned.iter().filter(|&it| !names.contains(it) && !own_names.contains(it)) {
-            let message = format!("no input of the model has a dimension called `{name}`");
-            errors.push(Diagnostic::error("unknown-dim", message).help(did_you_mean(name, &names)));
-        }
-    }
-    errors
-}
 
 /// The extents of the named dimensions of a model's inputs.
 pub(crate) struct Dimensions<'a> {
@@ -251,29 +184,12 @@ impl<'a> Dimensions<'a> {
     fn computed_extent(&self, name: &Name) -> Option<Extent> {
         let formula = Formula::of(name)?;
         if let Some(past) = formula.incremented()
-            && let Some(new_tokens) = self.new_tokens_beside(name, past)
+            && let Some(tokens) = decoder::new_tokens(self.inputs, name, past)
+            && let Some(new_tokens) = self.option_extent(tokens).filter(Extent::is_bounded)
         {
             return Some(&self.bound_extent(past)? + &new_tokens);
         }
         formula.evaluate(&|name| self.bound_extent(name))
-    }
-
-    /// The bounded number of new tokens, if the dimension `past + 1` is the length of their mask.
-    ///
-    /// A decoder is often traced on one token, and its mask then named for just that case. It is
-    /// known by its inputs: a cache of four axes that has `past`, and two matrices of integers.
-    fn new_tokens_beside(&self, mask_length: &Name, past: &Name) -> Option<Extent> {
-        let has_past = |input: &&DeclaredInput| match input.ty.dims.as_deref() {
-            Some(dims @ [_, _, _, _]) => dims.contains(&Dim::Named(past.clone())),
-            _ => false,
-        };
-        let lengths: BTreeSet<&Name> = self.inputs.iter().filter_map(|it| row_length(it)).collect();
-        let is_decoder = lengths.contains(mask_length) && self.inputs.iter().any(has_past);
-        let others: Vec<&Name> = lengths.into_iter().filter(|it| *it != mask_length).collect();
-        match others[..] {
-            [tokens] if is_decoder => self.option_extent(tokens).filter(Extent::is_bounded),
-            _ => None,
-        }
     }
 
     /// The extent that `--dim` gives a name, or else the one that all the given tensors agree on.
@@ -351,14 +267,6 @@ impl<'a> Dimensions<'a> {
             error = error.at_value(&self.owners[name], format!("has `{name}`"));
         }
         Some(error)
-    }
-}
-
-/// The name of an input's last axis, if it is a matrix of integers or bools.
-fn row_length(input: &DeclaredInput) -> Option<&Name> {
-    match input.ty.dims.as_deref()? {
-        [_, Dim::Named(length)] if !input.ty.dtype()?.is_float() => Some(length),
-        _ => None,
     }
 }
 
