@@ -36,7 +36,7 @@ def read_speech(path: str) -> NDArray[np.float32]:
         if (file.getframerate(), file.getsampwidth(), file.getnchannels()) != (RATE, 2, 1):
             sys.exit(f"convert it first: sox {path} -r {RATE} -b 16 -c 1 speech.wav")
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
-    return samples / np.float32(2**15)
+    return (samples / 2**15).astype(np.float32)
 
 
 def mel_filters() -> NDArray[np.float64]:

@@ -25,7 +25,7 @@ use tuck_ops::{Checked, option_text};
 use self::formula::Formula;
 pub(crate) use self::names::check_sizes;
 use self::names::{OpenAxis, open_axes, variables_of_given};
-use crate::declared::{DeclaredElement, DeclaredInput, Dim};
+use crate::declared::{DeclaredElement, DeclaredInput};
 
 /// The extents of the named dimensions of a model's inputs.
 pub(crate) struct Dimensions<'a> {

@@ -9,6 +9,7 @@
 //! sums and products of dimensions, and for the usual quotients, but not for all.
 
 mod arithmetic;
+mod periodic;
 mod text;
 
 use std::collections::BTreeSet;
@@ -179,6 +180,9 @@ impl Extent {
         let is_linear = |term: &Term| matches!(term.factors[..], [] | [Factor::Dimension(_)]);
         if self.is_monotone() || self.terms.iter().all(is_linear) {
             return None;
+        }
+        if let Some(range) = self.range_by_period() {
+            return Some(range);
         }
         let dimensions = Vec::from_iter(self.dimensions());
         let values = Sizes::every(&dimensions, MAX_TRIED_SIZES)?.map(|sizes| self.at(&sizes));
