@@ -2,6 +2,7 @@ doc: An Arm Cortex-M3, with kernels for int8 layers. The other Cortex-M targets 
 alignment: 4
 narrow_integers: true
 stack: 512B
+step_code: 1200B
 # The unit is one instruction.
 costs: { step: 40, byte: 1, cache: 0, lanes: 1, least_run: 0 }
 

@@ -1,123 +1,75 @@
 /* A conv, as a product of matrices that is done four pixels at a time.
 
    The bytes under a window are its **terms**. Those of four pixels are gathered into a **panel** in the scratch, in
-   the form that the core multiplies fastest. Each filter then passes over the panel once, so a weight is read from
-   flash once for four products. A **step** of the panel holds four terms of each pixel. */
+   the form that the core multiplies fastest. Each filter then goes over the panel once, so a weight is read from
+   flash once for four products. A **step** of the panel holds four terms of each pixel.
+
+   A large window takes one **pass** for each of its rows, so that the panel is small. The sums then wait in the scratch
+   from one pass to the next. */
 #include "fixed_point.h"
-#include "window.h"
+#include "gather.h"
 
-enum { CORTEX_PANEL_PIXELS = 4, CORTEX_STEP_WORDS = 8 };
-
-#if CORTEX_HAS_DSP
-#include "panel_dsp.h"
-#else
-#include "panel_plain.h"
-#endif
-
-/* The most terms of a window that are gathered one by one with no loop. */
-enum { CORTEX_UNROLLED_TERMS = 80 };
-
-/* Puts `count` terms from the term `first` on. That is a multiple of `count`. */
-CORTEX_INLINE void cortex_put_run(cortex_word *lane, unsigned first, const int8_t *terms, int count)
-{
-    if (count % 4 != 0) {
-        for (int term = 0; term < count; term++) cortex_put_term(lane, first + term, terms[term]);
-        return;
-    }
-    cortex_word *steps = lane + first * (CORTEX_STEP_WORDS / 4);
-    CORTEX_SETTLE(steps);
-    CORTEX_SETTLE(terms);
-    CORTEX_UNROLL(12)
-    for (int step = 0; step < count / 4; step++) cortex_put_step(steps + step * CORTEX_STEP_WORDS, terms + 4 * step);
-}
-
-/* The same, for terms that lie in the padding. */
-CORTEX_INLINE void cortex_fill_run(cortex_word *lane, unsigned first, int32_t value, int count)
-{
-    if (count % 4 != 0) {
-        for (int term = 0; term < count; term++) cortex_put_term(lane, first + term, value);
-        return;
-    }
-    cortex_word *steps = lane + first * (CORTEX_STEP_WORDS / 4);
-    CORTEX_UNROLL(2)
-    for (int step = 0; step < count / 4; step++) cortex_fill_step(steps + step * CORTEX_STEP_WORDS, value);
-}
-
-/* A first layer has too few channels to fill a step. Unrolled, each of its terms is a load and a store. */
-CORTEX_INLINE void cortex_gather_unrolled(cortex_word *lane, const int8_t *corner, cortex_window window, int depth)
-{
-    CORTEX_SETTLE(lane);
-    CORTEX_SETTLE(corner);
-    int terms = window.down.taps * window.across.taps * depth;
-    CORTEX_UNROLL(80)
-    for (int term = 0; term < terms; term++) {
-        /* These divisions are of constants. */
-        int row = term / depth / window.across.taps * window.down.dilation;
-        int column = term / depth % window.across.taps * window.across.dilation;
-        cortex_put_term(lane, term, corner[cortex_pixel_offset(window, row, column) + term % depth]);
-    }
-}
-
-/* Gathers `depth` channels, from `channel` on, of each pixel under the window. */
-CORTEX_INLINE void cortex_gather(cortex_word *lane, cortex_window window, cortex_position at, int channel, int depth,
-                                 int32_t x_zero)
-{
-    const int8_t *image = at.image + channel;
-    int row_terms = window.across.taps * depth;
-    int is_row_a_run = depth == window.channels && window.across.dilation == 1;
-    int fills_steps = (is_row_a_run ? row_terms : depth) % 4 == 0;
-    int is_small = window.down.taps * row_terms <= CORTEX_UNROLLED_TERMS;
-    if (!fills_steps && is_small && cortex_is_window_inside(window, at)) {
-        cortex_gather_unrolled(lane, image + cortex_pixel_offset(window, at.top, at.left), window, depth);
-        return;
-    }
-
-    if (fills_steps && is_row_a_run && cortex_are_taps_inside(window.across, at.left)) {
-        for (int down = 0; down < window.down.taps; down++) {
-            int row = at.top + down * window.down.dilation;
-            if (cortex_is_tap_inside(window.down, row))
-                cortex_put_run(lane, down * row_terms, image + cortex_pixel_offset(window, row, at.left), row_terms);
-            else
-                cortex_fill_run(lane, down * row_terms, x_zero, row_terms);
-        }
-        return;
-    }
-
-    unsigned first = 0;
-    for (int down = 0; down < window.down.taps; down++) {
-        int row = at.top + down * window.down.dilation;
-        for (int across = 0; across < window.across.taps; across++, first += depth) {
-            int column = at.left + across * window.across.dilation;
-            if (cortex_is_tap_inside(window.down, row) && cortex_is_tap_inside(window.across, column))
-                cortex_put_run(lane, first, image + cortex_pixel_offset(window, row, column), depth);
-            else
-                cortex_fill_run(lane, first, x_zero, depth);
-        }
-    }
-}
-
-/* The filters of one group of a layer. */
+/* The filters of one group of a layer, in one pass. */
 typedef struct {
     const int8_t *w;
     const int32_t *channels;
-    int count, steps;
+    int count;
+    int steps;   /* In each pass. */
+    int pass, passes;
+    cortex_word *waiting_sums;
 } cortex_filters;
 
-/* Passes each filter over the panel. The results of its pixels go `pitch` bytes apart, from `out` on. */
-CORTEX_INLINE void cortex_apply_filters(const cortex_word *panel, int pixels, cortex_filters filters, int8_t *out,
-                                        int pitch, int is_backward, cortex_output output)
+/* Where the results of a panel go. */
+typedef struct {
+    int8_t *lowest;
+    int pitch;   /* From one pixel to the next. */
+    int is_backward;
+} cortex_results;
+
+/* Adds the products of one filter with the first `pixels` pixels to their sums, and moves `w` past those weights. */
+CORTEX_INLINE void cortex_multiply_panel(const cortex_word *panel, int pixels, int steps, const int8_t **w, int32_t *sums)
 {
-    const int8_t *w = filters.w;
+    /* Only a layer's last panel is not full, so its loop is kept short. Windows of 3 x 3 give multiples of 9 steps. */
+    int round = CORTEX_ADD_ROUND;
+    if (pixels < CORTEX_PANEL_PIXELS) round = round / 4 + (round < 4);
+    else if (steps % round != 0 && round >= 8 && steps % (round / 8 * 9) == 0) round = round / 8 * 9;
+
+    cortex_running running = cortex_start_sums(sums, pixels, steps);
+    CORTEX_REPEAT(steps, round, cortex_add_step(&running, pixels, &panel, w));
+    cortex_finish_sums(running, pixels, sums);
+}
+
+CORTEX_INLINE void cortex_apply_filters(const cortex_word *panel, int pixels, cortex_filters filters,
+                                        cortex_results results, cortex_output output)
+{
+    const int8_t *w = filters.w + filters.pass * 4 * filters.steps;
     const int32_t *channel = filters.channels;
+    cortex_word *waiting = filters.waiting_sums;
+    int8_t *out = results.lowest;
     const int8_t *end = out + filters.count;
     do {
         int32_t sums[CORTEX_PANEL_PIXELS];
-        cortex_multiply_panel(panel, pixels, filters.steps, &w, channel[CORTEX_BIAS], sums);
-        int32_t multiplier = channel[CORTEX_MULTIPLIER], shift = channel[CORTEX_SHIFT];
         CORTEX_UNROLL(4)
-        for (int pixel = 0; pixel < pixels; pixel++) {
-            int place = is_backward ? pixels - 1 - pixel : pixel;
-            out[place * pitch] = (int8_t)cortex_requantize(sums[pixel], multiplier, shift, output);
+        for (int pixel = 0; pixel < CORTEX_PANEL_PIXELS; pixel++)
+            sums[pixel] = filters.pass == 0 ? channel[CORTEX_BIAS] : (int32_t)waiting[pixel];
+
+        cortex_multiply_panel(panel, pixels, filters.steps, &w, sums);
+
+        if (filters.pass < filters.passes - 1) {
+            CORTEX_UNROLL(4)
+            for (int pixel = 0; pixel < CORTEX_PANEL_PIXELS; pixel++) waiting[pixel] = (uint32_t)sums[pixel];
+        } else {
+            int32_t multiplier = channel[CORTEX_MULTIPLIER], shift = channel[CORTEX_SHIFT];
+            CORTEX_UNROLL(4)
+            for (int pixel = 0; pixel < pixels; pixel++) {
+                int place = results.is_backward ? pixels - 1 - pixel : pixel;
+                out[place * results.pitch] = (int8_t)cortex_requantize(sums[pixel], multiplier, shift, output);
+            }
+        }
+
+        if (filters.passes > 1) {
+            w += (filters.passes - 1) * 4 * filters.steps;
+            waiting += CORTEX_PANEL_PIXELS;
         }
         channel += CORTEX_CHANNEL_WORDS;
         out++;
@@ -129,54 +81,60 @@ CORTEX_INLINE void cortex_apply_filters(const cortex_word *panel, int pixels, co
 CORTEX_INLINE cortex_window cortex_flattened(cortex_window window)
 {
     int pixels = cortex_count_positions(window);
-    int is_pointwise = window.down.taps * window.across.taps == 1 && !cortex_is_padded(window.down)
-        && !cortex_is_padded(window.across) && pixels == window.images * window.down.extent * window.across.extent;
-    cortex_window row = {1, {1, 1, 1, 1, 1, 0}, {pixels, pixels, 1, 1, 1, 0}, window.channels, window.is_backward};
-    return is_pointwise ? row : window;
+    cortex_window row = {1, {1, 1, 1, 1, 1, 0, 0}, {pixels, pixels, 1, 1, 1, 0, 0}, window.channels, window.is_backward};
+    return row;
 }
 
-CORTEX_INLINE void cortex_conv(const int8_t *x, const int8_t *w, const int32_t *channels, int8_t *out, void *scratch,
-                               const int32_t *x_shape, const int32_t *out_shape, const int32_t *taps,
-                               const int32_t *strides, const int32_t *dilations, const int32_t *pads, int groups,
-                               int32_t x_zero, int32_t zero, int32_t low, int32_t high, int is_encoded, int is_backward)
+/* Zeros in the rest of the last step cancel the filters' padding. */
+CORTEX_INLINE void cortex_clear_last_terms(cortex_word *panel, int terms)
 {
-    cortex_window window = cortex_window_of(x_shape, out_shape, taps, strides, dilations, pads, is_backward);
-    window = cortex_flattened(window);
+    if (terms % 4 == 0) return;
+    for (int pixel = 0; pixel < CORTEX_PANEL_PIXELS; pixel++)
+        for (int term = terms; term % 4 != 0; term++) cortex_put_term(cortex_panel_lane(panel, pixel), term, 0);
+}
+
+/* `last_pixels` is how many pixels are left over from the full panels. */
+CORTEX_INLINE void cortex_conv(const int8_t *x, const int8_t *w, const int32_t *channels, int8_t *out, void *scratch,
+                               const int32_t *geometry, int all_filters, int groups, int passes, int is_pointwise,
+                               int last_pixels, int32_t x_zero, int32_t zero, int32_t low, int32_t high, int is_encoded,
+                               int is_backward, int rows, int out_rows, int pad_above)
+{
+    cortex_window window = cortex_window_of_rows(geometry, rows, out_rows, pad_above, is_backward);
+    if (is_pointwise) window = cortex_flattened(window);
+    cortex_window of_pass = window;
+    of_pass.down.taps /= passes;
+
     cortex_output output = {zero, low, high, is_encoded};
     int depth = window.channels / groups;
-    int terms = taps[0] * taps[1] * depth;
+    int terms = of_pass.down.taps * window.across.taps * depth;
     int steps = (terms + 3) / 4;
-    int pitch = out_shape[3];
-    int all_pixels = cortex_count_positions(window);
-    int last_pixels = all_pixels % CORTEX_PANEL_PIXELS;
-
-    /* Zeros in the rest of the last step cancel the filters' padding. */
+    int count = all_filters / groups;
     cortex_word *panel = (cortex_word *)scratch;
-    if (terms % 4 != 0)
-        for (int pixel = 0; pixel < CORTEX_PANEL_PIXELS; pixel++)
-            for (int term = terms; term < 4 * steps; term++) cortex_put_term(cortex_panel_lane(panel, pixel), term, 0);
+    cortex_clear_last_terms(panel, terms);
 
     cortex_position next = cortex_first_position(window, x);
+    int all_pixels = cortex_count_positions(window);
     for (int done = 0; done < all_pixels; done += CORTEX_PANEL_PIXELS) {
         int is_full = last_pixels == 0 || done < all_pixels - last_pixels;
         int pixels = is_full ? CORTEX_PANEL_PIXELS : last_pixels;
-        int8_t *results = out + (ptrdiff_t)(is_backward ? all_pixels - done - pixels : done) * pitch;
+        int8_t *lowest = out + (ptrdiff_t)(is_backward ? all_pixels - done - pixels : done) * all_filters;
         cortex_position first = next;
 
-        for (int group = 0; group < groups; group++) {
+        for (int group = 0; group < groups; group++)
+        for (int pass = 0; pass < passes; pass++) {
             next = first;
             for (int pixel = 0; pixel < pixels; pixel++) {
-                cortex_gather(cortex_panel_lane(panel, pixel), window, next, group * depth, depth, x_zero);
+                cortex_position at = {next.image, next.top + pass * window.down.dilation, next.left};
+                cortex_gather(cortex_panel_lane(panel, pixel), of_pass, at, group * depth, depth, x_zero);
                 cortex_advance(window, x, &next);
             }
 
-            int count = pitch / groups;
             int filter = group * count;
-            cortex_filters filters = {w + filter * 4 * steps, channels + filter * CORTEX_CHANNEL_WORDS, count, steps};
-            if (is_full)
-                cortex_apply_filters(panel, CORTEX_PANEL_PIXELS, filters, results + filter, pitch, is_backward, output);
-            else
-                cortex_apply_filters(panel, last_pixels, filters, results + filter, pitch, is_backward, output);
+            cortex_filters filters = {w + filter * passes * 4 * steps, channels + filter * CORTEX_CHANNEL_WORDS,
+                                      count, steps, pass, passes, panel + steps * CORTEX_STEP_WORDS};
+            cortex_results results = {lowest + filter, all_filters, is_backward};
+            if (is_full) cortex_apply_filters(panel, CORTEX_PANEL_PIXELS, filters, results, output);
+            else cortex_apply_filters(panel, last_pixels, filters, results, output);
         }
     }
 }

@@ -39,6 +39,12 @@
     low: *low
     high: *high
     encoded: *encoded
+    by_rows:
+      type: bool
+      default: >-
+        rank(w) == 2 and len(taps) == 2 and taps[0] > 1 and shape(w)[1] % (4 * taps[0]) == 0 and shape(w)[1] >= 128 * taps[0]
+        and 2 * shape(w)[0] / max(group, 1) + shape(w)[1] / taps[0] < 0.75 * shape(w)[1]
+      doc: Whether it takes one row of the window at a time, which needs less scratch and a little more time.
   require:
     - *images
     - that: dtype(w) == i8 and rank(w) == 2 and size(w) > 0 and dtype(channels) == i32 and shape(channels) == [shape(w)[0], 3]
@@ -46,6 +52,7 @@
     - &bytes
       that: -128 <= min(x_zero, zero, low) and low <= high and max(x_zero, zero, high) <= 127
       otherwise: the zero points and the bounds must be bytes
+    - { that: "not by_rows or shape(w)[1] % (4 * taps[0]) == 0", otherwise: a row of the window must have a multiple of 4 terms }
   body: |
     filters = transpose(reshape(w, shape=shape(w)[:1] + taps + [-1]), perm=[0, 3, 1, 2])
     cortex_conv_layer(x, filters, channels, strides=strides, dilations=dilations, pads=pads, group=group,
@@ -53,7 +60,7 @@
   kernel:
     formats:
       w: { pad_to: [1, 4], align: 4 }
-    scratch: 32 * int((shape(w)[1] + 3) / 4)
+    scratch: if by_rows then 8 * shape(w)[1] / taps[0] + 16 * shape(w)[0] / group else 32 * int((shape(w)[1] + 3) / 4)
     # Each four pixels, and then the rest, take one pass over the filters.
     cost: >-
       40 + (size(out) / shape(out)[3]) * (group * (20 + 1.5 * shape(w)[1]) + 0.625 * size(w) + 6 * shape(w)[0])
@@ -64,8 +71,12 @@
     c:
       file: ./conv.c
       function: cortex_conv
-      arguments: [x, w, channels, out, scratch, shape(x), shape(out), taps, strides, dilations, pads, group,
-                  x_zero, zero, low, high, encoded, is_backward]
+      arguments:
+        [x, w, channels, out, scratch,
+         &geometry "[shape(x)[0], shape(x)[2], shape(x)[3], shape(out)[2], pads[1]] + taps + strides + dilations",
+         "shape(w)[0]", group, "if by_rows then taps[0] else 1", "taps + strides + pads == [1, 1, 1, 1, 0, 0, 0, 0]",
+         "size(out) / shape(out)[3] % 4", x_zero, zero, low, high, encoded, is_backward]
+      variables: &rows ["shape(x)[1]", "shape(out)[1]", "pads[0]"]
 
 - op: cortex_depthwise_filters
   doc: Filters of `[channels, 1, rows, columns]` in the order that `cortex_depthwise` reads them, as i16.
@@ -116,5 +127,5 @@
     c:
       file: ./depthwise.c
       function: cortex_depthwise
-      arguments: [x, w, channels, out, scratch, shape(x), shape(out), taps, strides, dilations, pads,
-                  x_zero, zero, low, high, encoded, is_backward]
+      arguments: [x, w, channels, out, scratch, *geometry, x_zero, zero, low, high, encoded, is_backward]
+      variables: *rows

@@ -44,6 +44,17 @@
 #define CORTEX_UNROLL(times)
 #endif
 
+/* Runs a statement `count` times, in a loop that has `round` copies of it, which is at most 18. Both are constants. */
+#define CORTEX_REPEAT(count, round, statement) \
+    do { \
+        for (int rounds_left = (count) / (round); rounds_left > 0; rounds_left--) { \
+            CORTEX_UNROLL(18) \
+            for (int copy = 0; copy < (round); copy++) statement; \
+        } \
+        CORTEX_UNROLL(18) \
+        for (int copy = 0; copy < (count) % (round); copy++) statement; \
+    } while (0)
+
 /* A word of scratch. Other steps give the same bytes other types. */
 typedef uint32_t CORTEX_MAY_ALIAS cortex_word;
 

@@ -13,6 +13,15 @@ enum { CORTEX_UNROLLED_TAPS = 26 };
 
 typedef const int8_t *CORTEX_MAY_ALIAS cortex_tap_address;
 
+CORTEX_INLINE void cortex_add_tap(int32_t *sums, int count, const int8_t *tap, const int16_t *w)
+{
+    CORTEX_UNROLL(4)
+    for (int channel = 0; channel < count; channel++) {
+        sums[channel] = cortex_wrapping_add(sums[channel], tap[channel] * w[2 * channel]);
+        CORTEX_SETTLE(sums[channel]);
+    }
+}
+
 /* Adds two taps of `count` channels, or just the first if `is_pair` is 0. It moves `w` past their weights. */
 CORTEX_INLINE void cortex_add_taps(int32_t *sums, int count, const int8_t *first, const int8_t *second, int is_pair,
                                    const int16_t **w)
@@ -54,12 +63,8 @@ CORTEX_INLINE void cortex_add_taps(int32_t *sums, int count, const int8_t *first
         return;
     }
 #endif
-    CORTEX_UNROLL(4)
-    for (int channel = 0; channel < count; channel++) {
-        sums[channel] = cortex_wrapping_add(sums[channel], first[channel] * (*w)[2 * channel]);
-        if (is_pair) sums[channel] = cortex_wrapping_add(sums[channel], second[channel] * (*w)[2 * channel + 1]);
-        CORTEX_SETTLE(sums[channel]);
-    }
+    cortex_add_tap(sums, count, first, *w);
+    if (is_pair) cortex_add_tap(sums, count, second, *w + 1);
     *w += 8;
 }
 
@@ -73,7 +78,11 @@ typedef struct {
 
 CORTEX_INLINE const int8_t *cortex_tap(cortex_window window, cortex_taps taps, int tap)
 {
-    if (taps.is_listed) return taps.list[tap] + taps.channel;
+    if (taps.is_listed) {
+        const int8_t *address = taps.list[tap] + taps.channel;
+        if (!CORTEX_HAS_DSP) CORTEX_SETTLE(address);
+        return address;
+    }
     /* These divisions are of constants. */
     int row = tap / window.across.taps * window.down.dilation;
     int column = tap % window.across.taps * window.across.dilation;
@@ -86,8 +95,10 @@ CORTEX_INLINE void cortex_depthwise_channels(cortex_window window, cortex_taps t
 {
     int32_t sums[4] = {0, 0, 0, 0};
     CORTEX_UNROLL(4)
-    for (int channel = 0; channel < count; channel++)
+    for (int channel = 0; channel < count; channel++) {
         sums[channel] = channels[channel * CORTEX_CHANNEL_WORDS + CORTEX_BIAS];
+        CORTEX_SETTLE(sums[channel]);
+    }
 
     int all_taps = window.down.taps * window.across.taps;
     CORTEX_UNROLL(13)
@@ -106,6 +117,7 @@ CORTEX_INLINE void cortex_depthwise_pixel(cortex_window window, cortex_taps taps
                                           const int32_t *channels, int8_t *out, cortex_output output)
 {
     const int8_t *end = out + window.channels / 4 * 4;
+    if (taps.is_listed) CORTEX_SETTLE(taps.list);
     if (window.channels >= 4) do {
         cortex_depthwise_channels(window, taps, 4, &w, channels, out, output);
         channels += 4 * CORTEX_CHANNEL_WORDS;
@@ -137,14 +149,12 @@ CORTEX_INLINE void cortex_list_taps(cortex_tap_address *list, cortex_window wind
 }
 
 CORTEX_INLINE void cortex_depthwise(const int8_t *x, const int16_t *w, const int32_t *channels, int8_t *out,
-                                    void *scratch, const int32_t *x_shape, const int32_t *out_shape,
-                                    const int32_t *taps, const int32_t *strides, const int32_t *dilations,
-                                    const int32_t *pads, int32_t x_zero, int32_t zero, int32_t low, int32_t high,
-                                    int is_encoded, int is_backward)
+                                    void *scratch, const int32_t *geometry, int32_t x_zero, int32_t zero, int32_t low,
+                                    int32_t high, int is_encoded, int is_backward, int rows, int out_rows, int pad_above)
 {
-    cortex_window window = cortex_window_of(x_shape, out_shape, taps, strides, dilations, pads, is_backward);
+    cortex_window window = cortex_window_of_rows(geometry, rows, out_rows, pad_above, is_backward);
     cortex_output output = {zero, low, high, is_encoded};
-    int all_taps = taps[0] * taps[1];
+    int all_taps = window.down.taps * window.across.taps;
 
     cortex_tap_address *list = (cortex_tap_address *)scratch;
     int8_t *padding = NULL;

@@ -3,6 +3,9 @@
    A step holds two words for each pixel: its terms 0 and 2 as halves, and then its terms 1 and 3. `sxtb16` spreads a
    word of weights in the same way, and `smlad` adds two products at once. That is 13 instructions for 16 products. */
 
+/* How many steps a loop puts, and adds, in each round. */
+enum { CORTEX_PUT_ROUND = 16, CORTEX_ADD_ROUND = 16 };
+
 typedef int16_t CORTEX_MAY_ALIAS cortex_half;
 
 /* The first of a pixel's words. */
@@ -32,6 +35,28 @@ CORTEX_INLINE void cortex_fill_step(cortex_word *step, int32_t value)
     step[0] = step[1] = (uint16_t)value * 0x10001u;
 }
 
+/* The running sums of the pixels. */
+typedef struct {
+    int32_t a, b, c, d;
+} cortex_running;
+
+CORTEX_INLINE cortex_running cortex_start_sums(const int32_t *sums, int pixels, int steps)
+{
+    cortex_running running = {sums[0], sums[1], sums[2], sums[3]};
+    (void)pixels;
+    (void)steps;
+    return running;
+}
+
+CORTEX_INLINE void cortex_finish_sums(cortex_running running, int pixels, int32_t *sums)
+{
+    sums[0] = running.a;
+    sums[1] = running.b;
+    sums[2] = running.c;
+    sums[3] = running.d;
+    (void)pixels;
+}
+
 #define CORTEX_SPREAD_WEIGHTS \
     "ldr %[even], [%[w]], #4\n\t" \
     "sxtb16 %[odd], %[even], ror #8\n\t" \
@@ -39,46 +64,31 @@ CORTEX_INLINE void cortex_fill_step(cortex_word *step, int32_t value)
 #define CORTEX_ADD_FOUR(sum, first, second) \
     "smlad %[" #sum "], %[even], " #first ", %[" #sum "]\n\t" \
     "smlad %[" #sum "], %[odd], " #second ", %[" #sum "]\n\t"
-#define CORTEX_STEP_OPERANDS [w] "+r"(*w), [panel] "+r"(panel), [even] "=&r"(even), [odd] "=&r"(odd), [a] "+r"(a)
+#define CORTEX_STEP_OPERANDS [w] "+r"(*w), [panel] "+r"(*panel), [even] "=&r"(even), [odd] "=&r"(odd), [a] "+r"(sums->a)
 
-/* The products of one filter with the first `pixels` pixels, each added to `bias`. It moves `w` past the filter. */
-CORTEX_INLINE void cortex_multiply_panel(const cortex_word *panel, int pixels, int steps, const int8_t **w,
-                                         int32_t bias, int32_t *sums)
+/* Adds one step of the first `pixels` pixels, and moves both pointers past it. */
+CORTEX_INLINE void cortex_add_step(cortex_running *sums, int pixels, const cortex_word **panel, const int8_t **w)
 {
-    int32_t a = bias, b = bias, c = bias, d = bias;
     uint32_t even, odd;
-    if (pixels == 4) {
-        CORTEX_UNROLL(16)
-        for (int step = 0; step < steps; step++)
-            __asm__ volatile(CORTEX_SPREAD_WEIGHTS
-                             "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(a, r0, r1) CORTEX_ADD_FOUR(b, r2, r3)
-                             "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(c, r0, r1) CORTEX_ADD_FOUR(d, r2, r3)
-                             : CORTEX_STEP_OPERANDS, [b] "+r"(b), [c] "+r"(c), [d] "+r"(d)
-                             : : "r0", "r1", "r2", "r3", "cc", "memory");
-    } else if (pixels == 3) {
-        CORTEX_UNROLL(4)
-        for (int step = 0; step < steps; step++)
-            __asm__ volatile(CORTEX_SPREAD_WEIGHTS
-                             "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(a, r0, r1) CORTEX_ADD_FOUR(b, r2, r3)
-                             "ldrd r0, r1, [%[panel]], #16\n\t" CORTEX_ADD_FOUR(c, r0, r1)
-                             : CORTEX_STEP_OPERANDS, [b] "+r"(b), [c] "+r"(c)
-                             : : "r0", "r1", "r2", "r3", "cc", "memory");
-    } else if (pixels == 2) {
-        CORTEX_UNROLL(4)
-        for (int step = 0; step < steps; step++)
-            __asm__ volatile(CORTEX_SPREAD_WEIGHTS
-                             "ldrd r0, r1, [%[panel]], #8\n\t" CORTEX_ADD_FOUR(a, r0, r1)
-                             "ldrd r0, r1, [%[panel]], #24\n\t" CORTEX_ADD_FOUR(b, r0, r1)
-                             : CORTEX_STEP_OPERANDS, [b] "+r"(b) : : "r0", "r1", "cc", "memory");
-    } else {
-        CORTEX_UNROLL(8)
-        for (int step = 0; step < steps; step++)
-            __asm__ volatile(CORTEX_SPREAD_WEIGHTS
-                             "ldrd r0, r1, [%[panel]], #32\n\t" CORTEX_ADD_FOUR(a, r0, r1)
-                             : CORTEX_STEP_OPERANDS : : "r0", "r1", "cc", "memory");
-    }
-    sums[0] = a;
-    sums[1] = b;
-    sums[2] = c;
-    sums[3] = d;
+    if (pixels == 4)
+        __asm__ volatile(CORTEX_SPREAD_WEIGHTS
+                         "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(a, r0, r1) CORTEX_ADD_FOUR(b, r2, r3)
+                         "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(c, r0, r1) CORTEX_ADD_FOUR(d, r2, r3)
+                         : CORTEX_STEP_OPERANDS, [b] "+r"(sums->b), [c] "+r"(sums->c), [d] "+r"(sums->d)
+                         : : "r0", "r1", "r2", "r3", "cc", "memory");
+    else if (pixels == 3)
+        __asm__ volatile(CORTEX_SPREAD_WEIGHTS
+                         "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(a, r0, r1) CORTEX_ADD_FOUR(b, r2, r3)
+                         "ldrd r0, r1, [%[panel]], #16\n\t" CORTEX_ADD_FOUR(c, r0, r1)
+                         : CORTEX_STEP_OPERANDS, [b] "+r"(sums->b), [c] "+r"(sums->c)
+                         : : "r0", "r1", "r2", "r3", "cc", "memory");
+    else if (pixels == 2)
+        __asm__ volatile(CORTEX_SPREAD_WEIGHTS
+                         "ldrd r0, r1, [%[panel]], #8\n\t" CORTEX_ADD_FOUR(a, r0, r1)
+                         "ldrd r0, r1, [%[panel]], #24\n\t" CORTEX_ADD_FOUR(b, r0, r1)
+                         : CORTEX_STEP_OPERANDS, [b] "+r"(sums->b) : : "r0", "r1", "cc", "memory");
+    else
+        __asm__ volatile(CORTEX_SPREAD_WEIGHTS
+                         "ldrd r0, r1, [%[panel]], #32\n\t" CORTEX_ADD_FOUR(a, r0, r1)
+                         : CORTEX_STEP_OPERANDS : : "r0", "r1", "cc", "memory");
 }

@@ -6,6 +6,9 @@
 
    Each half of a step holds two terms of pixels 0 and 1, and then the same two of pixels 2 and 3. */
 
+/* How many steps a loop puts, and adds, in each round. */
+enum { CORTEX_PUT_ROUND = 4, CORTEX_ADD_ROUND = CORTEX_HAS_THUMB2 ? 8 : 2 };
+
 enum { CORTEX_HALF_OFFSET = 32512 };
 
 /* The first of a pixel's words. */
@@ -21,26 +24,68 @@ CORTEX_INLINE void cortex_put_term(cortex_word *lane, unsigned term, int32_t val
     *word = (*word << 16) + (uint32_t)value;
 }
 
+CORTEX_INLINE void cortex_put_two_terms(cortex_word *words, int32_t first, int32_t second)
+{
+#if CORTEX_HAS_THUMB2
+    uint32_t old_first, old_second;
+    __asm__("ldrd %[old_first], %[old_second], %[words]\n\t"
+            "add %[first], %[first], %[old_first], lsl #16\n\t"
+            "add %[second], %[second], %[old_second], lsl #16\n\t"
+            "strd %[first], %[second], %[words]"
+            : [first] "+&r"(first), [second] "+&r"(second), [old_first] "=&r"(old_first), [old_second] "=&r"(old_second),
+              [words] "+m"(*(cortex_word(*)[2])words));
+#else
+    cortex_put_term(words, 0, first);
+    cortex_put_term(words, 1, second);
+#endif
+}
+
 CORTEX_INLINE void cortex_put_step(cortex_word *step, const int8_t *terms)
 {
-    CORTEX_UNROLL(2)
-    for (int half = 0; half < 2; half++) {
-        int32_t first = terms[2 * half], second = terms[2 * half + 1];
-        cortex_put_term(step, 2 * half, first);
-        cortex_put_term(step, 2 * half + 1, second);
-    }
+    cortex_put_two_terms(step, terms[0], terms[1]);
+    cortex_put_two_terms(step + CORTEX_STEP_WORDS / 2, terms[2], terms[3]);
 }
 
 CORTEX_INLINE void cortex_fill_step(cortex_word *step, int32_t value)
 {
-    CORTEX_UNROLL(4)
-    for (int term = 0; term < 4; term++) cortex_put_term(step, term, value);
+    cortex_put_two_terms(step, value, value);
+    cortex_put_two_terms(step + CORTEX_STEP_WORDS / 2, value, value);
 }
 
 /* The running sums of two pixels. */
 typedef struct {
     uint32_t words, uppers;
 } cortex_pair_sums;
+
+typedef struct {
+    cortex_pair_sums front, back;
+} cortex_running;
+
+/* The offsets of all the steps are taken off first. */
+CORTEX_INLINE cortex_pair_sums cortex_start_pair(int32_t first, int32_t second, int steps)
+{
+    uint32_t offsets = 2u * (uint32_t)steps * CORTEX_HALF_OFFSET;
+    uint32_t upper = (uint32_t)first - offsets;
+    cortex_pair_sums pair = {(upper << 16) + ((uint32_t)second - offsets), upper};
+    return pair;
+}
+
+/* A pixel with no partner is still in the lower half. */
+CORTEX_INLINE cortex_running cortex_start_sums(const int32_t *sums, int pixels, int steps)
+{
+    cortex_running running;
+    running.front = cortex_start_pair(sums[0], pixels == 1 ? sums[0] : sums[1], steps);
+    running.back = cortex_start_pair(sums[2], pixels == 3 ? sums[2] : sums[3], steps);
+    return running;
+}
+
+CORTEX_INLINE void cortex_finish_sums(cortex_running running, int pixels, int32_t *sums)
+{
+    sums[1] = (int32_t)(running.front.words - (running.front.uppers << 16));
+    sums[0] = pixels == 1 ? sums[1] : (int32_t)running.front.uppers;
+    sums[3] = (int32_t)(running.back.words - (running.back.uppers << 16));
+    sums[2] = pixels == 3 ? sums[3] : (int32_t)running.back.uppers;
+}
 
 CORTEX_INLINE void cortex_add_two_terms(cortex_pair_sums *sums, const cortex_word *terms, const int8_t *w)
 {
@@ -49,61 +94,50 @@ CORTEX_INLINE void cortex_add_two_terms(cortex_pair_sums *sums, const cortex_wor
     sums->uppers += both >> 16;
 }
 
-/* Adds half a step of all four pixels, and moves both pointers past it. */
-CORTEX_INLINE void cortex_add_half_step(cortex_pair_sums *front, cortex_pair_sums *back, const cortex_word **panel,
-                                        const int8_t **w)
+#define CORTEX_ADD_PAIR(pair, both) \
+    "add %[" #pair "_words], %[" #pair "_words], " #both "\n\t" \
+    "add %[" #pair "_uppers], %[" #pair "_uppers], " #both ", lsr #16\n\t"
+#define CORTEX_STEP_OPERANDS \
+    [panel] "+r"(*panel), [w] "+r"(*w), [weight] "=&r"(weight), [front_words] "+r"(sums->front.words), \
+    [front_uppers] "+r"(sums->front.uppers)
+
+CORTEX_INLINE void cortex_add_half_step(cortex_running *sums, int pixels, const cortex_word **panel, const int8_t **w)
 {
 #if CORTEX_HAS_THUMB2
     int32_t weight;
-    __asm__ volatile("ldm %[panel]!, {r0-r3}\n\t"
-                     "ldrsb %[weight], [%[w]], #1\n\t"
-                     "mla r0, r0, %[weight], %[offset]\n\t"
-                     "mla r2, r2, %[weight], %[offset]\n\t"
-                     "ldrsb %[weight], [%[w]], #1\n\t"
-                     "mla r0, r1, %[weight], r0\n\t"
-                     "mla r2, r3, %[weight], r2\n\t"
-                     "add %[front_words], %[front_words], r0\n\t"
-                     "add %[front_uppers], %[front_uppers], r0, lsr #16\n\t"
-                     "add %[back_words], %[back_words], r2\n\t"
-                     "add %[back_uppers], %[back_uppers], r2, lsr #16"
-                     : [panel] "+r"(*panel), [w] "+r"(*w), [weight] "=&r"(weight), [front_words] "+r"(front->words),
-                       [front_uppers] "+r"(front->uppers), [back_words] "+r"(back->words),
-                       [back_uppers] "+r"(back->uppers)
-                     : [offset] "r"(CORTEX_HALF_OFFSET * 0x10001u)
-                     : "r0", "r1", "r2", "r3", "memory");
+    if (pixels > 2)
+        __asm__ volatile("ldm %[panel]!, {r0-r3}\n\t"
+                         "ldrsb %[weight], [%[w]], #1\n\t"
+                         "mla r0, r0, %[weight], %[offset]\n\t"
+                         "mla r2, r2, %[weight], %[offset]\n\t"
+                         "ldrsb %[weight], [%[w]], #1\n\t"
+                         "mla r0, r1, %[weight], r0\n\t"
+                         "mla r2, r3, %[weight], r2\n\t"
+                         CORTEX_ADD_PAIR(front, r0) CORTEX_ADD_PAIR(back, r2)
+                         : CORTEX_STEP_OPERANDS, [back_words] "+r"(sums->back.words), [back_uppers] "+r"(sums->back.uppers)
+                         : [offset] "r"(CORTEX_HALF_OFFSET * 0x10001u)
+                         : "r0", "r1", "r2", "r3", "memory");
+    else
+        __asm__ volatile("ldrd r0, r1, [%[panel]], #16\n\t"
+                         "ldrsb %[weight], [%[w]], #1\n\t"
+                         "mla r0, r0, %[weight], %[offset]\n\t"
+                         "ldrsb %[weight], [%[w]], #1\n\t"
+                         "mla r0, r1, %[weight], r0\n\t"
+                         CORTEX_ADD_PAIR(front, r0)
+                         : CORTEX_STEP_OPERANDS
+                         : [offset] "r"(CORTEX_HALF_OFFSET * 0x10001u)
+                         : "r0", "r1", "memory");
 #else
-    cortex_add_two_terms(front, *panel, *w);
-    cortex_add_two_terms(back, *panel + 2, *w);
+    cortex_add_two_terms(&sums->front, *panel, *w);
+    if (pixels > 2) cortex_add_two_terms(&sums->back, *panel + 2, *w);
     *panel += CORTEX_STEP_WORDS / 2;
     *w += 2;
 #endif
 }
 
-/* The products of one filter with the first `pixels` pixels, each added to `bias`. It moves `w` past the filter. */
-CORTEX_INLINE void cortex_multiply_panel(const cortex_word *panel, int pixels, int steps, const int8_t **w,
-                                         int32_t bias, int32_t *sums)
+/* Adds one step of the first `pixels` pixels, and moves both pointers past it. */
+CORTEX_INLINE void cortex_add_step(cortex_running *sums, int pixels, const cortex_word **panel, const int8_t **w)
 {
-    uint32_t start = (uint32_t)bias - 2u * (uint32_t)steps * CORTEX_HALF_OFFSET;
-    cortex_pair_sums front = {start * 0x10001u, start}, back = front;
-    if (pixels == 4) {
-        CORTEX_UNROLL(16)
-        for (int half = 0; half < 2 * steps; half++) cortex_add_half_step(&front, &back, &panel, w);
-    } else {
-        CORTEX_UNROLL(4)
-        for (int half = 0; half < 2 * steps; half++) {
-            if (pixels == 3) {
-                cortex_add_half_step(&front, &back, &panel, w);
-                continue;
-            }
-            cortex_add_two_terms(&front, panel, *w);
-            panel += CORTEX_STEP_WORDS / 2;
-            *w += 2;
-        }
-    }
-
-    /* A pixel with no partner is still in the lower half. */
-    sums[1] = (int32_t)(front.words - (front.uppers << 16));
-    sums[0] = pixels == 1 ? sums[1] : (int32_t)front.uppers;
-    sums[3] = (int32_t)(back.words - (back.uppers << 16));
-    sums[2] = pixels == 3 ? sums[3] : (int32_t)back.uppers;
+    cortex_add_half_step(sums, pixels, panel, w);
+    cortex_add_half_step(sums, pixels, panel, w);
 }

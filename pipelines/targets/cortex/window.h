@@ -10,6 +10,7 @@ typedef struct {
     int positions;  /* The extent of the result. */
     int taps, stride, dilation;
     int pad;        /* Before the operand. */
+    int is_padded;  /* Whether some tap of some position lies in the padding. */
 } cortex_axis;
 
 typedef struct {
@@ -26,15 +27,38 @@ typedef struct {
     int top, left;  /* Of its first tap, which may lie in the padding. */
 } cortex_position;
 
+CORTEX_INLINE cortex_axis cortex_axis_of(int extent, int positions, int taps, int stride, int dilation, int pad)
+{
+    int last_tap = (positions - 1) * stride - pad + (taps - 1) * dilation;
+    cortex_axis axis = {extent, positions, taps, stride, dilation, pad, pad > 0 || last_tap >= extent};
+    return axis;
+}
+
 CORTEX_INLINE cortex_window cortex_window_of(const int32_t *x_shape, const int32_t *out_shape, const int32_t *taps,
                                              const int32_t *strides, const int32_t *dilations, const int32_t *pads,
                                              int is_backward)
 {
     cortex_window window = {
         x_shape[0],
-        {x_shape[1], out_shape[1], taps[0], strides[0], dilations[0], pads[0]},
-        {x_shape[2], out_shape[2], taps[1], strides[1], dilations[1], pads[1]},
+        cortex_axis_of(x_shape[1], out_shape[1], taps[0], strides[0], dilations[0], pads[0]),
+        cortex_axis_of(x_shape[2], out_shape[2], taps[1], strides[1], dilations[1], pads[1]),
         x_shape[3],
+        is_backward,
+    };
+    return window;
+}
+
+/* The same, from the constants that all the pieces of a layer share, and the three sizes in which they differ. */
+CORTEX_INLINE cortex_window cortex_window_of_rows(const int32_t *geometry, int rows, int out_rows, int pad_above,
+                                                  int is_backward)
+{
+    enum { IMAGES, COLUMNS, CHANNELS, OUT_COLUMNS, PAD_LEFT, TAPS, STRIDES = TAPS + 2, DILATIONS = STRIDES + 2 };
+    const int32_t *taps = geometry + TAPS, *strides = geometry + STRIDES, *dilations = geometry + DILATIONS;
+    cortex_window window = {
+        geometry[IMAGES],
+        cortex_axis_of(rows, out_rows, taps[0], strides[0], dilations[0], pad_above),
+        cortex_axis_of(geometry[COLUMNS], geometry[OUT_COLUMNS], taps[1], strides[1], dilations[1], geometry[PAD_LEFT]),
+        geometry[CHANNELS],
         is_backward,
     };
     return window;
@@ -56,10 +80,9 @@ CORTEX_INLINE int cortex_span(cortex_axis axis)
     return (axis.taps - 1) * axis.dilation;
 }
 
-/* Whether any tap of any position lies in the padding. */
 CORTEX_INLINE int cortex_is_padded(cortex_axis axis)
 {
-    return axis.pad > 0 || cortex_last_start(axis) + cortex_span(axis) >= axis.extent;
+    return axis.is_padded;
 }
 
 CORTEX_INLINE int cortex_is_tap_inside(cortex_axis axis, int index)
