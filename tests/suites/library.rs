@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use tuck::{Compiler, DType, Error, Graph, Json, Node, Program, Runner, Tensor};
+use tuck::{Compiler, DType, Dim, Error, Graph, Json, Node, Program, Runner, Tensor};
 
 const LAYER: &str = "graph main(x: f32[1, 2], w: weight f32[2, 2]) {
   h = matmul(x, w)
@@ -151,6 +151,66 @@ fn lending_checks_names_types_and_replicas() {
     let program = Compiler::new().replicas(2).compile_text(NEGATION).unwrap();
     let mut runner = program.runner().build().unwrap();
     assert_refused(runner.input_mut::<f32>("x"), &["each of 2 replicas has its own arena"]);
+}
+
+#[test]
+fn bounded_inputs_and_outputs_are_lent_at_their_sizes() {
+    let mut runner =
+        runner_of("dim n: 1..4\ngraph main(x: f32[2, n]) {\n y = neg(x)\n return y\n}");
+    let bounded = Dim::Bounded { name: "n".into(), range: 1..=4 };
+    assert_eq!(runner.inputs()[0].shape, Some(vec![Dim::Fixed(2), bounded]));
+    assert_eq!(runner.input_mut::<f32>("x").unwrap().len(), 8);
+
+    // What was lent at other sizes no longer counts as written.
+    runner.set_sizes(&[("n", 2)]).unwrap();
+    assert_refused(runner.run_in_place(), &["`x` was not given"]);
+    for x in [[1.0f32, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0]] {
+        runner.input_mut::<f32>("x").unwrap().copy_from_slice(&x);
+        runner.run_in_place().unwrap();
+        assert_eq!(runner.output::<f32>("y").unwrap(), x.map(|it| -it));
+    }
+    assert_eq!(runner.output_shape("y").unwrap(), [2, 2]);
+    assert_refused(runner.set_sizes(&[("n", 5)]), &["`n` can't be 5"]);
+    assert_refused(runner.set_sizes(&[("m", 1)]), &["no bounded dimension called `m`"]);
+}
+
+#[test]
+fn a_cache_sets_its_own_dimension() {
+    let mut runner = runner_of(
+        "dim past: 0..2
+         graph main(x: f32[2, 1], old: state f32[2, past]) {
+           all = concat(old, x, axis=1)
+           return all, all as next into old
+         }",
+    );
+    for x in [[1.0f32, 2.0], [3.0, 4.0]] {
+        runner.input_mut::<f32>("x").unwrap().copy_from_slice(&x);
+        runner.run_in_place().unwrap();
+    }
+    assert_eq!(runner.output::<f32>("all").unwrap(), [1.0, 3.0, 2.0, 4.0]);
+    assert_eq!(runner.sizes()["past"], 2);
+    assert_refused(runner.set_sizes(&[("past", 1)]), &["the state `old` is 2 long"]);
+    assert_refused(runner.run(&[("x", &floats(&[2, 1], &[0.0; 2]))]), &["`old` is full"]);
+    runner.reset();
+    assert_eq!(runner.sizes()["past"], 0);
+}
+
+#[test]
+fn a_bounded_state_that_does_not_grow_keeps_its_size_until_a_reset() {
+    let mut runner = runner_of(
+        "dim n: 1..4
+         graph main(x: f32[n], sum: state f32[n]) {
+           y = add(sum, x)
+           return y, y as next into sum
+         }",
+    );
+    let pair = floats(&[2], &[1.0, 2.0]);
+    let triple = floats(&[3], &[1.0; 3]);
+    runner.run(&[("x", &pair)]).unwrap();
+    assert_refused(runner.run(&[("x", &triple)]), &["the state `sum` makes `n` 2"]);
+    assert_eq!(runner.run(&[("x", &pair)]).unwrap()["y"].to_vec::<f32>(), [2.0, 4.0]);
+    runner.reset();
+    assert_eq!(runner.run(&[("x", &triple)]).unwrap()["y"].to_vec::<f32>(), [1.0; 3]);
 }
 
 #[test]

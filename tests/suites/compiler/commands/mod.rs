@@ -29,6 +29,7 @@ mod results;
 mod rules;
 mod saved_plans;
 mod selection;
+mod sizes;
 mod state;
 mod training;
 mod versions;
