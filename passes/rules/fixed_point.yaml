@@ -15,7 +15,6 @@ engine: rewrite
 .w_is_i8: &w_is_i8 >-
   dtype(w) == i8 and dtype(ws) == f32 and dtype(wz) == i8 and rank(ws) <= 1 and rank(wz) <= 1
   and is_constant(wz) and min(values(wz)) == max(values(wz))
-.is_u8: &is_u8 dtype(s) == f32 and dtype(z) == u8 and rank(z) <= 1 and is_constant(z)
 # A step of a layer's sums is smaller than one of its result, as any calibration makes it.
 .sums_are_finer: &sums_are_finer >-
   is_constant(ws) and all([1e-9 < k * value(xs) / value(s) and k * value(xs) / value(s) < 1 for k in values(ws)])
@@ -28,17 +27,17 @@ rules:
   - name: quantize-to-signed
     doc: Both the integers and their zero point are 128 less.
     match: quantize_linear(x, s, z, axis=a)
-    when: [*is_u8, dtype(x) == f32]
-    to: |
-      zeros = [zero - 128 for zero in values(z)]
-      flip_sign(quantize_linear(x, s, tensor(if rank(z) == 0 then zeros[0] else zeros, i8), axis=a))
+    when:
+      - dtype(x) == f32 and dtype(s) == f32 and dtype(z) == u8 and rank(s) == 0 and rank(z) == 0
+      - is_constant(s) and is_constant(z) and value(s) > 1e-12 and value(s) < 1e12
+    to: flip_sign(quantize_linear(x, s, tensor(value(z) - 128, i8)))
     rounding: true
     always: true
 
   - name: dequantize-from-signed
     doc: The same, for a dequantization.
     match: dequantize_linear(x, s, z, axis=a)
-    when: [*is_u8, dtype(x) == u8]
+    when: dtype(x) == u8 and dtype(s) == f32 and dtype(z) == u8 and rank(z) <= 1 and is_constant(z)
     to: |
       zeros = [zero - 128 for zero in values(z)]
       dequantize_linear(flip_sign(x), s, tensor(if rank(z) == 0 then zeros[0] else zeros, i8), axis=a)
@@ -105,7 +104,9 @@ rules:
       - dtype(w) in [u8, i8] and dtype(wz) == dtype(w) and dtype(ws) == f32 and rank(ws) <= 1 and rank(wz) <= 1
       - dtype(z) in [u8, i8] and dtype(s) == f32 and rank(s) == 0 and rank(z) == 0
       - is_constant(xz) and is_constant(wz) and rank(x) >= 3 and rank(w) == rank(x) and product(shape(w)[1:]) <= 32768
-    assuming: [is_constant(xs) and is_constant(s) and value(xs) > 1e-12 and value(s) > 1e-12, *sums_are_finer]
+    assuming: &moderate_scales
+      - is_constant(xs) and is_constant(ws) and is_constant(s)
+      - all([abs(k * value(xs)) < 16 * abs(value(s)) for k in values(ws)])
     to: |
       offsets = [dequantize_linear(steps, mul(xs, ws), axis=0) for steps in bias]
       y = conv(dequantize_linear(x, xs, xz), dequantize_linear(w, ws, wz, axis=0), offsets...,
@@ -122,7 +123,7 @@ rules:
       - dtype(w) in [u8, i8] and dtype(wz) == dtype(w) and dtype(ws) == f32 and rank(ws) <= 1 and rank(wz) <= 1
       - dtype(z) in [u8, i8] and dtype(s) == f32 and rank(s) == 0 and rank(z) == 0
       - is_constant(xz) and is_constant(wz) and rank(x) >= 1 and rank(w) >= 2 and shape(x)[-1] <= 32768
-    assuming: [is_constant(xs) and is_constant(s) and value(xs) > 1e-12 and value(s) > 1e-12, *sums_are_finer]
+    assuming: *moderate_scales
     to: quantize_linear(matmul(dequantize_linear(x, xs, xz), dequantize_linear(w, ws, wz, axis=-1)), s, z)
     steps: 1
     always: true
