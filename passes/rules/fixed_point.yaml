@@ -104,9 +104,12 @@ rules:
       - dtype(w) in [u8, i8] and dtype(wz) == dtype(w) and dtype(ws) == f32 and rank(ws) <= 1 and rank(wz) <= 1
       - dtype(z) in [u8, i8] and dtype(s) == f32 and rank(s) == 0 and rank(z) == 0
       - is_constant(xz) and is_constant(wz) and rank(x) >= 3 and rank(w) == rank(x) and product(shape(w)[1:]) <= 32768
-    assuming: &moderate_scales
-      - is_constant(xs) and is_constant(ws) and is_constant(s)
-      - all([abs(k * value(xs)) < 16 * abs(value(s)) for k in values(ws)])
+      - &ordinary_scales >-
+        is_constant(xs) and is_constant(s)
+        and 1e-12 < min(abs(value(xs)), abs(value(s))) and max(abs(value(xs)), abs(value(s))) < 1e12
+    assuming:
+      - &sums_are_fine is_constant(ws) and all([abs(k * value(xs)) < 16 * abs(value(s)) for k in values(ws)])
+      - all([is_constant(steps) and all([abs(b) < 1e9 for b in values(steps)]) for steps in bias])
     to: |
       offsets = [dequantize_linear(steps, mul(xs, ws), axis=0) for steps in bias]
       y = conv(dequantize_linear(x, xs, xz), dequantize_linear(w, ws, wz, axis=0), offsets...,
@@ -123,7 +126,8 @@ rules:
       - dtype(w) in [u8, i8] and dtype(wz) == dtype(w) and dtype(ws) == f32 and rank(ws) <= 1 and rank(wz) <= 1
       - dtype(z) in [u8, i8] and dtype(s) == f32 and rank(s) == 0 and rank(z) == 0
       - is_constant(xz) and is_constant(wz) and rank(x) >= 1 and rank(w) >= 2 and shape(x)[-1] <= 32768
-    assuming: *moderate_scales
+      - *ordinary_scales
+    assuming: *sums_are_fine
     to: quantize_linear(matmul(dequantize_linear(x, xs, xz), dequantize_linear(w, ws, wz, axis=-1)), s, z)
     steps: 1
     always: true
