@@ -52,6 +52,23 @@ fn every_built_in_rule_is_tested_and_sound() {
 }
 
 #[test]
+fn integers_may_move_by_as_many_steps_as_a_rule_allows() {
+    let halves = |to: &str, more: &str| {
+        check_rule("shift_right(x, 1)", to, &format!("when: dtype(x) == i8\n    {more}"))
+    };
+    assert_says(halves("div(x, 2)", "rounding: true"), false, &["is unsound"]);
+    assert_says(halves("div(x, 2)", "steps: 1"), true, &["1 rule held"]);
+    assert_says(halves("div(x, 3)", "steps: 1"), false, &["is unsound"]);
+}
+
+#[test]
+fn a_rule_is_tested_only_where_its_assumptions_hold() {
+    let is_positive = "assuming: is_constant(w) and min(values(w)) > 0";
+    assert_says(check_rule("abs(w)", "w", is_positive), true, &["1 rule held"]);
+    assert_says(check_rule("abs(w)", "neg(w)", is_positive), false, &["is unsound"]);
+}
+
+#[test]
 fn a_counterexample_is_small_and_placed() {
     let lines = [
         "`mine` is unsound",

@@ -15,6 +15,7 @@ mod external;
 mod extraction;
 mod feedback;
 mod fit;
+mod fixed_point;
 mod fuzz;
 mod gradients;
 mod in_place;

@@ -281,3 +281,21 @@ fn a_pixel_that_is_not_finite_spoils_only_the_boxes_that_hold_it() {
         }
     }
 }
+
+#[test]
+fn a_long_sum_of_f32_neither_drifts_nor_loses_an_infinity() {
+    let text = graph("x: f32[1000000]", "reduce_sum(x)");
+    let in_c = |terms: &[f64]| results(&text, "default", &[("x", terms)], true)[2].get(0).as_f64();
+    assert!((in_c(&[0.1]) - 1e5).abs() < 0.02);
+    assert_eq!(in_c(&[1.0, f64::INFINITY]), f64::INFINITY);
+}
+
+#[test]
+fn fixed_point_primitives_agree_at_ties_and_at_the_ends_of_i32() {
+    let edges = [0.0, 1.0, -1.0, 6.0, -6.0, 31.0, 32.0, 1073741824.0, 2147483647.0, -2147483648.0];
+    for op in ["high_mul", "rounding_shift_right"] {
+        let text = graph("a: i32[10, 1], b: i32[20]", &format!("{op}(a, b)"));
+        let results = results(&text, "default", &[("a", &edges), ("b", &edges)], true);
+        assert!(results.iter().all(|result| *result == results[0]), "{op}: {results:?}");
+    }
+}

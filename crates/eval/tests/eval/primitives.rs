@@ -33,6 +33,20 @@ fn signs_and_rounding() {
 }
 
 #[test]
+fn fixed_point() {
+    check(
+        "high_mul(i32[4] {3, -3, 5, -2147483648}, i32[] {1073741824}) => i32[4] {2, -1, 3, -1073741824}
+        high_mul(i32[] {-2147483648}, i32[] {-2147483648}) => i32[] {2147483647}
+        rounding_shift_right(i32[4] {6, -6, 5, -5}, 2) => i32[4] {2, -2, 1, -1}
+        rounding_shift_right(i32[] {-2147483648}, i32[3] {-1, 31, 32}) => i32[3] {-2147483648, -1, 0}
+        leading_zeros(i32[4] {0, 1, 65536, -1}) => i32[4] {32, 31, 15, 0}
+        lookup(i8[4] {-128, -1, 0, 9}, table=[7, 300, 2], first=-2, to=i16) => i16[4] {7, 300, 2, 2}
+        average_pool(i8[1, 1, 4] {1, 2, -1, -2}, kernel_shape=[2], strides=[2]) => i8[1, 1, 2] {2, -2}
+        matmul(i16[2] {-32768, -32768}, i32[2] {65536, 1}, wide=true) => i64[] {-2147516416}",
+    );
+}
+
+#[test]
 fn functions_of_floats() {
     check(
         "reciprocal(f32[2] {4, 0}) => f32[2] {0.25, inf}

@@ -87,6 +87,26 @@ fn every_form_agrees_with_onnx_runtime_to_a_step_or_two() {
 }
 
 #[test]
+fn a_cortex_m_runs_every_form_in_fixed_point_unless_rounding_is_off() {
+    for name in STATIC.into_iter().filter(|name| name.starts_with("classifier")) {
+        let folder = case(name);
+        let step = quantization(&report(&folder, INTEGER_PORTS)["outputs"]).scale;
+        folder.succeeds("run a.onnx --target cortex_m4 --inputs in --outputs out");
+        let steps = largest_error(&folder) / step;
+        assert!(steps < 2.5, "`{name}` is {steps} steps off");
+        let graph = folder.succeeds("compile a.onnx --target cortex_m4 --emit ir");
+        assert!(graph.contains("cortex_add("), "{graph}");
+    }
+
+    let folder = case("classifier_pairs_i8");
+    let options = format!("--target cortex_m4 --emit ir {INTEGER_PORTS}");
+    let graph = folder.succeeds(&format!("compile a.onnx {options}"));
+    assert!(graph.contains("cortex_depthwise(") && !graph.contains(" quantize_linear("), "{graph}");
+    let graph = folder.succeeds(&format!("compile a.onnx {options} --set rounding=false"));
+    assert!(!graph.contains("cortex_depthwise("), "{graph}");
+}
+
+#[test]
 fn zero_points_that_only_the_run_knows_need_no_wide_operand() {
     for name in DYNAMIC {
         let folder = case(name);
