@@ -64,7 +64,7 @@ impl Importer<'_, '_> {
 
     fn settle(self, outputs: Vec<Output>) -> Checked<Imported> {
         let oracle = self.builder.oracle();
-        let graph = self.builder.finish(outputs.into_iter().map(|it| (it.name, it.value)));
+        let graph = Graph { outputs, ..self.builder.finish([]) };
         let evaluated_inputs =
             graph.inputs().filter(|&(value, _)| self.statics.is_evaluated(value));
         let fixed = evaluated_inputs.map(|(_, input)| input.name.clone()).collect();

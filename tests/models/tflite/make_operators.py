@@ -14,7 +14,21 @@ def weights(*shape: int) -> Stored:
 def elementwise() -> Model:
     m = Model()
     x = f32(2, 7)
-    for name in ["CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOGISTIC", "NEG", "RELU", "RELU6", "ROUND", "SIN", "TANH"]:
+    for name in [
+        "CEIL",
+        "COS",
+        "ELU",
+        "EXP",
+        "FLOOR",
+        "HARD_SWISH",
+        "LOGISTIC",
+        "NEG",
+        "RELU",
+        "RELU6",
+        "ROUND",
+        "SIN",
+        "TANH",
+    ]:
         m.case(name, [x], x)
     m.case("SQUARE", [x], x)
     m.case("LEAKY_RELU", [x], x, "LeakyRelu", alpha=1.25)

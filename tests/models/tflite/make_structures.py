@@ -128,6 +128,15 @@ def unsupported() -> Model:
     return m
 
 
+def open_length() -> Model:
+    m = Model()
+    signal = m.input(f32(1, 1, 1, 1), "signal")
+    m.graph.tensors[signal].shapeSignature = [1, 1, -1, 1]
+    window = {"padding": 1, "strideH": 1, "strideW": 2, "filterHeight": 1, "filterWidth": 4}
+    m.case("MAX_POOL_2D", [signal], f32(1, 1, 1, 1), "Pool2D", **window)
+    return m
+
+
 def bad_index() -> Model:
     m = Model()
     m.case("ADD", [f32(2), 7], f32(2))
@@ -165,5 +174,5 @@ small = classifier()
 small.record("classifier", runs=2)
 write_with_trailing_buffers(small, "trailing_buffers")
 (FOLDER / "refused").mkdir(exist_ok=True)
-for make in [unsupported, bad_index, short_buffer, endless_loop, recursion]:
+for make in [unsupported, bad_index, short_buffer, endless_loop, recursion, open_length]:
     make().write(f"refused/{make.__name__}")

@@ -145,6 +145,14 @@ fn a_batch_gives_what_its_samples_give_alone() {
 }
 
 #[test]
+fn an_open_length_that_is_too_short_asks_for_a_size() {
+    let folder = folder_with("refused/open_length");
+    folder.refuses("compile m.tflite", &["--dim signal.2=N"]);
+    let graph = folder.succeeds("compile m.tflite --dim signal.2=10 --emit ir");
+    assert!(graph.contains("max_pool_2d_0: f32[1, 1, 4, 1]"), "{graph}");
+}
+
+#[test]
 fn quantized_ports_have_their_scale_and_zero_point() {
     let folder = folder_with("classifier");
     for options in ["--set quantized_io=true", "--return net/relu;net/bias;net/conv"] {

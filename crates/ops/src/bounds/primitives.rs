@@ -57,7 +57,11 @@ fn of_primitive(primitive: &Primitive, op: &Op, operands: &[Type]) -> Inferred<B
     const UNSUPPORTED: &str = "it takes only static shapes";
     let x = operands.first().ok_or(UNSUPPORTED)?;
     let extents = match primitive {
-        Primitive::Unary(_) | Primitive::Binary(_) | Primitive::Where(_) | Primitive::Cast(_) => {
+        Primitive::Unary(_)
+        | Primitive::Binary(_)
+        | Primitive::Where(_)
+        | Primitive::Cast(_)
+        | Primitive::Lookup(_) => {
             operands.iter().try_fold(Vec::new(), |all, ty| broadcast(&all, &ty.extents()))?
         }
         Primitive::Identity(_)

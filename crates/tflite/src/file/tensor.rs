@@ -12,6 +12,7 @@ use crate::errors::{malformed, unsupported};
 
 /// The code of the element type that packs two signed numbers into a byte, the low one first.
 const INT4: i8 = 17;
+const RESOURCE: i8 = 13;
 
 pub(crate) struct TensorInfo {
     /// Its name in tuck's graph, which no other tensor of the model has.
@@ -112,7 +113,7 @@ impl TensorInfo {
             16 => return Ok(DType::U16),
             5 => "strings".into(),
             8 | 11 => "complex numbers".into(),
-            13 => "resources".into(),
+            RESOURCE => "resources".into(),
             14 => "variants, such as tensor lists".into(),
             18 => "bfloat16".into(),
             code => format!("the element type {code}"),
@@ -125,6 +126,11 @@ impl TensorInfo {
         let ty = Type::new(self.dtype()?, self.shape.clone());
         ty.check_size()?;
         Ok(ty)
+    }
+
+    /// Whether it is the handle of a resource variable, and so has no elements.
+    pub(crate) fn is_resource(&self) -> bool {
+        self.type_code == RESOURCE
     }
 
     /// Whether the file holds its elements. A tensor with no elements needs no bytes.

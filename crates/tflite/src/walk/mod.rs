@@ -62,6 +62,9 @@ struct Walker<'o, 'm> {
     /// Whether some input has another shape than the model was converted with. The shapes in the
     /// file then say nothing.
     is_resized: bool,
+    /// The open axes, other than the batch, that nothing has given an extent. Each is named as
+    /// `--dim` takes it.
+    unsized_axes: Vec<String>,
     /// It counts an operator once for each run of its subgraph.
     operators_walked: usize,
 }
@@ -74,8 +77,11 @@ pub(crate) fn import<'m>(
     interface: &Interface,
 ) -> Result<Imported, Vec<Diagnostic>> {
     for tensor in model.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors) {
-        // Tensors keep their names, so no generated name may take one first.
-        importer.builder.names().reserve(&tensor.name);
+        // Tensors keep their names, so no generated name may take one first. A handle is no value,
+        // and mostly has the name that its variable's state will want.
+        if !tensor.is_resource() {
+            importer.builder.names().reserve(&tensor.name);
+        }
         let is_learnt = tensor.has_scale() || tensor.dtype().is_ok_and(|dtype| dtype.is_float());
         if tensor.is_stored() && is_learnt {
             importer.inventory.weights.insert(tensor.name.clone());
@@ -89,6 +95,7 @@ pub(crate) fn import<'m>(
         variables: Variables::of(model),
         unsupported: UnsupportedOps::default(),
         is_resized: false,
+        unsized_axes: Vec::new(),
         operators_walked: 0,
     };
     let mut quantized = QuantizedPorts::new();
@@ -167,6 +174,7 @@ impl<'m> Walker<'_, 'm> {
             Err(error) => {
                 let name = result_name(operator, frame.subgraph);
                 let place = format!("the {} `{name}`", operator.code.name);
+                let error = ports::blame_unsized_axes(error, &self.unsized_axes);
                 self.importer.report(within(error, &place, &name));
                 Vec::new()
             }

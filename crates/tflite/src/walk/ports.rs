@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashSet;
 use tuck_import::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim};
-use tuck_ir::{Name, Output, QuantizedPorts};
-use tuck_ops::{Checked, FixedValue, Interface, unknown_value};
+use tuck_ir::{Cause, Diagnostic, Name, Output, QuantizedPorts};
+use tuck_ops::{Checked, FixedValue, Interface, option_text, unknown_value};
 
 use super::{Demand, Frame, Slot, Walker};
 use crate::errors::{malformed, unsupported};
@@ -35,13 +35,14 @@ pub(crate) fn declared_inputs(main: &Subgraph, demand: &Demand) -> Vec<DeclaredI
     main.inputs.iter().map(declare).collect()
 }
 
-/// Gives each open axis that the caller says nothing of the extent that it has in the file.
+/// Gives each open axis that the caller says nothing of the extent that it has in the file. It
+/// returns the names of those that are not the batch.
 fn close_unbound_axes(
     inputs: &mut [DeclaredInput],
     main: &Subgraph,
     bindings: &Bindings,
     interface: &Interface,
-) {
+) -> Vec<String> {
     let tensors = || main.inputs.iter().map(|&index| &main.tensors[index]);
     let has_tensor = |input: &TensorInfo| {
         let fixed = interface.fixed.get(&input.name).map(|fixed| &fixed.value);
@@ -49,17 +50,33 @@ fn close_unbound_axes(
     };
     let is_batch_bound = bindings.dims.contains_key(BATCH)
         || tensors().any(|tensor| tensor.open_axes.contains(&0) && has_tensor(tensor));
+    let mut closed = Vec::new();
     for (input, tensor) in inputs.iter_mut().zip(tensors()) {
         let Some(dims) = &mut input.ty.dims else { continue };
         for &axis in &tensor.open_axes {
+            let own_name = format!("{}.{axis}", tensor.name);
             let is_bound = has_tensor(tensor)
                 || (axis == 0 && is_batch_bound)
-                || bindings.dims.contains_key(format!("{}.{axis}", tensor.name).as_str());
+                || bindings.dims.contains_key(own_name.as_str());
             if !is_bound {
                 dims[axis] = Dim::Fixed(tensor.shape[axis]);
+                closed.extend((axis > 0).then_some(own_name));
             }
         }
     }
+    closed
+}
+
+/// An open length is 1 in the file, which is too short for most models. So an operator's fault
+/// is most likely for want of a size.
+pub(super) fn blame_unsized_axes(error: Diagnostic, axes: &[String]) -> Diagnostic {
+    if axes.is_empty() || error.cause != Cause::Other {
+        return error;
+    }
+    let option = |axis: &String| option_text("--dim", &format!("{axis}=N"));
+    let options: Vec<String> = axes.iter().map(option).collect();
+    let help = format!("give the open axes their sizes, with `{}`", options.join(" "));
+    error.because(Cause::UnsizedDimension).help(help)
 }
 
 /// Notes the scale and the zero point of a port, if it has one of each.
@@ -87,7 +104,7 @@ impl<'m> Walker<'_, 'm> {
             }
         }
         let mut declared = declared_inputs(main, demand);
-        close_unbound_axes(&mut declared, main, bindings, interface);
+        self.unsized_axes = close_unbound_axes(&mut declared, main, bindings, interface);
         let is_value = |name: &str| main.tensor_named(name).is_some();
         for added in self.importer.add_inputs(&declared, is_value)? {
             let index = main.inputs[added.position];
