@@ -14,6 +14,7 @@ use crate::code::{CCode, affine};
 use crate::function::{CCall, FunctionId, Functions};
 use crate::memory::ByteAddress;
 use crate::names::comment;
+use crate::stack::StackRoom;
 
 /// How many later calls of the same function are tried as the start of a second round.
 const MAX_CANDIDATES: usize = 64;
@@ -27,9 +28,10 @@ const MIN_SAVING: usize = 2;
 type CallLine<'a> = Vec<&'a CCall>;
 
 /// The body of a function that makes these calls.
-pub(crate) fn roll(calls: &[CCall], functions: &Functions) -> String {
+pub(crate) fn roll(calls: &[CCall], functions: &Functions, stack_room: StackRoom) -> String {
     let lines: Vec<CallLine<'_>> = calls.iter().map(|call| vec![call]).collect();
-    let mut roller = Roller { functions, open_loops: Vec::new(), tables: IndexSet::new() };
+    let mut roller =
+        Roller { functions, stack_room, open_loops: Vec::new(), tables: IndexSet::new() };
     let mut body = CCode::default();
     roller.write_lines(&mut body, &lines);
 
@@ -43,6 +45,7 @@ pub(crate) fn roll(calls: &[CCall], functions: &Functions) -> String {
 
 struct Roller<'a> {
     functions: &'a Functions,
+    stack_room: StackRoom,
     /// Outermost first.
     open_loops: Vec<OpenLoop>,
     /// The addresses that follow no pattern. Lines with the same ones share a table.
@@ -99,6 +102,9 @@ impl Roller<'_> {
             let values = line.iter().map(|call| call.variables[position]).collect();
             arguments.push(self.expression_for(values));
         }
+        if self.stack_room == StackRoom::Scalars {
+            self.forget_addresses(code, first);
+        }
 
         let call = format!("{}({})", function.name, arguments.join(", "));
         let others = if line.len() > 1 { ", ..." } else { "" };
@@ -107,6 +113,20 @@ impl Roller<'_> {
             code.line(format_args!("TRY({call}); {subject}"));
         } else {
             code.line(format_args!("{call}; {subject}"));
+        }
+    }
+
+    /// Hides from the C compiler what a call's addresses are made of. It would otherwise keep each
+    /// one that it may need again, and the frame would grow with the number of calls.
+    fn forget_addresses(&self, code: &mut CCode, call: &CCall) {
+        let reaches = |kind| call.addresses.iter().any(|address| address.kind == kind);
+        let mut variables = Vec::new();
+        variables.extend(reaches(StorageKind::Arena).then_some("arena"));
+        variables.extend(reaches(StorageKind::Weights).then_some("weights"));
+        variables.extend(self.open_loops.iter().map(|open| open.index.as_str()));
+        let statements: Vec<_> = variables.iter().map(|it| format!("FORGET({it});")).collect();
+        if !statements.is_empty() {
+            code.line(statements.join(" "));
         }
     }
 
@@ -255,6 +275,6 @@ mod tests {
         b_2(ARENA(at0[i0])); /* v, ... */
     }
 ";
-        assert_eq!(roll(&calls, &functions), expected);
+        assert_eq!(roll(&calls, &functions, StackRoom::Tiles), expected);
     }
 }

@@ -41,7 +41,7 @@ pub(crate) fn write(
     let mut printer = StepPrinter::new(oracle, program, memory, stack_room);
     printer.hooks.probes = options.probes;
     printer.hooks.reports_steps = options.has_step_hook;
-    let mut stack = GraphStack::default();
+    let mut stack = GraphStack::new(stack_room);
     for step in program.steps() {
         stack.move_to(&program.plan[step.value].within, &mut printer.functions);
         let calls = printer.calls(step.value)?;
@@ -50,7 +50,7 @@ pub(crate) fn write(
     stack.move_to(&[], &mut printer.functions);
 
     let mut functions: Vec<String> = printer.functions.definitions().collect();
-    let main_body = roll(&stack.main_calls, &printer.functions);
+    let main_body = roll(&stack.main_calls, &printer.functions, stack_room);
     functions.push(run_function(&main_body, memory));
     functions.push(crate::state::reset_function(program, memory)?);
 
@@ -117,8 +117,8 @@ fn greatest_index_of_step(meaning: &Meaning) -> u64 {
 
 /// A program is a flat list of steps, each of which knows the calls of graphs that it lies within.
 /// This gathers the steps of each called graph into a C function again.
-#[derive(Default)]
 struct GraphStack<'a> {
+    stack_room: StackRoom,
     main_calls: Vec<CCall>,
     /// The called graphs that have not returned yet, outermost first.
     open: Vec<OpenGraph<'a>>,
@@ -133,6 +133,10 @@ struct OpenGraph<'a> {
 }
 
 impl<'a> GraphStack<'a> {
+    fn new(stack_room: StackRoom) -> Self {
+        Self { stack_room, main_calls: Vec::new(), open: Vec::new(), defined: BTreeMap::new() }
+    }
+
     fn innermost_calls(&mut self) -> &mut Vec<CCall> {
         match self.open.last_mut() {
             Some(graph) => &mut graph.calls,
@@ -159,7 +163,7 @@ impl<'a> GraphStack<'a> {
     fn call_of(&mut self, graph: &OpenGraph<'a>, functions: &mut Functions) -> CCall {
         let name = &graph.frame.function;
         let function = *self.defined.entry(name).or_insert_with(|| {
-            let body = roll(&graph.calls, functions);
+            let body = roll(&graph.calls, functions, self.stack_room);
             functions.define(&format!("graph_{name}"), Vec::new(), &body)
         });
         CCall { function, addresses: Vec::new(), variables: Vec::new(), subject: name.to_string() }

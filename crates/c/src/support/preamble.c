@@ -15,10 +15,12 @@ $TILES
 #define APART static __attribute__((noinline))
 #define ELEMENT __attribute__((may_alias))
 #define FENCE() __asm__ __volatile__("" : : : "memory")
+#define FORGET(variable) __asm__ __volatile__("" : "+r"(variable))
 #else
 #define APART static
 #define ELEMENT
 #define FENCE() ((void)0)
+#define FORGET(variable) ((void)0)
 #endif
 
 #define WEIGHTS $WEIGHTS
