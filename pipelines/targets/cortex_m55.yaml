@@ -9,3 +9,5 @@ ops:
   - ./cortex/helium/pools.yaml
 rules:
   - ./cortex/helium/rules.yaml
+edits:
+  - { before: fit, insert: [./cortex/helium/partial_sums.yaml] }

@@ -20,16 +20,27 @@ typedef struct {
     helium_output output;
 } helium_filters;
 
+/* The weights of 4 filters. */
+CORTEX_INLINE ptrdiff_t helium_tile_bytes(int terms)
+{
+    return (ptrdiff_t)helium_count_vectors(terms) * HELIUM_SUMS * HELIUM_BYTES;
+}
+
+/* The product of a pixel with one of the 4 filters at `w`. */
+CORTEX_INLINE int32_t helium_sum_lane(const int8_t *pixel, const int8_t *w, int lane, int terms)
+{
+    int32_t sum = 0;
+    for (int term = 0; term < terms; term++)
+        sum += pixel[term] * w[(term / HELIUM_BYTES * HELIUM_SUMS + lane) * HELIUM_BYTES + term % HELIUM_BYTES];
+    return sum;
+}
+
 CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters layer, int8_t *out)
 {
-    int tile_bytes = helium_count_vectors(layer.terms) * HELIUM_SUMS * HELIUM_BYTES;
     for (int filter = 0; filter < layer.filters; filter++) {
         int tile = filter / HELIUM_SUMS;
         int lane = filter % HELIUM_SUMS;
-        const int8_t *w = layer.w + (ptrdiff_t)tile * tile_bytes + lane * HELIUM_BYTES;
-        int32_t sum = 0;
-        for (int term = 0; term < layer.terms; term++)
-            sum += pixel[term] * w[term / HELIUM_BYTES * HELIUM_SUMS * HELIUM_BYTES + term % HELIUM_BYTES];
+        int32_t sum = helium_sum_lane(pixel, layer.w + tile * helium_tile_bytes(layer.terms), lane, layer.terms);
         int32_t result = helium_requantize(sum, layer.table + tile * HELIUM_ENTRY_WORDS, lane, layer.output);
         int16_t half = (int16_t)result;
         if (layer.result_bytes == 2) memcpy(out + 2 * filter, &half, 2);

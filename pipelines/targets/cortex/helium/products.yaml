@@ -89,3 +89,23 @@
       function: helium_conv
       arguments: [x, w, table, out, scratch, shape(x), shape(out), taps, strides, dilations, pads, x_zero,
                   zero, low, high, shifts_right, is_backward]
+
+- op: helium_row_sums
+  doc: The products of each row of `x` with filters of its own, as i32. Each `w[row]` is from `helium_tiles`.
+  inputs: [x, w]
+  require:
+    - { that: dtype(x) == i8 and rank(x) == 2 and size(x) > 0, otherwise: it takes an i8 matrix }
+    - that: dtype(w) == i8 and rank(w) == 5 and shape(w) == [shape(x)[0], shape(w)[1], int((shape(x)[1] + 15) / 16), 4, 16]
+      otherwise: it takes tiles of i8 for each row
+  body: |
+    padded = reshape(transpose(w, perm=[0, 2, 4, 1, 3]), shape=[shape(x)[0], 16 * shape(w)[2], -1])
+    sums = matmul(reshape(x, shape=[shape(x)[0], 1, shape(x)[1]]),
+      slice(padded, starts=[0], ends=[shape(x)[1]], axes=[1]), zero_points=[0, 0])
+    reshape(sums, shape=[shape(x)[0], -1])
+  kernel:
+    cost: 10 + shape(w)[0] * shape(w)[1] * (14 + 10 * shape(w)[2])
+    grains: [1, 0]
+    c:
+      file: ./dense.c
+      function: helium_row_sums
+      arguments: [x, w, out, "shape(x)[0]", "shape(x)[1]", "shape(w)[1]"]
