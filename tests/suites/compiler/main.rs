@@ -5,6 +5,7 @@
 
 mod arenas;
 mod arithmetic;
+mod bounds;
 mod c;
 mod changed_files;
 mod checker;

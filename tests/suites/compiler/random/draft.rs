@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 
 use fastrand::Rng;
 use tuck_ir::syntax::parse_file;
-use tuck_ir::{DType, Type, listed};
+use tuck_ir::{DType, Dimension, Extent, Type, listed};
 use tuck_ops::{Oracle, elaborate};
 
 /// A parameter or a result. It prints as its name.
@@ -43,6 +43,8 @@ pub(super) struct Draft<'a> {
     /// The parameters and the results, in the order that they were made.
     pub(super) variables: Vec<Variable>,
     oracle: &'a dyn Oracle,
+    /// The lines that declare bounded dimensions.
+    dimensions: String,
     parameters: Vec<String>,
     lines: Vec<String>,
     /// A line with a larger result is dropped.
@@ -55,6 +57,7 @@ impl<'a> Draft<'a> {
             rng: Rng::with_seed(seed),
             variables: Vec::new(),
             oracle,
+            dimensions: String::new(),
             parameters: Vec::new(),
             lines: Vec::new(),
             max_elements,
@@ -95,7 +98,15 @@ impl<'a> Draft<'a> {
         self.parameter("w", "weight ", Type::new(dtype, shape))
     }
 
-    fn parameter(&mut self, letter: &str, keyword: &str, ty: Type) -> Variable {
+    /// Declares a bounded dimension.
+    pub(super) fn dimension(&mut self, name: &str, low: usize, high: usize) -> Extent {
+        let dimension = Dimension { name: name.into(), low, high };
+        self.dimensions += &format!("dim {dimension}\n");
+        dimension.into()
+    }
+
+    /// A parameter whose name starts with `letter`, and whose type follows `keyword`.
+    pub(super) fn parameter(&mut self, letter: &str, keyword: &str, ty: Type) -> Variable {
         let name = format!("{letter}{}", self.variables.len());
         self.parameters.push(format!("{name}: {keyword}{ty}"));
         let parameter = Variable { name, ty };
@@ -127,7 +138,9 @@ impl<'a> Draft<'a> {
     /// The types of a line's results, in a graph that has every variable so far as a parameter.
     fn infer(&self, line: &str, results: &[String]) -> Option<Vec<Type>> {
         let scope = listed(self.variables.iter().map(|it| format!("{it}: {}", it.ty)));
-        let text = format!("graph main({scope}) {{\n{line}return {}\n}}", listed(results));
+        let dimensions = &self.dimensions;
+        let text =
+            format!("{dimensions}graph main({scope}) {{\n{line}return {}\n}}", listed(results));
         let file = "line.tuck".into();
         let (units, errors) = parse_file(&file, &text);
         assert_eq!(errors, [], "{text}");
@@ -157,6 +170,10 @@ impl<'a> Draft<'a> {
     pub(super) fn returning(self, entries: impl IntoIterator<Item: Display>) -> String {
         let parameters = listed(self.parameters);
         let lines = self.lines.concat();
-        format!("graph main({parameters}) {{\n{lines}  return {}\n}}\n", listed(entries))
+        let dimensions = self.dimensions;
+        format!(
+            "{dimensions}graph main({parameters}) {{\n{lines}  return {}\n}}\n",
+            listed(entries)
+        )
     }
 }

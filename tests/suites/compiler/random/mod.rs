@@ -8,6 +8,7 @@
 //! compares what they compile with the evaluator. Some tests also count how many programs used the
 //! feature that they are about, lest it go untested. They do so only if enough seeds were tried.
 
+mod bounded;
 mod broadcasts;
 mod calls;
 mod chains;
@@ -18,6 +19,7 @@ mod obstacles;
 mod overlaps;
 mod pipelines;
 mod rows;
+mod sizes;
 mod states;
 mod streams;
 mod ties;

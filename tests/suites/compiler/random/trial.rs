@@ -116,16 +116,7 @@ impl<'db> Trial<'db> {
             "through {pipeline}, with the budget {budget:?}, in {:?} blocks",
             self.block_order
         );
-        let mut request = Request { verify_each: true, budget, ..Request::new(MODEL, pipeline) };
-        let shortcuts: &[&str] = match pipeline {
-            "reference" => &[],
-            "smallest" | "offload" => &FIT_SHORTCUTS,
-            _ => &[PACK_SHORTCUT],
-        };
-        for shortcut in shortcuts {
-            let (option, value) = shortcut.split_once('=').unwrap();
-            request.overrides.settings.insert(option.to_string(), value.to_string());
-        }
+        let request = quick_request(MODEL, pipeline, budget);
         let compilation = self.db.compile(&request).unwrap();
         let program = compilation.unbudgeted().unwrap();
         self.run(&compilation, &program);
@@ -136,18 +127,9 @@ impl<'db> Trial<'db> {
         let mut stages: Vec<Ir> = counts.map(|count| compilation.after(count).unwrap()).collect();
         stages.dedup();
         for stage in &stages {
-            self.assert_reads_back(stage, pipeline);
+            assert_reads_back(self.db, stage, pipeline);
         }
         program
-    }
-
-    /// Asserts that printing a stage and parsing the text gives the same stage.
-    fn assert_reads_back(&mut self, stage: &Ir, pipeline: &str) {
-        self.db.set_file("printed.tuck", stage.to_string());
-        let compilation = self.db.compile(&Request::new("printed.tuck", pipeline)).unwrap();
-        let model = compilation.model().unwrap_or_else(|errors| panic!("{errors:?} in\n{stage}"));
-        let read = &model.ir;
-        assert!(read == stage, "this:\n{stage}\nreads back as another:\n{read}");
     }
 
     /// Runs a program twice, and checks its outputs. The second run starts from whatever the first
@@ -237,6 +219,30 @@ impl<'db> Trial<'db> {
             |tensor: &Tensor| tensor.iter().map(|element| element.as_f64().abs()).sum::<f64>();
         size(&precise[output]) < 1e-6 * size(&self.expected[0][output])
     }
+}
+
+/// A request that verifies each pass, and searches less than usual.
+pub(super) fn quick_request(model: &str, pipeline: &str, budget: Option<usize>) -> Request {
+    let mut request = Request { verify_each: true, budget, ..Request::new(model, pipeline) };
+    let shortcuts: &[&str] = match pipeline {
+        "reference" => &[],
+        "smallest" | "offload" => &FIT_SHORTCUTS,
+        _ => &[PACK_SHORTCUT],
+    };
+    for shortcut in shortcuts {
+        let (option, value) = shortcut.split_once('=').unwrap();
+        request.overrides.settings.insert(option.to_string(), value.to_string());
+    }
+    request
+}
+
+/// Asserts that printing a stage and parsing the text gives the same stage.
+pub(super) fn assert_reads_back(db: &mut Database, stage: &Ir, pipeline: &str) {
+    db.set_file("printed.tuck", stage.to_string());
+    let compilation = db.compile(&Request::new("printed.tuck", pipeline)).unwrap();
+    let model = compilation.model().unwrap_or_else(|errors| panic!("{errors:?} in\n{stage}"));
+    let read = &model.ir;
+    assert!(read == stage, "this:\n{stage}\nreads back as another:\n{read}");
 }
 
 /// The evaluator's outputs for a first run, and for a second that meets what it has left.
