@@ -34,8 +34,9 @@ rules:
     doc: Exporters scale both the queries and the keys. Scaling only the smaller spares a copy of a cache of keys.
     match: matmul(a, mul(b, scale))
     when:
-      - dtype(b) in [f32, f64] and not is_static(b) and bound(size(a)) < bound(size(b))
+      - dtype(b) in [f32, f64] and not is_static(a) and not is_static(b)
+      - bound(size(a)) < bound(size(b))
       - is_constant(scale) and size(scale) == 1 and rank(scale) <= rank(b)
-      - 1e-3 < abs(value(scale)) and abs(value(scale)) < 1e3
+      - 1e-3 < abs(value(scale)) and abs(value(scale)) <= 1
     to: matmul(mul(a, reshape(scale, shape=[])), b)
     rounding: true

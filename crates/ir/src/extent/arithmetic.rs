@@ -289,7 +289,7 @@ mod tests {
             for sizes in &every {
                 let value = made.at(sizes);
                 assert_eq!(value, expected(x.at(sizes), y.at(sizes)), "{made} of {x} and {y}");
-                assert!(range.contains(&value), "{made} at {sizes}");
+                assert!(range.contains(&value) && made.lower_bound() <= value, "{made} at {sizes}");
             }
             if made.parts() < 10 && made.at_bound().abs() < 500 && !known.contains(&made) {
                 known.push(made);

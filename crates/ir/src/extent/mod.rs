@@ -10,16 +10,14 @@
 
 mod arithmetic;
 mod periodic;
+mod range;
 mod text;
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::{Dimension, Sizes};
 
-/// The most choices of sizes that are tried one by one to find an exact range.
-const MAX_TRIED_SIZES: usize = 1 << 13;
 /// The most terms and factors in an extent that is not [too large](Extent::is_too_large).
 const MAX_PARTS: usize = 128;
 /// The magnitude from which a number is too large. Arithmetic saturates only beyond it.
@@ -151,63 +149,6 @@ impl Extent {
     /// Its value where every dimension is at its bound.
     pub fn at_bound(&self) -> i64 {
         self.evaluate(&|dimension| dimension.high)
-    }
-
-    /// Whether it is plain from its form that it never shrinks as a dimension grows.
-    pub fn is_monotone(&self) -> bool {
-        self.terms.iter().all(|term| term.coefficient > 0 || term.factors.is_empty())
-    }
-
-    /// A range that holds its value at every size. It is exact if the extent is monotone, or has few
-    /// choices of sizes.
-    pub fn range(&self) -> RangeInclusive<i64> {
-        if let Some(exact) = self.range_by_trying() {
-            return exact;
-        }
-        let mut least: i64 = 0;
-        let mut greatest: i64 = 0;
-        for term in &self.terms {
-            let at_low = term.evaluate(&|dimension| dimension.low);
-            let at_high = term.evaluate(&|dimension| dimension.high);
-            least = least.saturating_add(at_low.min(at_high));
-            greatest = greatest.saturating_add(at_low.max(at_high));
-        }
-        least..=greatest
-    }
-
-    /// The range of an extent whose terms may cancel, as they do in `n - int(n / 2)`.
-    fn range_by_trying(&self) -> Option<RangeInclusive<i64>> {
-        let is_linear = |term: &Term| matches!(term.factors[..], [] | [Factor::Dimension(_)]);
-        if self.is_monotone() || self.terms.iter().all(is_linear) {
-            return None;
-        }
-        if let Some(range) = self.range_by_period() {
-            return Some(range);
-        }
-        let dimensions = Vec::from_iter(self.dimensions());
-        let values = Sizes::every(&dimensions, MAX_TRIED_SIZES)?.map(|sizes| self.at(&sizes));
-        let values: Vec<_> = values.collect();
-        Some(*values.iter().min()?..=*values.iter().max()?)
-    }
-
-    /// A number that it is never below.
-    pub fn least(&self) -> i64 {
-        *self.range().start()
-    }
-
-    /// Whether it is known to be at most `other` at every size.
-    pub fn is_at_most(&self, other: &Self) -> bool {
-        (other - self).least() >= 0
-    }
-
-    /// Whether it equals `other` at every size, or at none. There is no answer if that depends on
-    /// the sizes, or is not known.
-    pub fn equals(&self, other: &Self) -> Option<bool> {
-        let difference = (self - other).range();
-        if difference == (0..=0) {
-            return Some(true);
-        }
-        (!difference.contains(&0)).then_some(false)
     }
 
     /// Whether it has so many parts, or such large values, that more arithmetic could go wrong.

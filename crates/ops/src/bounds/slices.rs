@@ -51,6 +51,12 @@ fn of_axis(length: &Extent, start: &Extent, end: &Extent, step: i64) -> Inferred
     let first = from_front(start, length)?;
     let unknown = || format!("no extent says how many indices lie from `{start}` to `{end}`");
     let last = from_front(end, length)?.lesser(length).ok_or_else(unknown)?;
+    // An end that is always past a static axis is no longer bounded.
+    if let (Some(length), Some(start), Some(last)) =
+        (length.constant(), start.constant(), last.constant())
+    {
+        return of_static_axis(length, start, last, step);
+    }
     let mut distance = &last - &first;
     if first.least() < 0 {
         // A start before the front is the front.

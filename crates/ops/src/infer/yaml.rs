@@ -63,7 +63,14 @@ impl OpInstance<'_> {
 
     pub(super) fn check_requirements(&mut self, declaration: &OpDeclaration) -> Checked<()> {
         for requirement in &declaration.require {
-            if !self.scope.truth(&mut self.builder, &requirement.that)? {
+            let holds =
+                self.scope.truth(&mut self.builder, &requirement.that).map_err(|error| {
+                    // The usual cause is a comparison that is true at only some sizes.
+                    let is_undecided = self.operands.iter().any(Type::is_bounded);
+                    let message = format!("{} ({})", requirement.otherwise, error.message);
+                    if is_undecided { Diagnostic { message, ..error } } else { error }
+                })?;
+            if !holds {
                 return Err(Diagnostic::error("type", self.cannot_take(&requirement.otherwise))
                     .at(requirement.that.site.clone(), "the op requires this")
                     .help("change the operands or the attributes"));
