@@ -97,3 +97,21 @@ rules:
     match: where(expand(c, shape=s), a, b)
     when: broadcast(shape(c), broadcast(shape(a), shape(b))) == broadcast(s, broadcast(shape(a), shape(b)))
     to: where(c, a, b)
+
+  - name: grouped-heads
+    doc: >
+      Grouped attention repeats each key or value head, and then merges the repeats with the heads, which takes a
+      copy. Splitting the other operand's heads instead lets the matmul broadcast, so the expand stays a view.
+    match: matmul(a, reshape(expand(b, shape=e), shape=s))
+    when: [len(e) == 5 and len(s) == 4 and rank(a) == 4, "s == [e[0], e[1] * e[2], e[3], e[4]]", "shape(a)[:2] == s[:2]"]
+    to: reshape(matmul(reshape(a, shape=e[:3] + shape(a)[2:]), expand(b, shape=e)), shape=shape(a)[:3] + [e[4]])
+    always: true # The copy takes no arithmetic, so its cost would not show.
+
+  - name: grouped-keys
+    doc: The same, for keys, which are transposed.
+    match: matmul(a, transpose(reshape(expand(b, shape=e), shape=s), perm=[0, 1, 3, 2]))
+    when: [len(e) == 5 and len(s) == 4 and rank(a) == 4, "s == [e[0], e[1] * e[2], e[3], e[4]]", "shape(a)[:2] == s[:2]"]
+    to: |
+      keys = transpose(expand(b, shape=e), perm=[0, 1, 2, 4, 3])
+      reshape(matmul(reshape(a, shape=e[:3] + shape(a)[2:]), keys), shape=shape(a)[:3] + [e[3]])
+    always: true

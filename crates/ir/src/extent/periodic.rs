@@ -6,7 +6,8 @@
 use std::ops::RangeInclusive;
 
 use super::arithmetic::gcd;
-use super::{Extent, Factor, MAX_TRIED_SIZES};
+use super::range::MAX_TRIED_SIZES;
+use super::{Extent, Factor};
 
 impl Extent {
     /// The exact range of an extent of one dimension, if it has a short period.

@@ -9,7 +9,7 @@ use super::{Extent, Factor, Term};
 use crate::Sizes;
 
 /// The most choices of sizes that are tried one by one to find an exact range.
-const MAX_TRIED_SIZES: usize = 1 << 13;
+pub(super) const MAX_TRIED_SIZES: usize = 1 << 13;
 
 impl Extent {
     /// Whether it is plain from its form that it never shrinks as a dimension grows.
