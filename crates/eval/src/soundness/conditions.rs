@@ -156,6 +156,25 @@ impl Conditions {
             scope.attr(&mut builder, &equation.value).ok()
         })
     }
+
+    /// The extents that a shape which is written as a list gives a variable. One that depends on
+    /// what is not yet bound is `None`, as the first is in `shape(w) == [shape(w)[0], 16]`.
+    pub(super) fn solve_extents(
+        &self,
+        oracle: &dyn Oracle,
+        instance: &Instance,
+        variable: &Name,
+    ) -> Option<Vec<Option<Attr>>> {
+        let is_about = |equation: &&Equation| {
+            equation.variable == *variable && equation.property == Property::Shape
+        };
+        self.equations.iter().filter(is_about).find_map(|equation| {
+            let ExprKind::List(items) = &equation.value.tree.item else { return None };
+            let (mut builder, mut scope) = instance.scope(oracle).ok()?;
+            let solve = |item| scope.attr(&mut builder, &excerpt(&equation.value, item)).ok();
+            Some(items.iter().map(solve).collect())
+        })
+    }
 }
 
 /// The conjuncts of a rule's conditions and assumptions that bear on whether its sides are equal. How many readers

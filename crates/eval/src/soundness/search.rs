@@ -223,6 +223,13 @@ impl<'a> Search<'a> {
         if let Some(solved) = self.solve(Property::Shape, name) {
             return solved.as_list()?.iter().map(as_size).collect();
         }
+        if let Some(extents) = self.conditions.solve_extents(self.oracle, &self.instance, name) {
+            let drawn = self.chooser.shape_of_rank(extents.len());
+            let pairs = extents.iter().zip(drawn);
+            return pairs
+                .map(|(solved, drawn)| solved.as_ref().map_or(Some(drawn), as_size))
+                .collect();
+        }
         if let Some(rank) = self.solve(Property::Rank, name)
             && as_size(&rank) != Some(shape.len())
         {

@@ -6,7 +6,7 @@
     `helium_table`, with a spread of 4.
   inputs: [x, w, table]
   attributes:
-    taps: &taps { type: sizes, doc: The rows and columns of the window. }
+    taps: &taps { type: sizes, default: [1, 1], doc: The rows and columns of the window. }
     strides: &strides { type: sizes, default: [1, 1], doc: "The step down, and across." }
     dilations: &dilations { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
     pads: &pads { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
@@ -25,9 +25,10 @@
       otherwise: it takes i8 images of fewer than 65,536 channels
     - that: depth_multiplier in [1, 2, 4, 8, 16, 32, 64] and shape(x)[3] * depth_multiplier < 65536
       otherwise: it takes a power of two up to 64 as its depth multiplier, and gives fewer than 65,536 channels
-    - { that: product(taps) <= 256, otherwise: "it takes up to 256 taps, whose low bytes it sums in 16 bits" }
+    - { that: len(taps) == 2 and product(taps) <= 256, otherwise: "it takes up to 256 taps, whose low bytes it sums in 16 bits" }
     - that: >-
-        dtype(w) == i8 and shape(w) == [int((shape(x)[3] * depth_multiplier + 15) / 16), product(taps), 16]
+        dtype(w) == i8 and shape(w) == [shape(w)[0], shape(w)[1], 16]
+        and shape(w)[:2] == [int((shape(x)[3] * depth_multiplier + 15) / 16), product(taps)]
         and dtype(table) == i32 and shape(table) == [4 * shape(w)[0], 3, 4]
       otherwise: it takes packed filters and a table to match
     - &bytes
@@ -65,7 +66,7 @@
     shifts_right: *shifts_right
   require:
     - *images
-    - that: max(taps) <= 4 and dilations[1] == 1 and strides[1] <= 4 and shape(x)[3] % 4 == 0
+    - that: len(taps) == 2 and max(taps) <= 4 and dilations[1] == 1 and strides[1] <= 4 and shape(x)[3] % 4 == 0
       otherwise: it takes up to 4 by 4 taps in adjacent columns, a step across of up to 4, and channels in fours
     - that: >-
         dtype(w) == i8 and shape(w) == [shape(x)[3], 1, 4, 4]

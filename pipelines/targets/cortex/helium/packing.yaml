@@ -7,6 +7,8 @@
   inputs: [bias, multiplier, shift]
   attributes:
     spread: &spread { type: size, default: 1, doc: How far apart the channels of an entry are. }
+  require:
+    - { that: dtype(bias) == i32 and dtype(multiplier) == i32, otherwise: the bias and the multiplier must be i32 }
   body: |
     row = [1, size(bias)]
     multipliers = expand(reshape(multiplier, shape=[1, -1]), shape=row)
@@ -22,6 +24,8 @@
     row: { type: size, doc: Which of the three. }
     channels: { type: size, doc: "How many channels there are, without the padding." }
     spread: *spread
+  require:
+    - &table { that: "dtype(table) == i32 and shape(table) == [shape(table)[0], 3, 4]", otherwise: it takes a table }
   body: |
     rows = reshape(transpose(reshape(table, shape=[-1, spread, 3, 4]), perm=[2, 0, 3, 1]), shape=[3, -1])
     reshape(slice(rows, starts=[row, 0], ends=[row + 1, channels], axes=[0, 1]), shape=[-1])
@@ -32,9 +36,12 @@
   attributes:
     spread: *spread
     to: { type: dtype, default: i8, doc: The result's element type. }
-    zero: &zero { type: int, doc: The result's zero point. }
-    low: &low { type: int, doc: The least result. }
-    high: &high { type: int, doc: The greatest result. }
+    zero: &zero { type: int, default: 0, doc: The result's zero point. }
+    low: &low { type: int, default: -128, doc: The least result. }
+    high: &high { type: int, default: 127, doc: The greatest result. }
+  require:
+    - { that: dtype(sums) == i32 and rank(sums) >= 1, otherwise: the sums must be i32 }
+    - *table
   body: |
     channels = shape(sums)[-1]
     bias = helium_table_row(table, row=0, channels=channels, spread=spread)
@@ -76,14 +83,17 @@
   doc: What the convs compute on NHWC images, for filters of `[channels, depth, rows, columns]`.
   inputs: [x, w, table]
   attributes:
-    strides: { type: sizes, doc: "The step down, and across." }
-    dilations: { type: sizes, doc: The spacing of the window's taps. }
-    pads: { type: sizes, doc: "The padding above, left, below and right." }
-    x_zero: { type: int, doc: The zero point of `x`. The table's biases are less its share. }
+    strides: { type: sizes, default: [1, 1], doc: "The step down, and across." }
+    dilations: { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
+    pads: { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
+    x_zero: { type: int, default: 0, doc: The zero point of `x`. The table's biases are less its share. }
     spread: *spread
     zero: *zero
     low: *low
     high: *high
+  require:
+    - { that: dtype(x) == i8 and rank(x) == 4 and dtype(w) == i8 and rank(w) == 4, otherwise: it takes i8 images and filters }
+    - *table
   body: |
     sums = conv(transpose(x, perm=[0, 3, 1, 2]), w, strides=strides, dilations=dilations, pads=pads,
       group=shape(x)[3] / shape(w)[1], zero_points=[x_zero, 0])

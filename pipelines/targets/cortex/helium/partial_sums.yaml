@@ -20,7 +20,7 @@ rules:
       shifts_right=shifts_right)
     when:
       - dtype(x) == i8 and rank(x) == 4 and flat == [1, size(x)]
-      - dtype(w) == i8 and shape(w) == [int((filters + 3) / 4), int((size(x) + 15) / 16), 4, 16]
+      - dtype(w) == i8 and shape(w) == [shape(w)[0], int((size(x) + 15) / 16), 4, 16]
       - dtype(table) == i32 and shape(table) == [shape(w)[0], 3, 4]
       - shape(x)[1] > 1 and size(x) / shape(x)[1] >= 16 * shape(w)[0]
     to: |

@@ -6,7 +6,7 @@
     `helium_tiles`, and `table` from `helium_table`.
   inputs: [x, w, table]
   attributes:
-    filters: &filters { type: size, doc: "How many filters there are, without the padding." }
+    filters: &filters { type: size, default: "4 * shape(w)[0]", doc: "How many filters there are, without the padding." }
     to: { type: dtype, default: i8, doc: "The result's element type, which is i8 or i16." }
     zero: &zero { type: int, default: 0, doc: The result's zero point. }
     low: &low { type: int, default: -128, doc: The least result. }
@@ -17,12 +17,12 @@
       doc: A promise that each channel has a shift below 0 or a multiplier of 0, which allows faster code.
   require:
     - { that: dtype(x) == i8 and rank(x) >= 2 and size(x) > 0, otherwise: it takes rows of i8 }
-    - that: dtype(w) == i8 and shape(w) == [int((filters + 3) / 4), int((shape(x)[-1] + 15) / 16), 4, 16]
+    - that: dtype(w) == i8 and shape(w) == [shape(w)[0], int((shape(x)[-1] + 15) / 16), 4, 16]
       otherwise: it takes tiles of i8 to match
     - &table { that: "dtype(table) == i32 and shape(table) == [shape(w)[0], 3, 4]", otherwise: it takes a table to match }
     - &extents
-      that: 0 < filters and filters < 65536 and shape(w)[1] <= 4096
-      otherwise: it takes fewer than 65,536 filters, and at most that many terms
+      that: shape(w)[0] == int((filters + 3) / 4) and 0 < filters and filters < 65536 and shape(w)[1] <= 4096
+      otherwise: it takes a tile for each 4 filters, fewer than 65,536 filters, and at most that many terms
     - that: >-
         if to == i8 then -128 <= min(zero, low) and low <= high and max(zero, high) <= 127
         else to == i16 and [zero, low, high] == [0, -32768, 32767]
@@ -54,7 +54,7 @@
   inputs: [x, w, table]
   attributes:
     filters: *filters
-    taps: { type: sizes, doc: The rows and columns of the window. }
+    taps: { type: sizes, default: [1, 1], doc: The rows and columns of the window. }
     strides: { type: sizes, default: [1, 1], doc: "The step down, and across." }
     dilations: { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
     pads: { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
@@ -65,7 +65,9 @@
     shifts_right: *shifts_right
   require:
     - { that: dtype(x) == i8 and rank(x) == 4 and size(x) > 0 and size(x) < 16777216, otherwise: it takes i8 images below 16 MiB }
-    - that: dtype(w) == i8 and shape(w) == [int((filters + 3) / 4), int((product(taps) * shape(x)[3] + 15) / 16), 4, 16]
+    - that: >-
+        dtype(w) == i8 and shape(w) == [shape(w)[0], shape(w)[1], 4, 16]
+        and len(taps) == 2 and shape(w)[1] == int((product(taps) * shape(x)[3] + 15) / 16)
       otherwise: it takes tiles of i8 to match
     - *table
     - *extents
@@ -95,7 +97,7 @@
   inputs: [x, w]
   require:
     - { that: dtype(x) == i8 and rank(x) == 2 and size(x) > 0, otherwise: it takes an i8 matrix }
-    - that: dtype(w) == i8 and rank(w) == 5 and shape(w) == [shape(x)[0], shape(w)[1], int((shape(x)[1] + 15) / 16), 4, 16]
+    - that: dtype(w) == i8 and shape(w) == [shape(x)[0], shape(w)[1], int((shape(x)[1] + 15) / 16), 4, 16]
       otherwise: it takes tiles of i8 for each row
   body: |
     padded = reshape(transpose(w, perm=[0, 2, 4, 1, 3]), shape=[shape(x)[0], 16 * shape(w)[2], -1])

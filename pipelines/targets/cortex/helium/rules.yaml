@@ -7,7 +7,9 @@ engine: rewrite
 .conv: &conv >-
   fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
   x_zero=x_zero, zero=zero, low=low, high=high)
-.images: &images rank(x) == 4 and rank(w) == 4 and shape(m) == [shape(w)[0], 1, 1] and shape(s) == shape(m)
+.images: &images >-
+  rank(x) == 4 and rank(w) == 4 and shape(bias) == shape(w)[:1]
+  and shape(m) == [shape(w)[0], 1, 1] and shape(s) == shape(m)
 
 rules:
   - name: helium-conv
@@ -30,7 +32,7 @@ rules:
   - name: helium-depthwise
     doc: The kernel for small windows prepares each row, which pays only if the row has several pixels.
     match: *conv
-    when: [*bytes, *images, "group == shape(x)[1]", group > 1, "shape(w)[0] / group in [1, 2, 4, 8, 16, 32, 64]"]
+    when: [*bytes, *images, "group == shape(x)[1]", "shape(w) == [shape(w)[0], 1, shape(w)[2], shape(w)[3]]", group > 1, "shape(w)[0] / group in [1, 2, 4, 8, 16, 32, 64]"]
     to: |
       factors = if is_constant(m) then values(m) else [1 for _ in range(size(m))]
       bits = if is_constant(s) then values(s) else [0]
