@@ -8,8 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The Cortex-M3 and later. */
-#if defined(__GNUC__) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
+/* The Cortex-M3 and later. Without optimisation, the compiler can't find the registers that the assembly needs. */
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
 #define CORTEX_HAS_THUMB2 1
 #else
 #define CORTEX_HAS_THUMB2 0

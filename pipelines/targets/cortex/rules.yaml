@@ -102,23 +102,23 @@ rules:
 
   - name: cortex-max-pool-of-volume
     doc: "`rules/layouts` also offers a pool as one of a volume whose depth is the channels. That is no way round the kernel."
-    match: max_pool(x, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+    match: max_pool(x, kernel_shape=[rows, columns, 1], strides=s, dilations=d, pads=p, ceil_mode=c)
     when: &volume
       - dtype(x) == i8 and rank(x) == 5 and shape(x)[1] == 1
-      - k[2] == 1 and s[2] == 1 and p[2] == 0 and p[5] == 0
+      - s[2] == 1 and p[2] == 0 and p[5] == 0
     to: |
       y = cortex_pool(reshape(x, shape=shape(x)[:1] + shape(x)[2:]), is_max=true,
-        kernel_shape=k[:2], strides=s[:2], dilations=d[:2], pads=p[:2] + p[3:5], ceil_mode=c)
+        kernel_shape=[rows, columns], strides=s[:2], dilations=d[:2], pads=p[:2] + p[3:5], ceil_mode=c)
       reshape(y, shape=shape(x)[:2] + shape(y)[1:])
     always: true
 
   - name: cortex-average-pool-of-volume
     doc: The same, for a mean.
-    match: average_pool(x, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+    match: average_pool(x, kernel_shape=[rows, columns, 1], strides=s, dilations=d, pads=p, ceil_mode=c)
     when: *volume
     to: |
       y = cortex_pool(reshape(x, shape=shape(x)[:1] + shape(x)[2:]), is_max=false,
-        kernel_shape=k[:2], strides=s[:2], dilations=d[:2], pads=p[:2] + p[3:5], ceil_mode=c)
+        kernel_shape=[rows, columns], strides=s[:2], dilations=d[:2], pads=p[:2] + p[3:5], ceil_mode=c)
       reshape(y, shape=shape(x)[:2] + shape(y)[1:])
     always: true
 
