@@ -16,5 +16,5 @@ rules:
   - ./cortex/rules.yaml
 edits:
   # ONNX quantizes with float scales, which must become fixed-point factors before the kernels can take its layers.
-  - { before: simplify, insert: [fixed_point, fold_factors: { engine: fold }] }
+  - { before: simplify, insert: [fixed_point, ./cortex/sequences.yaml, fold_factors: { engine: fold }] }
   - { before: fit, insert: [./cortex/streaming.yaml] }

@@ -4,7 +4,6 @@ doc: >-
 engine: rewrite
 
 .bytes: &bytes dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
-.biased: &biased shape(bias) == shape(w)[:1]
 
 rules:
   - name: cortex-conv
@@ -12,7 +11,10 @@ rules:
     match: >-
       fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
       x_zero=x_zero, zero=zero, low=low, high=high)
-    when: [*bytes, *biased, rank(x) == 4, rank(w) == 4, "shape(m) == [shape(w)[0], 1, 1]", shape(s) == shape(m)]
+    when:
+      - *bytes
+      - rank(x) == 4 and rank(w) == 4 and shape(bias) == shape(w)[:1]
+      - shape(m) == [shape(w)[0], 1, 1] and shape(s) == shape(m)
     to: |
       factors = if is_constant(m) and is_constant(s) then values(m) else [1]
       bits = if is_constant(m) and is_constant(s) then values(s) else [1]
@@ -31,21 +33,6 @@ rules:
         else cortex_conv(images, filters, channels, taps=shape(w)[2:], strides=strides, dilations=dilations, pads=pads,
           group=group, x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
       transpose(y, perm=[0, 3, 1, 2])
-    always: true
-
-  - name: cortex-conv-1d
-    doc: A sequence is an image that is one pixel wide.
-    match: >-
-      fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
-      x_zero=x_zero, zero=zero, low=low, high=high)
-    when: [*bytes, *biased, rank(x) == 3, rank(w) == 3, "shape(m) == [shape(w)[0], 1]", shape(s) == shape(m)]
-    to: |
-      images = reshape(transpose(x, perm=[0, 2, 1]), shape=[shape(x)[0], shape(x)[2], 1, shape(x)[1]])
-      y = fixed_conv(transpose(images, perm=[0, 3, 1, 2]), reshape(w, shape=shape(w) + [1]), bias,
-        reshape(m, shape=[-1, 1, 1]), reshape(s, shape=[-1, 1, 1]),
-        strides=strides + [1], dilations=dilations + [1], pads=[pads[0], 0, pads[1], 0], group=group,
-        x_zero=x_zero, zero=zero, low=low, high=high)
-      transpose(reshape(transpose(y, perm=[0, 2, 3, 1]), shape=[shape(y)[0], shape(y)[2], shape(y)[1]]), perm=[0, 2, 1])
     always: true
 
   - name: cortex-dense
