@@ -7,7 +7,8 @@
 
 use tuck_ir::{Attr, Op, Type};
 
-use crate::{Along, IndexMap, Meaning, Primitive, Reach};
+use crate::primitive::FIRST_SPATIAL;
+use crate::{Along, IndexMap, KernelStep, Meaning, Primitive, Reach, Work};
 
 impl Meaning {
     /// The meaning with an index map that holds [at every size](Self::at_every_size).
@@ -34,6 +35,10 @@ impl Meaning {
     fn is_fixed_cut(&self, map: &IndexMap, along: Along) -> bool {
         let extent = match along {
             Along::Axis(axis) if self.is_moved_by_attributes(axis) => return false,
+            // A piece may be empty, and no window fits an empty axis.
+            Along::Axis(axis) if self.slides_along(axis) && self.result.bounded(axis).is_some() => {
+                return false;
+            }
             Along::Axis(axis) => self.result.bounded(axis),
             // The parts of a mean are divided by a count, which would have to be bounded too.
             Along::Sum if self.reduces_bounded_axis() => return false,
@@ -44,6 +49,15 @@ impl Meaning {
             let keeps_pace = Reach::Window(window) == Reach::same(along);
             operand.bounded(own_axis) == extent && (extent.is_none() || keeps_pace)
         })
+    }
+
+    /// Whether the op is a pool or has a conv, and this is a spatial axis of its result.
+    fn slides_along(&self, axis: usize) -> bool {
+        let is_conv = |step: &KernelStep| {
+            matches!(step.work, Work::Apply(Primitive::Conv(_) | Primitive::ConvTranspose(_)))
+        };
+        let has_conv = self.kernel.as_ref().is_some_and(|kernel| kernel.steps.iter().any(is_conv));
+        axis >= FIRST_SPATIAL && (has_conv || self.is_pool())
     }
 
     fn reduces_bounded_axis(&self) -> bool {

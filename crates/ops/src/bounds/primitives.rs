@@ -10,10 +10,7 @@ use super::broadcast_extents;
 use super::reshapes::reshaped;
 use super::slices::sliced;
 use crate::Primitive;
-use crate::primitive::{ConvTranspose, Pad};
-
-/// The first axis of an image after its batch and its channels.
-const FIRST_SPATIAL: usize = 2;
+use crate::primitive::{ConvTranspose, FIRST_SPATIAL, Pad};
 
 /// What is inferred, or else why the primitive can't carry a bound.
 pub(super) type Inferred<T> = Result<T, String>;

@@ -53,6 +53,7 @@ pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
 pub use scratch::Scratch;
 use semantics::{FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, Misfit, Typed, require, same_dtype};
 pub(crate) use semantics::{KernelRole, PieceBounds, Semantics, no_result, product};
+pub(crate) use sliding::FIRST_SPATIAL;
 use tuck_ir::Op;
 pub use update_slice::UpdateSlice;
 pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};

@@ -10,7 +10,7 @@ use super::{FIX_ATTRIBUTES, FIX_SHAPES, Misfit, PieceBounds, require};
 use crate::{Along, Reach};
 
 /// The first axis after the batch and the channels.
-pub(super) const FIRST_SPATIAL: usize = 2;
+pub(crate) const FIRST_SPATIAL: usize = 2;
 
 /// The default of the strides and the dilations.
 pub(super) const ONES: &str = "[1 for _ in shape(x)[2:]]";
