@@ -9,14 +9,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use tuck_ir::{DType, Diagnostic, Graph, Name, Node, Output, Tensor, Type, did_you_mean};
+use tuck_ir::{DType, Diagnostic, Name, Node, Output, Tensor, Type};
 use tuck_ops::{Checked, Uncached};
 use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
+use crate::lookup::{find_input, find_output, find_parameter, not_given};
 use crate::open_model::Compiled;
 use crate::sizes::GatheredOutputs;
-use crate::state::check_not_state;
 use crate::support::replicas::ReplicaAxis;
 use crate::support::runnable::{Runnable, return_freed_memory};
 use crate::support::weights::ModelWeights;
@@ -261,50 +261,10 @@ impl LoadedProgram {
     }
 }
 
-fn find_input<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Node> {
-    let found = find_parameter(name, "input", graph.arguments().map(|(_, input)| input));
-    found.map_err(|unknown| check_not_state(graph, name).err().unwrap_or(unknown))
-}
-
-pub(crate) fn find_output<'g>(graph: &'g Graph, name: &str) -> Checked<&'g Output> {
-    let found = graph.results().find(|output| *output.name == *name);
-    found.ok_or_else(|| unknown_name(name, "output", graph.results().map(|output| &output.name)))
-}
-
-/// The input or weight of this name. `noun` says which of the two the `parameters` are.
-fn find_parameter<'g>(
-    name: &str,
-    noun: &str,
-    parameters: impl Iterator<Item = &'g Node>,
-) -> Checked<&'g Node> {
-    let mut known = Vec::new();
-    for parameter in parameters {
-        if *parameter.name == *name {
-            return Ok(parameter);
-        }
-        known.push(&parameter.name);
-    }
-    Err(unknown_name(name, noun, known))
-}
-
 fn check_dtype(noun: &str, name: &str, actual: DType, asked: Option<DType>) -> Checked<()> {
     let Some(asked) = asked.filter(|&asked| asked != actual) else { return Ok(()) };
     let message = format!("the {noun} `{name}` holds {actual}, but was borrowed as {asked}");
     Err(Diagnostic::error("type", message).help("borrow it as its own type, or as bytes"))
-}
-
-fn unknown_name<'a>(
-    name: &str,
-    noun: &str,
-    known: impl IntoIterator<Item = &'a Name>,
-) -> Diagnostic {
-    Diagnostic::error("unknown-name", format!("the model has no {noun} called `{name}`"))
-        .help(did_you_mean(name, known))
-}
-
-pub(crate) fn not_given(parameter: &Node, noun: &str) -> Diagnostic {
-    Diagnostic::error("missing", format!("the {noun} `{}` was not given", parameter.name))
-        .at_value(&parameter.name, "declared here")
 }
 
 fn not_lendable(why: String) -> Diagnostic {

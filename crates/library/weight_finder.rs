@@ -6,7 +6,7 @@ use tuck_ir::{Graph, Node, Tensor};
 use tuck_ops::Checked;
 use tuck_run::Weight;
 
-use crate::loaded::not_given;
+use crate::lookup::not_given;
 use crate::support::replicas::ReplicaAxis;
 use crate::support::weights::{self, ModelWeights};
 

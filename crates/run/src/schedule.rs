@@ -1,15 +1,15 @@
 //! A program's steps, prepared for the sizes of the next run.
 //!
-//! A decoder has other sizes for every token, so a change must cost little. Steps are grouped by
-//! their **signature**, which is an op with its operands' types. A change prepares only the groups
-//! that depend on a changed dimension, and works out what each group's op means just once. The new
-//! steps replace the old, so memory stays the same however many sizes are met.
+//! A decoder has other sizes for every token, so a change must cost little. Steps that do the same
+//! work on other places form a **group**, as the like steps of each layer do. A change prepares only
+//! the groups that depend on a changed dimension, and works out what each group's op means just
+//! once. The new steps replace the old, so memory stays the same however many sizes are met.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use tuck_ir::{Dimension, Sizes, Type, Value};
-use tuck_ops::{Checked, Library, Meaning, Oracle, Signatures, Uncached};
+use tuck_ir::{Dimension, Graph, Op, Sizes, Type, Value};
+use tuck_ops::{Checked, Library, Meaning, Oracle, Uncached};
 use tuck_program::Program;
 
 use crate::placed::PlacedStep;
@@ -25,7 +25,15 @@ pub(crate) struct Schedule {
     library: Option<Library>,
 }
 
-/// The steps of one bounded signature.
+/// What the steps of a group have in common. Pieces of different values have different ops, but
+/// are often computed alike.
+#[derive(PartialEq, Eq, Hash)]
+struct GroupKey {
+    op: Op,
+    operands: Vec<Type>,
+    body: Option<Graph>,
+}
+
 struct BoundedGroup {
     meaning: Arc<Meaning>,
     dimensions: Vec<Dimension>,
@@ -49,28 +57,25 @@ impl Schedule {
         memories: Memories<'_>,
         runner: &StepRunner,
     ) -> Checked<Self> {
-        let graph = &program.plan.graph;
-        let mut signatures = Signatures::new(graph);
-        // By the first value of each signature.
-        let mut groups: BTreeMap<Value, BoundedGroup> = BTreeMap::new();
+        let mut groups = Vec::new();
+        let mut group_positions = HashMap::new();
         let mut steps = Vec::with_capacity(values.len());
         for (position, &value) in values.iter().enumerate() {
-            let first = signatures.earlier_like(value).unwrap_or(value);
-            let meaning = match groups.get(&first) {
-                Some(group) => group.meaning.clone(),
-                None => oracle.meaning(graph, value)?,
-            };
+            let meaning = oracle.meaning(&program.plan.graph, value)?;
             let placed = PlacedStep::new(program, memories, value, &meaning)?;
-            if meaning.is_bounded() {
-                let group = groups.entry(first).or_insert_with(|| BoundedGroup::new(meaning));
-                group.members.push(GroupMember { position, placed });
-                steps.push(PreparedStep::pending());
-            } else {
+            if !meaning.is_bounded() {
                 steps.push(placed.prepare(oracle, runner, meaning)?);
+                continue;
             }
+            let group = *group_positions.entry(GroupKey::of(&meaning)).or_insert_with(|| {
+                groups.push(BoundedGroup::new(meaning));
+                groups.len() - 1
+            });
+            groups[group].members.push(GroupMember { position, placed });
+            steps.push(PreparedStep::pending());
         }
         let library = (!groups.is_empty()).then(|| oracle.library().clone());
-        let mut schedule = Self { steps, groups: groups.into_values().collect(), library };
+        let mut schedule = Self { steps, groups, library };
         schedule.prepare_for(&Sizes::default(), runner)?;
         Ok(schedule)
     }
@@ -95,11 +100,22 @@ impl Schedule {
     }
 }
 
+impl GroupKey {
+    fn of(meaning: &Meaning) -> Self {
+        Self {
+            op: meaning.local_op().clone(),
+            operands: meaning.operands.clone(),
+            body: meaning.body().cloned(),
+        }
+    }
+}
+
 impl BoundedGroup {
     fn new(meaning: Arc<Meaning>) -> Self {
         let types = meaning.operands.iter().chain([&meaning.result]);
         let mut dimensions: BTreeSet<Dimension> = types.flat_map(Type::dimensions).collect();
-        dimensions.extend(meaning.op.dimensions());
+        dimensions.extend(meaning.local_op().dimensions());
+        dimensions.extend(meaning.body().into_iter().flat_map(Graph::dimensions));
         let dimensions = dimensions.into_iter().collect();
         Self { meaning, dimensions, prepared_for: None, members: Vec::new() }
     }

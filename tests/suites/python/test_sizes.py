@@ -140,6 +140,8 @@ def test_a_saved_plan_keeps_its_bounds_and_its_state(decoder, tmp_path):
     second = tuck.InferenceSession(decoder, plan=tmp_path / "plan.tuck")
     for feed in [tokens(0, 4), tokens(4, 1), tokens(5, 2)]:
         assert_agree(second.run(None, feed), first.run(None, feed))
+    with pytest.raises(tuck.Error, match=r"the plan .* is for"):
+        tuck.InferenceSession(decoder, plan=tmp_path / "plan.tuck", dims={"past": (0, 9)})
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")

@@ -1,8 +1,8 @@
 //! Checking that a saved program takes and gives just what its model does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{Diagnostic, Graph, Name, Type};
+use tuck_ir::{Diagnostic, Graph, Name, State, Type, listed};
 use tuck_ops::Checked;
 
 use super::{SAVE_AGAIN, refusal};
@@ -14,6 +14,7 @@ type Ports<'g> = BTreeMap<&'g Name, &'g Type>;
 pub(super) fn check(plan: &Name, saved: &Graph, source: &Graph) -> Checked<()> {
     check_same(plan, "input", &inputs(saved), &inputs(source))?;
     check_same(plan, "output", &outputs(saved), &outputs(source))?;
+    check_ties(plan, saved, source)?;
     // The passes may have found that a weight is never read.
     check_within(plan, "weight", &weights(saved), &weights(source))
 }
@@ -28,6 +29,21 @@ fn outputs(graph: &Graph) -> Ports<'_> {
 
 fn weights(graph: &Graph) -> Ports<'_> {
     graph.weights().map(|(_, node)| (&node.name, &node.ty)).collect()
+}
+
+/// Refuses a plan in which an input is not the state that it is now, or has another next value.
+fn check_ties(plan: &Name, saved: &Graph, source: &Graph) -> Checked<()> {
+    let ties = |graph: &Graph| -> BTreeSet<(Name, Name)> {
+        let names =
+            |it: State| (graph[it.input].name.clone(), graph.outputs[it.position].name.clone());
+        graph.states().into_iter().map(names).collect()
+    };
+    match ties(saved).symmetric_difference(&ties(source)).next() {
+        Some((input, _)) => {
+            Err(mismatch(format!("the plan `{plan}` ties `{input}` in another way")))
+        }
+        None => Ok(()),
+    }
 }
 
 fn check_same(plan: &Name, noun: &str, saved: &Ports<'_>, source: &Ports<'_>) -> Checked<()> {
@@ -45,12 +61,19 @@ fn check_within(plan: &Name, noun: &str, saved: &Ports<'_>, source: &Ports<'_>) 
             return Err(mismatch(message));
         };
         if planned.whole() != wanted.whole() {
+            let wanted = with_ranges(wanted);
+            let planned = with_ranges(planned);
             let message =
                 format!("the {noun} `{name}` is {wanted}, but the plan `{plan}` is for {planned}");
             return Err(mismatch(message));
         }
     }
     Ok(())
+}
+
+/// A type in words. Two may differ only in the ranges of their dimensions.
+fn with_ranges(ty: &Type) -> String {
+    if ty.is_bounded() { format!("{ty} ({})", listed(ty.dimensions())) } else { ty.to_string() }
 }
 
 fn mismatch(message: String) -> Diagnostic {
