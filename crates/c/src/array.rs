@@ -9,6 +9,7 @@ use tuck_ir::{DType, View};
 use tuck_step::StridedAxis;
 
 use crate::code::{CCode, ZERO, affine};
+use crate::count::Count;
 use crate::scalar;
 
 /// A view of the elements that a parameter points to.
@@ -18,13 +19,28 @@ pub(crate) struct Array {
     pub(crate) name: String,
     pub(crate) dtype: DType,
     pub(crate) view: View,
+    /// The extent of each axis in a run. The view has those of the bound.
+    pub(crate) extents: Vec<Count>,
+    /// The part of its offset that depends on the run, as terms of C and their factors.
+    pub(crate) distance: Vec<(String, isize)>,
     /// Whether the parameter is no pointer, but the number of a byte in remote memory.
     pub(crate) is_remote: bool,
 }
 
 impl Array {
+    /// Another view from the same parameter, whose extents are the same in every run.
     pub(crate) fn with_view(&self, view: View) -> Self {
-        Self { view, ..self.clone() }
+        let extents = view.shape().into_iter().map(Count::from).collect();
+        Self { view, extents, ..self.clone() }
+    }
+
+    /// The same box, `count` strides further on.
+    pub(crate) fn further_by(mut self, count: &Count, stride: isize) -> Self {
+        match count.fixed() {
+            Some(count) => self.view = self.view.shifted(count as isize * stride),
+            None => self.distance.push((count.to_string(), stride)),
+        }
+        self
     }
 
     /// The elements from the same origin, along other axes.
@@ -52,7 +68,8 @@ impl Array {
     pub(crate) fn position(&self, point: &LoopPoint) -> String {
         let rank = point.indices.len();
         let terms = (0..rank).map(|axis| (point.indices[axis].as_str(), self.stride(rank, axis)));
-        affine(terms, self.view.offset())
+        let distance = self.distance.iter().map(|(term, factor)| (term.as_str(), *factor));
+        affine(terms.chain(distance), self.view.offset())
     }
 
     /// The element at a point, as it is stored.
@@ -72,7 +89,7 @@ impl Array {
 
     /// The element at a row-major position, as it is stored.
     pub(crate) fn at_position(&self, position: &str) -> String {
-        let mut point = LoopPoint::origin(&self.view.shape());
+        let mut point = LoopPoint::origin(&self.extents);
         let axes = point.merge_axes(0..self.rank(), &[self]);
         point.unravel(&axes, position);
         self.at(&point)
@@ -80,25 +97,26 @@ impl Array {
 }
 
 /// Axes that one loop can walk together, since each continues where the next one ends.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct MergedAxis {
     /// The innermost of them. The loop's index stands there, and the others stay 0.
     pub(crate) innermost: usize,
     /// The product of their extents.
-    pub(crate) extent: usize,
+    pub(crate) extent: Count,
 }
 
 /// An index for each axis of a shape, as a C expression.
 #[derive(Clone)]
 pub(crate) struct LoopPoint {
-    shape: Vec<usize>,
+    shape: Vec<Count>,
     pub(crate) indices: Vec<String>,
 }
 
 impl LoopPoint {
     /// The point whose indices are all 0, before any loop is open.
-    pub(crate) fn origin(shape: &[usize]) -> Self {
-        Self { shape: shape.into(), indices: vec![ZERO.into(); shape.len()] }
+    pub(crate) fn origin(shape: &[impl Clone + Into<Count>]) -> Self {
+        let counts = shape.iter().cloned().map(Into::into).collect();
+        Self { shape: counts, indices: vec![ZERO.into(); shape.len()] }
     }
 
     /// The point with these indices. It has no shape, so no more loops can be opened from it.
@@ -108,14 +126,14 @@ impl LoopPoint {
 
     /// Opens the fewest loops that reach every element of an array.
     pub(crate) fn loop_over_elements(code: &mut CCode, array: &Array) -> Self {
-        let mut point = Self::origin(&array.view.shape());
+        let mut point = Self::origin(&array.extents);
         point.loop_over(code, 0..array.rank(), &[array]);
         point
     }
 
     /// Opens a loop for each axis of a shape, in order, so that each index can be used on its own.
-    pub(crate) fn loop_over_each_axis(code: &mut CCode, shape: &[usize]) -> Self {
-        Self::from_indices(shape.iter().map(|&extent| code.open_loop(extent)))
+    pub(crate) fn loop_over_each_axis(code: &mut CCode, shape: &[Count]) -> Self {
+        Self::from_indices(shape.iter().map(|extent| code.open_loop(extent)))
     }
 
     /// Opens the fewest loops over some axes, in the order in which the first of `arrays` lies in
@@ -133,7 +151,7 @@ impl LoopPoint {
     /// Opens a loop for each of these axes.
     pub(crate) fn open_loops(&mut self, code: &mut CCode, axes: &[MergedAxis]) {
         for axis in axes {
-            self.indices[axis.innermost] = code.open_loop(axis.extent);
+            self.indices[axis.innermost] = code.open_loop(&axis.extent);
         }
     }
 
@@ -146,26 +164,30 @@ impl LoopPoint {
         let rank = self.shape.len();
         let mut merged: Vec<MergedAxis> = Vec::new();
         for axis in axes {
-            let extent = self.shape[axis];
-            if extent == 1 {
+            let extent = &self.shape[axis];
+            if extent.is_one() {
                 continue;
             }
 
             let continues = |outer: &mut MergedAxis| {
+                // A short run leaves a gap after a bounded axis.
+                let Some(extent) = extent.fixed() else { return false };
                 arrays.iter().all(|array| {
                     array.stride(rank, outer.innermost)
                         == array.stride(rank, axis) * extent as isize
                 })
             };
-            let outer_extent = merged.pop_if(continues).map_or(1, |outer| outer.extent);
-            merged.push(MergedAxis { innermost: axis, extent: outer_extent * extent });
+            let outer_extent =
+                merged.pop_if(continues).map_or(Count::from(1), |outer| outer.extent);
+            merged.push(MergedAxis { innermost: axis, extent: outer_extent.times(extent) });
         }
         merged
     }
 
     /// Some axes, of which none is merged with another.
     pub(crate) fn separate_axes(&self, axes: impl IntoIterator<Item = usize>) -> Vec<MergedAxis> {
-        let on_its_own = |axis: usize| MergedAxis { innermost: axis, extent: self.shape[axis] };
+        let on_its_own =
+            |axis: usize| MergedAxis { innermost: axis, extent: self.shape[axis].clone() };
         axes.into_iter().map(on_its_own).collect()
     }
 
@@ -184,10 +206,10 @@ impl LoopPoint {
 
     /// Takes the indices along some axes, none of them empty, from a row-major position among them.
     pub(crate) fn unravel(&mut self, axes: &[MergedAxis], position: &str) {
-        let mut inner_elements = 1;
+        let mut inner_elements = Count::from(1);
         for (depth, axis) in axes.iter().enumerate().rev() {
             let mut index = position.to_string();
-            if inner_elements != 1 {
+            if !inner_elements.is_one() {
                 index = format!("{index} / {inner_elements}");
             }
             // The outermost index is in range already.
@@ -199,7 +221,7 @@ impl LoopPoint {
             }
 
             self.indices[axis.innermost] = index;
-            inner_elements *= axis.extent;
+            inner_elements = inner_elements.times(&axis.extent);
         }
     }
 }

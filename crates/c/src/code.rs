@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::count::Count;
+
 /// How many numbers a line of a table has.
 const ITEMS_PER_LINE: usize = 12;
 const INDENT: &str = "    ";
@@ -61,8 +63,9 @@ impl CCode {
     }
 
     /// Opens a loop from 0, and gives its variable. One round needs no loop, and gives [`ZERO`].
-    pub(crate) fn open_loop(&mut self, rounds: usize) -> String {
-        if rounds == 1 { ZERO.into() } else { self.open_range(0, rounds) }
+    pub(crate) fn open_loop(&mut self, rounds: impl Into<Count>) -> String {
+        let rounds = rounds.into();
+        if rounds.is_one() { ZERO.into() } else { self.open_range(0, rounds) }
     }
 
     /// Defines an array of constants.

@@ -6,10 +6,11 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use tuck_ir::{DType, StorageKind};
+use tuck_ir::{DType, Extent, Graph, StorageKind};
 
 use crate::array::Array;
 use crate::code::CCode;
+use crate::count::{Count, dimension_variable};
 use crate::memory::{ByteAddress, FixedPlace};
 use crate::names::{stem, words};
 use crate::scalar::storage_type;
@@ -45,6 +46,8 @@ impl PointerParameter {
 pub(crate) struct FunctionDraft {
     pub(crate) code: CCode,
     parameters: Vec<PointerParameter>,
+    /// The bounded extents that it may need, each of which is a parameter.
+    extents: Vec<Extent>,
     /// The sizes that it takes after those, with their values in this call.
     variables: Vec<usize>,
     /// Whether what it writes overlaps what it reads, although they start at different addresses.
@@ -74,6 +77,24 @@ impl FunctionDraft {
         variable_name(self.variables.len() - 1)
     }
 
+    /// An extent as the function sees it: a literal, or a parameter.
+    pub(crate) fn count(&mut self, extent: &Extent) -> Count {
+        let at_bound = extent.at_bound().max(0) as usize;
+        if !extent.is_bounded() {
+            return at_bound.into();
+        }
+        let known = self.extents.iter().position(|known| known == extent);
+        let position = known.unwrap_or_else(|| {
+            self.extents.push(extent.clone());
+            self.extents.len() - 1
+        });
+        Count::variable(extent_name(position), at_bound)
+    }
+
+    pub(crate) fn counts(&mut self, extents: &[Extent]) -> Vec<Count> {
+        extents.iter().map(|extent| self.count(extent)).collect()
+    }
+
     /// Places that start at one address share a parameter, so an op in place reads and writes
     /// through one pointer.
     fn bind(&mut self, place: &FixedPlace, new_name: String, usage: PointerUsage) -> Array {
@@ -91,8 +112,17 @@ impl FunctionDraft {
 
         // The offset is in the address, so that steps which differ only in it have the same text.
         let view = place.view.shifted(-place.view.offset());
-        Array { name, dtype: place.dtype, view, is_remote: place.kind == StorageKind::Remote }
+        let extents = match &place.extents {
+            Some(extents) => self.counts(extents),
+            None => view.shape().into_iter().map(Count::from).collect(),
+        };
+        let is_remote = place.kind == StorageKind::Remote;
+        Array { name, dtype: place.dtype, view, extents, distance: Vec::new(), is_remote }
     }
+}
+
+fn extent_name(position: usize) -> String {
+    format!("n{position}")
 }
 
 fn variable_name(position: usize) -> String {
@@ -106,8 +136,9 @@ pub(crate) struct FunctionId(usize);
 /// What the callers of a function need to know.
 pub(crate) struct CFunction {
     pub(crate) name: String,
-    /// The whole memories that it takes before its addresses: `arena`, `weights`, both or neither.
-    pub(crate) memories: Vec<&'static str>,
+    /// What it takes of its caller's own, before its addresses: any of `arena`, `weights` and the
+    /// variables of dimensions.
+    pub(crate) handed_on: Vec<String>,
     /// Whether it returns a status code.
     pub(crate) can_fail: bool,
 }
@@ -118,6 +149,8 @@ pub(crate) struct CCall {
     pub(crate) addresses: Vec<ByteAddress>,
     /// The sizes that follow them.
     pub(crate) variables: Vec<usize>,
+    /// The bounded extents that follow those.
+    pub(crate) extents: Vec<Extent>,
     /// The name of what the call computes, for its comment.
     pub(crate) subject: String,
 }
@@ -127,9 +160,17 @@ pub(crate) struct CCall {
 pub(crate) struct Functions {
     /// The key is all of the definition that follows the function's name.
     by_text: IndexMap<String, CFunction>,
+    /// The variable of each bounded dimension.
+    dimensions: Vec<String>,
 }
 
 impl Functions {
+    /// None yet, for a program of this graph.
+    pub(crate) fn new(graph: &Graph) -> Self {
+        let dimensions = graph.dimensions().iter().map(dimension_variable).collect();
+        Self { by_text: IndexMap::new(), dimensions }
+    }
+
     /// The call of a finished draft, whose function is named after `title` if it is new.
     pub(crate) fn call(&mut self, title: &str, subject: &str, draft: FunctionDraft) -> CCall {
         let body = draft.code.finish();
@@ -152,13 +193,20 @@ impl Functions {
         }
         let variables = draft.variables;
         declarations.extend((0..variables.len()).map(|it| format!("idx {}", variable_name(it))));
+        let mut extents = Vec::new();
+        for (position, extent) in draft.extents.into_iter().enumerate() {
+            if mentioned.contains(extent_name(position).as_str()) {
+                declarations.push(format!("idx {}", extent_name(position)));
+                extents.push(extent);
+            }
+        }
 
         let function = self.define(title, declarations, &body);
-        CCall { function, addresses, variables, subject: subject.into() }
+        CCall { function, addresses, variables, extents, subject: subject.into() }
     }
 
-    /// The function with these parameters and this body. It also takes the memories that the body
-    /// mentions, directly or by the macros `ARENA`, `MEMORY` and `WEIGHT`.
+    /// The function with these parameters and this body. It also takes the dimensions that the body
+    /// mentions, and the memories that it does directly or by the macros `ARENA`, `MEMORY` and `WEIGHT`.
     pub(crate) fn define(
         &mut self,
         title: &str,
@@ -166,15 +214,19 @@ impl Functions {
         body: &str,
     ) -> FunctionId {
         let mentioned: BTreeSet<&str> = words(body).collect();
-        let mut memories = Vec::new();
+        let mut handed_on: Vec<String> = Vec::new();
         let mut declarations: Vec<String> = Vec::new();
         if ["arena", "ARENA", "MEMORY"].iter().any(|word| mentioned.contains(word)) {
-            memories.push("arena");
+            handed_on.push("arena".into());
             declarations.push("void *arena".into());
         }
         if mentioned.contains("weights") || mentioned.contains("WEIGHT") {
-            memories.push("weights");
+            handed_on.push("weights".into());
             declarations.push("WEIGHTS weights".into());
+        }
+        for variable in self.dimensions.iter().filter(|it| mentioned.contains(it.as_str())) {
+            handed_on.push(variable.clone());
+            declarations.push(format!("idx {variable}"));
         }
         declarations.extend(parameters);
         if declarations.is_empty() {
@@ -188,7 +240,7 @@ impl Functions {
         let name = format!("{}_{}", stem(title), self.by_text.len() + 1);
         let entry = self.by_text.entry(text);
         let id = FunctionId(entry.index());
-        entry.or_insert(CFunction { name, memories, can_fail });
+        entry.or_insert(CFunction { name, handed_on, can_fail });
         id
     }
 

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use tuck_ir::{DType, Name, Quantization, QuantizedPorts, StorageKind, Type, listed};
+use tuck_ir::{DType, Name, Quantization, QuantizedPorts, StorageKind, Type, View, listed};
 use tuck_ops::{Checked, Oracle};
-use tuck_program::Program;
+use tuck_program::{Program, StoredSize};
 
 use crate::hooks::Hooks;
 use crate::image::WeightsForm;
 use crate::memory::{FixedPlace, MemoryMap};
 use crate::names::{comment, stem};
 use crate::scalar::type_enumerator;
+use crate::sizes;
 
 /// What the header asks the arena and the weights to be aligned to.
 const USUAL_ALIGNMENT: usize = 64;
@@ -66,6 +67,7 @@ pub(crate) fn write(
     if memory.has_several_arenas() {
         macros.define_memories();
     }
+    macros.define_dimensions(memory);
 
     let graph = &program.plan.graph;
     for (value, node) in graph.arguments().filter(|&(it, _)| !program.plan.is_received(it)) {
@@ -131,6 +133,10 @@ impl HeaderMacros<'_> {
             }
         }
 
+        for size in program.stored_sizes() {
+            alignments[size.arena] = alignments[size.arena].max(StoredSize::BYTES);
+        }
+
         for (index, memory) in program.memories.iter().enumerate() {
             let what = if memory.is_callers { "a buffer of your own" } else { "an arena" };
             self.text += &format!("\n{}\n", comment(&format!("{}: {what}", memory.name)));
@@ -138,6 +144,32 @@ impl HeaderMacros<'_> {
             self.define(&format!("{stem}_INDEX"), index);
             self.define(&format!("{stem}_BYTES"), sizes[index]);
             self.define(&format!("{stem}_ALIGNMENT"), alignments[index]);
+        }
+    }
+
+    fn define_dimensions(&mut self, memory: &MemoryMap<'_>) {
+        let dimensions = self.program.plan.graph.dimensions();
+        if dimensions.is_empty() {
+            return;
+        }
+        self.text += &format!("\n{}", sizes::USAGE);
+        if !memory.chosen_dimensions.is_empty() {
+            self.define("SIZES", memory.chosen_dimensions.len());
+        }
+        let stored = self.program.stored_sizes();
+        for dimension in dimensions {
+            self.text += &format!("\n{}\n", comment(&dimension.to_string()));
+            let stem = self.claim_port("DIM", &dimension.name);
+            self.define(&format!("{stem}_LOW"), dimension.low);
+            self.define(&format!("{stem}_HIGH"), dimension.high);
+            if let Some(index) = memory.chosen_dimensions.iter().position(|it| *it == dimension) {
+                self.define(&format!("{stem}_INDEX"), index);
+            } else if let Some(size) = stored.iter().find(|it| it.dimension == dimension) {
+                if memory.has_several_arenas() {
+                    self.define(&format!("{stem}_MEMORY"), size.arena);
+                }
+                self.define(&format!("{stem}_OFFSET"), size.offset);
+            }
         }
     }
 
@@ -180,6 +212,13 @@ impl HeaderMacros<'_> {
         // C has no empty list, so a scalar's shape is that of one element.
         let shape = if ty.rank() == 0 { "1".into() } else { listed(ty.shape.iter()) };
         self.define(&format!("{port}_SHAPE"), format_args!("{{{shape}}}"));
+        if ty.is_bounded() {
+            let strides = listed(View::dense(&ty.shape).axes().iter().map(|(_, stride)| stride));
+            self.define(&format!("{port}_STRIDES"), format_args!("{{{strides}}}"));
+        }
+        for (name, body) in sizes::extent_macros(ty) {
+            self.define(&format!("{port}_{name}"), body);
+        }
 
         if let Some(Quantization { scale, zero_point }) = self.quantized.get(name) {
             self.define(&format!("{port}_SCALE"), format_args!("({scale:e}f)"));

@@ -2,7 +2,7 @@
 //!
 //! Each step is a call of a function whose shapes and strides are literals, and whose parameters
 //! are addresses. Steps that differ only in their addresses share one function, and calls that
-//! repeat are rolled into loops.
+//! repeat are rolled into loops. A bounded extent is a parameter too, as `count` explains.
 //!
 //! To read the code, start at `source`, which goes through the steps. `steps` writes the function
 //! of each from its description in `tuck_step`, `function` merges those that are the same, `roll`
@@ -13,6 +13,7 @@
 
 mod array;
 mod code;
+mod count;
 mod float_checks;
 mod function;
 mod header;
@@ -24,6 +25,7 @@ mod names;
 mod roll;
 mod rows;
 mod scalar;
+mod sizes;
 mod source;
 mod stack;
 mod state;

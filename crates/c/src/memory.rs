@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{DType, Diagnostic, StorageKind, Value, View};
+use tuck_ir::{DType, Diagnostic, Dimension, Extent, StorageKind, Type, Value, View};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Images, PlacedRemoteBuffer, Program};
 use tuck_step::Placed;
@@ -36,13 +36,32 @@ pub(crate) struct FixedPlace {
     start: usize,
     pub(crate) dtype: DType,
     pub(crate) view: View,
+    /// The extent of each axis, if some are bounded. Another view of the place has forgotten them.
+    pub(crate) extents: Option<Vec<Extent>>,
 }
 
 impl FixedPlace {
     /// A plain number that a function takes as it does a byte of remote memory.
     pub(crate) fn number(number: usize) -> Self {
         let view = View::dense(&[]);
-        Self { kind: StorageKind::Remote, arena: None, start: number, dtype: DType::U8, view }
+        Self {
+            kind: StorageKind::Remote,
+            arena: None,
+            start: number,
+            dtype: DType::U8,
+            view,
+            extents: None,
+        }
+    }
+
+    /// The place of a value of this type, whose shape at the bound the view has.
+    pub(crate) fn sized_as(self, ty: &Type) -> Self {
+        Self { extents: ty.is_bounded().then(|| ty.extents()), ..self }
+    }
+
+    /// The same box, this many elements further on.
+    pub(crate) fn shifted(&self, elements: isize) -> Self {
+        Self { view: self.view.shifted(elements), ..self.clone() }
     }
 
     /// Where the element of index zero lies.
@@ -58,7 +77,7 @@ impl Placed for FixedPlace {
     }
 
     fn with_view(&self, view: View) -> Self {
-        Self { view, ..*self }
+        Self { view, extents: None, ..*self }
     }
 
     fn has_same_origin(&self, other: &Self) -> bool {
@@ -72,6 +91,8 @@ pub(crate) struct MemoryMap<'a> {
     pub(crate) images: Images,
     /// Whether a step updates the image of the weights.
     pub(crate) writes_weights: bool,
+    /// The dimensions whose sizes `NAME_run` is given.
+    pub(crate) chosen_dimensions: Vec<Dimension>,
     /// The inputs that lie in no memory, but come by rows.
     pub(crate) rows: RowRequests,
     /// The place of each remote buffer, by its id. The first axis counts its rows.
@@ -89,7 +110,8 @@ impl<'a> MemoryMap<'a> {
         let remote_buffers =
             images.remote_buffers.iter().map(|(&id, placed)| (id, place_of_rows(placed))).collect();
         let rows = RowRequests::of(oracle, plan)?;
-        Ok(Self { program, images, writes_weights, rows, remote_buffers })
+        let chosen_dimensions = program.chosen_dimensions();
+        Ok(Self { program, images, writes_weights, chosen_dimensions, rows, remote_buffers })
     }
 
     /// The C type of the `weights` argument.
@@ -113,7 +135,16 @@ impl<'a> MemoryMap<'a> {
 
     /// The parameters of `NAME_run`.
     pub(crate) fn run_parameters(&self) -> String {
-        format!("{}, {}weights", self.arena_parameter(), self.weights_pointer_type())
+        let sizes = match self.chosen_dimensions[..] {
+            [] => "",
+            _ => ", const size_t sizes[@MODEL_SIZES]",
+        };
+        format!("{}, {}weights{sizes}", self.arena_parameter(), self.weights_pointer_type())
+    }
+
+    /// The start of an arena, in a function that has the [`Self::arena_parameter`].
+    pub(crate) fn arena_argument(&self, arena: usize) -> String {
+        if self.has_several_arenas() { format!("memories[{arena}]") } else { "arena".into() }
     }
 
     fn in_arena(&self, arena: usize, byte: usize) -> ByteAddress {
@@ -174,12 +205,20 @@ impl<'a> MemoryMap<'a> {
         };
         let view = self.program.plan[value].view.clone();
         let ByteAddress { kind, arena, byte } = start;
-        Ok(FixedPlace { kind, arena, start: byte, dtype: node.ty.dtype, view })
+        Ok(FixedPlace { kind, arena, start: byte, dtype: node.ty.dtype, view, extents: None }
+            .sized_as(&node.ty))
     }
 }
 
 fn place_of_rows(&PlacedRemoteBuffer { ref buffer, start }: &PlacedRemoteBuffer) -> FixedPlace {
     let shape = [&[buffer.rows], &*buffer.row.shape].concat();
     let view = View::dense(&shape);
-    FixedPlace { kind: StorageKind::Remote, arena: None, start, dtype: buffer.row.dtype, view }
+    FixedPlace {
+        kind: StorageKind::Remote,
+        arena: None,
+        start,
+        dtype: buffer.row.dtype,
+        view,
+        extents: None,
+    }
 }

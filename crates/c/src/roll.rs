@@ -8,9 +8,10 @@
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
-use tuck_ir::StorageKind;
+use tuck_ir::{Extent, StorageKind};
 
 use crate::code::{CCode, affine};
+use crate::count::{dimension_variable, spelled};
 use crate::function::{CCall, FunctionId, Functions};
 use crate::memory::ByteAddress;
 use crate::names::comment;
@@ -85,7 +86,7 @@ impl Roller<'_> {
         let first = line[0];
         let function = self.functions.get(first.function);
 
-        let mut arguments: Vec<String> = function.memories.iter().map(|&it| it.into()).collect();
+        let mut arguments = function.handed_on.clone();
         for (position, address) in first.addresses.iter().enumerate() {
             let bytes = line.iter().map(|call| call.addresses[position].byte).collect();
             let byte = self.expression_for(bytes);
@@ -102,6 +103,7 @@ impl Roller<'_> {
             let values = line.iter().map(|call| call.variables[position]).collect();
             arguments.push(self.expression_for(values));
         }
+        arguments.extend(first.extents.iter().map(|extent| spelled(extent, &dimension_variable)));
         if self.stack_room == StackRoom::Scalars {
             self.forget_addresses(code, first);
         }
@@ -186,7 +188,7 @@ impl Repetition {
 }
 
 /// Lines are of one class if one line could stand for them all: they call the same function, on
-/// addresses in the same memories.
+/// addresses in the same memories and with the same extents.
 struct LineClasses {
     /// The number of each line's class.
     classes: Vec<usize>,
@@ -199,6 +201,7 @@ struct LineClass {
     function: FunctionId,
     /// Each address, but for its byte.
     memories: Vec<ByteAddress>,
+    extents: Vec<Extent>,
 }
 
 impl LineClasses {
@@ -208,7 +211,8 @@ impl LineClasses {
         for line in lines {
             let memories =
                 line[0].addresses.iter().map(|&it| ByteAddress { byte: 0, ..it }).collect();
-            let class = LineClass { function: line[0].function, memories };
+            let extents = line[0].extents.clone();
+            let class = LineClass { function: line[0].function, memories, extents };
             let unused = numbers.len();
             classes.push(*numbers.entry(class).or_insert(unused));
         }
@@ -258,6 +262,7 @@ mod tests {
             function,
             addresses: vec![ByteAddress { kind: StorageKind::Arena, arena: None, byte }],
             variables: Vec::new(),
+            extents: Vec::new(),
             subject: "v".into(),
         };
 

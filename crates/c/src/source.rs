@@ -14,6 +14,7 @@ use crate::function::{CCall, FunctionId, Functions};
 use crate::hooks::Hooks;
 use crate::memory::MemoryMap;
 use crate::roll::roll;
+use crate::sizes;
 use crate::stack::StackRoom;
 use crate::steps::StepPrinter;
 use crate::support::support;
@@ -51,7 +52,7 @@ pub(crate) fn write(
 
     let mut functions: Vec<String> = printer.functions.definitions().collect();
     let main_body = roll(&stack.main_calls, &printer.functions, stack_room);
-    functions.push(run_function(&main_body, memory));
+    functions.push(run_function(&main_body, program, memory));
     functions.push(crate::state::reset_function(program, memory)?);
 
     let mut preamble = include_str!("support/preamble.c")
@@ -69,13 +70,15 @@ pub(crate) fn write(
     })
 }
 
-fn run_function(body: &str, memory: &MemoryMap<'_>) -> String {
+fn run_function(body: &str, program: &Program, memory: &MemoryMap<'_>) -> String {
     let mut text = format!("int @model_run({})\n{{\n", memory.run_parameters());
     if memory.has_several_arenas() {
         // Steps and hooks are given the list of memories, where they would be given the one arena.
         text += "    void *arena = (void *)memories;\n";
     }
+    text += &sizes::prologue(program, memory);
     text += body;
+    text += &sizes::epilogue(program, memory);
     // A program may use neither, and must still compile without warnings.
     text += "    (void)arena;\n";
     text += "    (void)weights;\n";
@@ -166,6 +169,12 @@ impl<'a> GraphStack<'a> {
             let body = roll(&graph.calls, functions, self.stack_room);
             functions.define(&format!("graph_{name}"), Vec::new(), &body)
         });
-        CCall { function, addresses: Vec::new(), variables: Vec::new(), subject: name.to_string() }
+        CCall {
+            function,
+            addresses: Vec::new(),
+            variables: Vec::new(),
+            extents: Vec::new(),
+            subject: name.to_string(),
+        }
     }
 }

@@ -31,10 +31,13 @@ pub(crate) fn reset_function(program: &Program, memory: &MemoryMap<'_>) -> Check
             continue;
         }
         let address = memory.local_place(state.next)?.address();
-        let arena = address.arena.map_or("arena".into(), |index| format!("memories[{index}]"));
+        let arena = memory.arena_argument(address.arena.unwrap_or(0));
         let start = address.byte;
         body +=
             &format!("    for (idx i = 0; i < {bytes}; i++) ((u8 *){arena})[{start} + i] = 0;\n");
+    }
+    for size in program.stored_sizes() {
+        body += &format!("    {} = 0;\n", crate::sizes::word(&size, memory));
     }
     if body.is_empty() {
         let unused = if memory.has_several_arenas() { "memories" } else { "arena" };

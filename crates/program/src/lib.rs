@@ -18,6 +18,7 @@ mod program;
 mod receipts;
 mod remote;
 mod reorder;
+mod stored_sizes;
 mod text;
 mod traffic;
 
@@ -35,3 +36,4 @@ pub use program::{Program, Step, TileSlots};
 pub use receipts::{Receipt, receipts};
 pub use remote::RemoteUse;
 pub use reorder::{Reorder, ReplicaSlice};
+pub use stored_sizes::StoredSize;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tuck_ir::{StorageKind, Value, ValueMap};
 use tuck_ops::{Checked, Oracle};
 
-use crate::{Member, Program, Step};
+use crate::{Member, Program, Step, StoredSize};
 
 /// The point of a run at which the most is alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +88,15 @@ impl Program {
 
     /// The size of each tile's arena, or of each memory's.
     pub fn tile_bytes(&self) -> Vec<usize> {
+        let mut sizes = self.buffer_ends();
+        if let Some(last) = self.stored_sizes().last() {
+            sizes[last.arena] = last.offset + StoredSize::BYTES;
+        }
+        sizes
+    }
+
+    /// Where the last buffer of each arena ends.
+    pub(crate) fn buffer_ends(&self) -> Vec<usize> {
         let mut sizes = vec![0; self.arena_count()];
         for block in self.buffers.iter().flat_map(|buffer| &buffer.blocks) {
             // A program that is not checked yet may name a tile that doesn't exist.

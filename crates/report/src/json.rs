@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Diagnostic, Name, Site, State, Value};
+use tuck_ir::{Diagnostic, Dimension, Extent, Name, Site, State, Value};
 use tuck_passes::run_time;
 use tuck_program::{Buffer, CodeUse, Images, Program};
 
@@ -50,6 +50,9 @@ struct PlanEntry<'a> {
     flops: u64,
     /// An estimate of the time of one run, in the unit of the target's `costs`.
     cost: u64,
+    /// The sizes that may differ from run to run, if there are any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    dimensions: Vec<DimensionEntry>,
     inputs: Vec<PortEntry<'a>>,
     outputs: Vec<PortEntry<'a>>,
     /// What lasts in the arena from one run to the next, under the names of its inputs.
@@ -83,6 +86,18 @@ struct PlanEntry<'a> {
     rules: BTreeMap<&'a str, RuleCounts>,
 }
 
+/// A bounded dimension. Every shape and size in the plan is that of its `high` end.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Dimension")]
+struct DimensionEntry {
+    name: String,
+    low: usize,
+    high: usize,
+    /// If state grows along it, where the emitted C keeps its size as a `u64`, in that state's memory.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offset: Option<usize>,
+}
+
 /// An input, an output or a state, which lies dense and row-major at its offset.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Port")]
@@ -95,6 +110,9 @@ struct PortEntry<'a> {
     bytes: usize,
     dtype: &'static str,
     shape: &'a [usize],
+    /// If some axis is bounded, the extent of each in terms of the dimensions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extents: Option<Vec<String>>,
     /// With `zero_point`, how the caller quantizes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     scale: Option<f32>,
@@ -188,6 +206,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         code_loads: has_functions.then_some(code.loads),
         flops: flops(oracle, program)?,
         cost: run_time(oracle, program, costs)?.round() as u64,
+        dimensions: dimension_entries(program),
         inputs,
         outputs,
         state,
@@ -210,6 +229,16 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
     Ok(serde_json::to_string_pretty(&entry).map_err(Diagnostic::bug)? + "\n")
 }
 
+fn dimension_entries(program: &Program) -> Vec<DimensionEntry> {
+    let stored = program.stored_sizes();
+    let entry = |dimension: Dimension| {
+        let grown = stored.iter().find(|it| it.dimension == dimension && it.next.is_some());
+        let Dimension { name, low, high } = dimension;
+        DimensionEntry { name: name.to_string(), low, high, offset: grown.map(|it| it.offset) }
+    };
+    program.plan.graph.dimensions().into_iter().map(entry).collect()
+}
+
 fn port_entry<'a>(
     compilation: &Compilation<'_>,
     program: &'a Program,
@@ -227,6 +256,7 @@ fn port_entry<'a>(
         bytes: ty.bytes(),
         dtype: ty.dtype.name(),
         shape: &ty.shape,
+        extents: ty.is_bounded().then(|| ty.extents().iter().map(Extent::to_string).collect()),
         scale: quantization.map(|it| it.scale),
         zero_point: quantization.map(|it| it.zero_point),
         by_rows: program.plan.is_received(value),

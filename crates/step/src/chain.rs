@@ -4,7 +4,7 @@
 //! **stand-in**: a dense place of the link's shape. A back end may take extents and strides from
 //! that, but neither its address nor its element type, which are the result's.
 
-use tuck_ir::{DType, Diagnostic, Variant, View};
+use tuck_ir::{DType, Diagnostic, Type, Variant, View};
 use tuck_ops::{Chain, ChainKind, Checked, Meaning, Stage, StageSource};
 
 use crate::computation::{Computation, describe};
@@ -52,6 +52,11 @@ impl<'a, P: Placed> PlacedChain<'a, P> {
     /// to this type first: that is where a masked score of f16 becomes `-inf`.
     pub fn link_dtype(&self) -> DType {
         self.producer.meaning.result.dtype
+    }
+
+    /// The type of what the producer makes.
+    pub fn link_type(&self) -> &Type {
+        &self.producer.meaning.result
     }
 
     /// The error for stages that don't suit the chain's kind.

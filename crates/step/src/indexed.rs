@@ -24,6 +24,8 @@ pub struct IndexedAccess<'a, P> {
     pub row_axes: Range<usize>,
     /// The axes of the table that a row has an index for.
     pub indexed_axes: &'a [StridedAxis],
+    /// The position of the first of those among the table's axes.
+    pub first_indexed_axis: usize,
     /// Each axis of the list, with the stride that the table has along it.
     pub table_along_list: Vec<StridedAxis>,
 }
@@ -72,8 +74,9 @@ impl<'a, P: Placed> IndexedAccess<'a, P> {
         let strides = before.chain(std::iter::repeat_n(0, list_axes)).chain(after);
         let table_along_list = list.view().shape().into_iter().zip(strides).collect();
 
+        let first_indexed_axis = of_table.start;
         let indexed_axes = &table_axes[of_table];
-        Self { table, indices, list, row_axes, indexed_axes, table_along_list }
+        Self { table, indices, list, row_axes, indexed_axes, first_indexed_axis, table_along_list }
     }
 
     /// The axes of the indices that count the rows.

@@ -62,6 +62,7 @@ fn loop_over_rows(
     indices: &Array,
     list: &Array,
 ) -> PairedSlices {
+    let indexed_extents = &table.extents[access.first_indexed_axis..][..access.indexed_axes.len()];
     let table = table.with_axes([access.indexed_axes, &access.table_along_list].concat());
     // Shapes broadcast from their last axes, so these line the rows up with the list's.
     let later_axes = std::iter::repeat_n((1, 0), list.rank() - access.row_axes.end);
@@ -69,12 +70,12 @@ fn loop_over_rows(
     let point_axis = |list_axis: usize| access.indexed_axes.len() + list_axis;
 
     // The rows keep their row-major order, since the last of a scatter's repeated indices wins.
-    let mut start = LoopPoint::origin(&table.view.shape());
+    let mut start = LoopPoint::origin(&[indexed_extents, &list.extents].concat());
     let row_axes = access.row_axes.clone().map(point_axis);
     let row_axes = start.merge_axes(row_axes, &[&table, &indices, list]);
     start.open_loops(code, &row_axes);
 
-    for (number, (extent, _)) in access.indexed_axes.iter().enumerate() {
+    for (number, extent) in indexed_extents.iter().enumerate() {
         let view = indices.view.shifted(number as isize * access.index_stride());
         let index = indices.with_view(view).at(&start);
         let ty = indices.dtype;

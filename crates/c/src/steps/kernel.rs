@@ -4,14 +4,15 @@
 //! of any intermediate, so each reduction takes its own pass along the row and computes again what
 //! it needs. A last pass writes the result.
 
-use tuck_ir::{DType, Scalar};
+use tuck_ir::{DType, Extent, Scalar};
 use tuck_ops::primitive::{Binary, Lookup, Reduction};
 use tuck_ops::{Kernel, Primitive, Work};
-use tuck_step::{is_per_row, row_length, steps_to_compute};
+use tuck_step::{is_per_row, steps_to_compute};
 
 use super::total::Total;
 use crate::array::{Array, LoopPoint};
 use crate::code::CCode;
+use crate::count::Count;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{binary, cast, compute_type, exact_sum_type, literal, unary, wide_type};
@@ -33,6 +34,8 @@ pub(super) struct KnownStep {
 #[derive(Clone)]
 pub(super) struct KernelPrinter<'a> {
     kernel: &'a Kernel,
+    /// The extent of each axis of the kernel's domain.
+    pub(super) domain: Vec<Count>,
     operands: Vec<Array>,
     result: Array,
     /// Whether each step has a constant that is in scope.
@@ -49,7 +52,8 @@ impl<'a> KernelPrinter<'a> {
     ) -> Self {
         let result = draft.writes(result);
         let operands = operands.iter().map(|operand| draft.reads(operand)).collect();
-        Self { kernel, operands, result, is_defined: vec![false; kernel.steps.len()] }
+        let domain = draft.counts(&domain_extents(kernel));
+        Self { kernel, domain, operands, result, is_defined: vec![false; kernel.steps.len()] }
     }
 
     /// The arrays that broadcast to the domain. The result is first, so loops follow its order.
@@ -104,7 +108,7 @@ impl<'a> KernelPrinter<'a> {
     /// Defines the constant of each reduction, for the row that starts at these indices.
     pub(super) fn reduce_row(&mut self, code: &mut CCode, indices: &[String]) {
         let kernel = self.kernel;
-        let mut row = LoopPoint::origin(&kernel.domain);
+        let mut row = LoopPoint::origin(&self.domain);
         row.indices = indices.to_vec();
         for (position, step) in kernel.steps.iter().enumerate() {
             if let Work::Apply(Primitive::Reduce(reduce)) = &step.work {
@@ -116,7 +120,7 @@ impl<'a> KernelPrinter<'a> {
     fn write_map(mut self, code: &mut CCode) {
         let kernel = self.kernel;
         let kept_axes = (0..kernel.domain.len()).filter(|axis| !kernel.axes.contains(axis));
-        let mut row = LoopPoint::origin(&kernel.domain);
+        let mut row = LoopPoint::origin(&self.domain);
         row.loop_over(code, kept_axes, &self.domain_arrays());
         self.reduce_row(code, &row.indices);
 
@@ -139,7 +143,8 @@ impl<'a> KernelPrinter<'a> {
 
     fn reduce(&mut self, code: &mut CCode, row: &LoopPoint, step: usize, by: Reduction) {
         let dtype = self.dtype(step);
-        let count = row_length(self.kernel);
+        let length = self.row_length();
+        let count = length.at_bound;
         if by == Reduction::Mean && sum_may_wrap(dtype, count) {
             return self.mean_without_overflow(code, row, step);
         }
@@ -153,7 +158,10 @@ impl<'a> KernelPrinter<'a> {
         let source = self.kernel.steps[step].operands[0];
         self.pass_along_row(code, row, source, |_, value| running.take(value));
         if by == Reduction::Mean {
-            let count = literal(Scalar::Int(count as i128), compute_type(ty));
+            let count = match length.fixed() {
+                Some(count) => literal(Scalar::Int(count as i128), compute_type(ty)),
+                None => format!("({}){length}", compute_type(ty)),
+            };
             code.line(format_args!("{total} = {};", binary(Binary::Div, ty, &total, &count)));
         }
         self.define(code, step, &cast(compute_type(ty), compute_type(dtype), &total));
@@ -163,7 +171,7 @@ impl<'a> KernelPrinter<'a> {
     fn mean_without_overflow(&mut self, code: &mut CCode, row: &LoopPoint, step: usize) {
         let dtype = self.dtype(step);
         let ty = wide_type(dtype);
-        let count = row_length(self.kernel);
+        let count = self.row_length();
         code.line(format_args!("{ty} whole{step} = 0, rest{step} = 0;"));
 
         let source = self.kernel.steps[step].operands[0];
@@ -239,9 +247,34 @@ impl<'a> KernelPrinter<'a> {
         }
     }
 
+    fn row_length(&self) -> Count {
+        self.kernel.axes.iter().map(|&axis| &self.domain[axis]).product()
+    }
+
     fn dtype(&self, step: usize) -> DType {
         self.kernel.steps[step].ty.dtype
     }
+}
+
+/// The extents of a kernel's domain. A step that has a bounded axis gives it to the domain.
+fn domain_extents(kernel: &Kernel) -> Vec<Extent> {
+    let mut extents: Vec<Extent> = kernel.domain.iter().map(|&extent| extent.into()).collect();
+    for (position, step) in kernel.steps.iter().enumerate() {
+        if kernel.head_reads(position) {
+            continue;
+        }
+        // Shapes broadcast from their last axes.
+        let missing_axes = extents.len().saturating_sub(step.ty.rank());
+        for (axis, extent) in step.ty.bounded_axes() {
+            extents[missing_axes + axis] = extent.clone();
+        }
+    }
+    extents
+}
+
+/// The extents of the first operand of a kernel's head: a matmul's left factor, or an image.
+pub(super) fn head_operand_extents(kernel: &Kernel, head: usize) -> Vec<Extent> {
+    kernel.steps[kernel.steps[head].operands[0]].ty.extents()
 }
 
 /// Defines a table under this name, and gives its entry for a key of type `from`.

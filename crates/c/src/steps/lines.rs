@@ -5,6 +5,7 @@ use tuck_ops::primitive::{ArgSort, Binary, CumSum};
 use super::total::Total;
 use crate::array::{Array, LoopPoint};
 use crate::code::CCode;
+use crate::count::constant_storage;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{compute_type, storage_type};
@@ -12,7 +13,7 @@ use crate::scalar::{compute_type, storage_type};
 /// Opens loops over every axis but this one, and gives the start of a line.
 fn loop_over_lines(code: &mut CCode, axis: usize, operand: &Array, result: &Array) -> LoopPoint {
     let other_axes = (0..result.rank()).filter(|&other| other != axis);
-    let mut point = LoopPoint::origin(&result.view.shape());
+    let mut point = LoopPoint::origin(&result.extents);
     point.loop_over(code, other_axes, &[result, operand]);
     point
 }
@@ -24,11 +25,11 @@ pub(super) fn running_sum(op: &CumSum, operand: &FixedPlace, result: &FixedPlace
     let code = &mut draft.code;
 
     let mut point = loop_over_lines(code, op.axis, &operand, &result);
-    let (length, _) = operand.view.axes()[op.axis];
-    let total = Total::declare(code, "total", Binary::Add, operand.dtype, length);
+    let length = &operand.extents[op.axis];
+    let total = Total::declare(code, "total", Binary::Add, operand.dtype, length.at_bound);
 
     let index = code.open_loop(length);
-    point.indices[op.axis] = if op.reverse { format!("({} - {index})", length - 1) } else { index };
+    point.indices[op.axis] = if op.reverse { format!("({length} - 1 - {index})") } else { index };
 
     let take = total.take(&operand.load(&point));
     if op.exclusive {
@@ -47,12 +48,19 @@ pub(super) fn sort(op: &ArgSort, operand: &FixedPlace, result: &FixedPlace) -> F
     let operand = draft.reads(operand);
     let code = &mut draft.code;
 
-    let (length, stride) = operand.view.axes()[op.axis];
-    let (kept, heap_stride) = result.view.axes()[op.axis];
+    let (_, stride) = operand.view.axes()[op.axis];
+    let (_, heap_stride) = result.view.axes()[op.axis];
+    let length = &operand.extents[op.axis];
+    let kept = &result.extents[op.axis];
     let largest = u8::from(op.largest);
     let prefers_last = u8::from(op.select_last_index);
     let fields = format!("{length}, {stride}, {kept}, {heap_stride}, {largest}, {prefers_last}");
-    code.line(format_args!("static const struct sorting order = {{{fields}}};"));
+    let storage = constant_storage([length, kept]);
+    code.line(format_args!("{storage} struct sorting order = {{{fields}}};"));
+    // The sort reads the root of its heap, so it needs one.
+    if kept.fixed().is_none() {
+        code.open(format_args!("if ({kept} > 0)"));
+    }
 
     let point = loop_over_lines(code, op.axis, &operand, &result);
     let ty = storage_type(operand.dtype);

@@ -11,6 +11,7 @@ mod kernel;
 mod lines;
 mod movement;
 mod opaque;
+mod placing;
 mod pool;
 mod product;
 mod resize;
@@ -24,6 +25,7 @@ use tuck_ops::{Checked, Direction, Exchange, Meaning, Oracle, Primitive, Resourc
 use tuck_program::Program;
 use tuck_step::{Computation, IndexedAccess, Placed, describe};
 
+use self::movement::PadExtents;
 use crate::function::{CCall, FunctionDraft, Functions};
 use crate::hooks::Hooks;
 use crate::memory::{FixedPlace, MemoryMap};
@@ -54,7 +56,7 @@ impl<'a> StepPrinter<'a> {
             program,
             memory,
             stack_room,
-            functions: Functions::default(),
+            functions: Functions::new(&program.plan.graph),
             hooks: Hooks::default(),
             kernel_functions: Vec::new(),
         }
@@ -128,6 +130,10 @@ impl<'a> StepPrinter<'a> {
             return Ok(Vec::from_iter(draft));
         }
 
+        if let Some(drafts) = placing::drafts(meaning, variant, &operands, &result)? {
+            return Ok(drafts);
+        }
+        resize::check_taps_are_fixed(self.oracle, meaning)?;
         if let Some(sweep) = variant.ordered_sweep() {
             return self.bands(meaning, sweep, &operands, &result);
         }
@@ -172,9 +178,11 @@ impl<'a> StepPrinter<'a> {
     ) -> Checked<Vec<FunctionDraft>> {
         let mut drafts = Vec::new();
         for band in meaning.bands(self.oracle, sweep)? {
-            let reads: Vec<_> =
-                band.reads.iter().map(|read| operands[read.operand].region(&read.region)).collect();
-            let written = result.region(&band.region);
+            let mut reads = Vec::new();
+            for (read, ty) in band.reads.iter().zip(&band.meaning.operands) {
+                reads.push(operands[read.operand].region(&read.region).sized_as(ty));
+            }
+            let written = result.region(&band.region).sized_as(&band.meaning.result);
             for computation in describe(&band.meaning, &Variant::Fresh, &reads, &written)? {
                 drafts.push(draft(computation, self.stack_room)?);
             }
@@ -234,7 +242,9 @@ fn draft(computation: Computation<'_, FixedPlace>, room: StackRoom) -> Checked<F
         Computation::Unpool(unpool) => pool::unpool(&unpool),
         Computation::Copy { from, to } => movement::copy(&from, &to),
         Computation::FlatCopy { from, to } => movement::flat_copy(from, to),
-        Computation::Border(border) => movement::border(&border),
+        Computation::Border(border) => {
+            movement::border(border.result, border.mode, border.value, &PadExtents::of(&border))
+        }
         Computation::Gather(access) => indexed::gather(&access),
         Computation::Scatter { access, combine } => indexed::scatter(&access, combine),
         Computation::Sort { op, operand, result } => lines::sort(op, operand, result),

@@ -5,9 +5,10 @@ use tuck_ops::primitive::{Binary, Unary};
 use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, Unpool, WindowAxis};
 
 use super::total::Total;
-use super::window::loop_over_taps;
+use super::window::{Slide, loop_over_taps};
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, affine};
+use crate::count::Count;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{
@@ -20,23 +21,19 @@ pub(super) fn pool(pool: &Pool<'_, FixedPlace>) -> FunctionDraft {
     let image = draft.reads(pool.image);
     let code = &mut draft.code;
 
-    let output = LoopPoint::loop_over_each_axis(code, &result.view.shape());
+    let window = Slide::all(&pool.window, &image.extents, &result.extents);
+    let output = LoopPoint::loop_over_each_axis(code, &result.extents);
     let value = match pool.pooling {
-        Pooling::Max => greatest_tap(code, &image, &pool.window, &output),
+        Pooling::Max => greatest_tap(code, &image, &window, &output),
         Pooling::Mean { counted_padding } => {
-            mean_of_taps(code, &image, &pool.window, &output, counted_padding)
+            mean_of_taps(code, &image, &window, &output, counted_padding)
         }
     };
     code.line(result.store(&output, &value));
     draft
 }
 
-fn greatest_tap(
-    code: &mut CCode,
-    image: &Array,
-    window: &[WindowAxis],
-    output: &LoopPoint,
-) -> String {
+fn greatest_tap(code: &mut CCode, image: &Array, window: &[Slide], output: &LoopPoint) -> String {
     let dtype = image.dtype;
     code.line(format_args!("{} most = {};", compute_type(dtype), identity(Binary::Max, dtype)));
     code.scope(|code| {
@@ -50,12 +47,12 @@ fn greatest_tap(
 fn mean_of_taps(
     code: &mut CCode,
     image: &Array,
-    window: &[WindowAxis],
+    window: &[Slide],
     output: &LoopPoint,
     counted_padding: Option<&[usize]>,
 ) -> String {
     let dtype = image.dtype;
-    let taps = window.iter().map(|axis| axis.taps).product();
+    let taps = window.iter().map(|slide| slide.axis.taps).product();
     let sum = if dtype.is_float() { compute_type(dtype) } else { exact_sum_type(dtype, taps) };
     let total = Total::declare(code, "sum", Binary::Add, sum, taps);
     code.line(format_args!("{sum} count = 1;"));
@@ -77,19 +74,19 @@ fn mean_of_taps(
 pub(super) fn count_taps(
     code: &mut CCode,
     sum: DType,
-    window: &[WindowAxis],
+    window: &[Slide],
     output: &LoopPoint,
     counted_padding: Option<&[usize]>,
 ) {
     // The taps that count form a box, so their number is a product over the axes.
-    for (position, axis) in window.iter().enumerate() {
-        let WindowAxis { extent, taps, dilation, .. } = *axis;
+    for (position, Slide { axis, extent, .. }) in window.iter().enumerate() {
+        let WindowAxis { taps, dilation, .. } = *axis;
         let output_index = output.indices[FIRST_SPATIAL_AXIS + position].as_str();
         let first = affine([(output_index, axis.stride)], axis.start);
-        let taps_before = |end: usize| format!("taps_before({end}, {first}, {dilation}, {taps})");
+        let taps_before = |end: &Count| format!("taps_before({end}, {first}, {dilation}, {taps})");
         let counted = match counted_padding {
-            Some(padding) => taps_before(extent + padding[position]),
-            None => format!("({} - {})", taps_before(extent), taps_before(0)),
+            Some(padding) => taps_before(&extent.plus(&padding[position].into())),
+            None => format!("({} - {})", taps_before(extent), taps_before(&Count::from(0))),
         };
         code.line(format_args!("count *= ({sum}){counted};"));
     }
@@ -108,11 +105,12 @@ pub(super) fn unpool(unpool: &Unpool<'_, FixedPlace>) -> FunctionDraft {
         code.line(format_args!("{} = 0;", result.at(&point)));
     });
 
-    let output = LoopPoint::loop_over_each_axis(code, &upstream.view.shape());
+    let window = Slide::all(&unpool.window, &image.extents, &upstream.extents);
+    let output = LoopPoint::loop_over_each_axis(code, &upstream.extents);
     code.line(format_args!("{} most = 0;", compute_type(dtype)));
     code.line(format_args!("{} *winner = NULL;", storage_type(dtype)));
     code.scope(|code| {
-        let point = loop_over_taps(code, &unpool.window, &output).image_point;
+        let point = loop_over_taps(code, &window, &output).image_point;
         code.line(format_args!("const {} element = {};", compute_type(dtype), image.load(&point)));
 
         // The pool gives NaN for a window that holds one, so the first NaN wins.

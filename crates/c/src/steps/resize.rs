@@ -4,15 +4,50 @@
 //! output. One that blends has a weight for each in `sharesN`, and `startsN` says where each
 //! output's taps begin.
 
-use tuck_ir::{Limit, Scalar};
-use tuck_ops::Checked;
+use tuck_ir::{Limit, Scalar, Sizes};
 use tuck_ops::primitive::Resize;
+use tuck_ops::{Checked, Meaning, Oracle, Primitive, cannot_carry};
 
 use crate::array::{Array, LoopPoint};
 use crate::code::CCode;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{compute_type, literal};
+
+/// The most taps that are compared to show that the tables of a bounded axis suit every size.
+const MAX_COMPARED_TAPS: usize = 1 << 24;
+
+/// Refuses a bounded resize unless every run has the first taps of the tables, which are made for
+/// the bound. Repeating each element does, and blending doesn't, since that treats the end specially.
+pub(super) fn check_taps_are_fixed(oracle: &dyn Oracle, meaning: &Meaning) -> Checked<()> {
+    let Some(Primitive::Resize(at_bound)) = meaning.primitive() else { return Ok(()) };
+    let operand = &meaning.operands[0];
+    for axis in 0..operand.rank() {
+        let extent = operand.extent(axis);
+        let outputs = meaning.result.extent(axis);
+        let dimensions = Vec::from_iter(&extent.dimensions() | &outputs.dimensions());
+        if dimensions.is_empty() || (extent == outputs && at_bound.keeps(axis, operand.shape[axis]))
+        {
+            continue;
+        }
+
+        let refusal = |why| cannot_carry("the C of `resize`", &dimensions, why);
+        let most_sizes = MAX_COMPARED_TAPS / meaning.result.shape[axis].max(1);
+        let every = Sizes::every(&dimensions, most_sizes);
+        for sizes in every.ok_or_else(|| refusal("it has too many sizes to compare their taps"))? {
+            let sized = meaning.at(oracle, &sizes)?;
+            let Some(Primitive::Resize(resize)) = sized.primitive() else { continue };
+            let agrees = |index: usize| {
+                resize.taps(axis, sized.operands[0].shape[axis], index)
+                    == at_bound.taps(axis, operand.shape[axis], index)
+            };
+            if !(0..sized.result.shape[axis]).all(agrees) {
+                return Err(refusal("which elements it blends depends on the size"));
+            }
+        }
+    }
+    Ok(())
+}
 
 pub(super) fn resize(
     op: &Resize,
@@ -33,7 +68,7 @@ pub(super) fn resize(
     let code = &mut draft.code;
     axes.retain(|&axis| define_tables(code, op, &operand, axis));
 
-    let output = LoopPoint::loop_over_each_axis(code, &op.sizes);
+    let output = LoopPoint::loop_over_each_axis(code, &result.extents);
     if op.picks() {
         let mut read = output.clone();
         for axis in axes {

@@ -5,7 +5,37 @@ use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
 
 use crate::array::LoopPoint;
 use crate::code::{CCode, affine};
+use crate::count::Count;
 use crate::scalar::compute_type;
+
+/// A window along one axis, with the extents that it has in a run.
+#[derive(Clone)]
+pub(super) struct Slide {
+    /// The window at the bound.
+    pub(super) axis: WindowAxis,
+    /// The image's extent.
+    pub(super) extent: Count,
+    /// The result's extent.
+    pub(super) outputs: Count,
+}
+
+impl Slide {
+    /// Each axis of a window that takes an image to a result, given the extents of both.
+    pub(super) fn all(window: &[WindowAxis], image: &[Count], result: &[Count]) -> Vec<Self> {
+        let slide = |(spatial, &axis): (usize, &WindowAxis)| Self {
+            axis,
+            extent: image[FIRST_SPATIAL_AXIS + spatial].clone(),
+            outputs: result[FIRST_SPATIAL_AXIS + spatial].clone(),
+        };
+        window.iter().enumerate().map(slide).collect()
+    }
+
+    /// See [`WindowAxis::reversed`].
+    pub(super) fn reversed(&self) -> Self {
+        let axis = self.axis.reversed();
+        Self { axis, extent: self.outputs.clone(), outputs: self.extent.clone() }
+    }
+}
 
 /// Where the loops over a window's taps are.
 pub(super) struct TapPoint {
@@ -16,19 +46,16 @@ pub(super) struct TapPoint {
 }
 
 /// Opens loops over those taps of an output that lie inside the image.
-pub(super) fn loop_over_taps(
-    code: &mut CCode,
-    window: &[WindowAxis],
-    output: &LoopPoint,
-) -> TapPoint {
+pub(super) fn loop_over_taps(code: &mut CCode, window: &[Slide], output: &LoopPoint) -> TapPoint {
     let (plane, spatial) = output.indices.split_at(FIRST_SPATIAL_AXIS);
     let mut taps = Vec::new();
     let mut image_indices = plane.to_vec();
-    for (axis, output_index) in window.iter().zip(spatial) {
+    for (slide, output_index) in window.iter().zip(spatial) {
+        let axis = &slide.axis;
         let tap = code.open_loop(axis.taps);
         let terms = [(output_index.as_str(), axis.stride), (tap.as_str(), axis.dilation)];
         let index = affine(terms, axis.start);
-        skip_padding(code, axis, &index);
+        skip_padding(code, slide, &index);
 
         image_indices.push(match axis.divisor {
             1 => format!("({index})"),
@@ -40,15 +67,21 @@ pub(super) fn loop_over_taps(
 }
 
 /// Opens an `if` for an index that is yet to be divided, with only the tests that can fail.
-fn skip_padding(code: &mut CCode, axis: &WindowAxis, index: &str) {
+fn skip_padding(code: &mut CCode, slide: &Slide, index: &str) {
+    let axis = &slide.axis;
     let span = axis.span(0..axis.outputs);
-    let end = axis.extent as isize * axis.divisor;
+    let end = slide.extent.times(&axis.divisor.unsigned_abs().into());
+    // A window that stays inside at the bound may overhang a shorter image.
+    let may_overhang = match end.fixed() {
+        Some(end) => span.end > end as isize,
+        None => !axis.is_pointwise(),
+    };
 
     let mut tests = Vec::new();
     if span.start < 0 {
         tests.push(format!("{index} >= 0"));
     }
-    if span.end > end {
+    if may_overhang {
         tests.push(format!("{index} < {end}"));
     }
     if axis.divisor > 1 {

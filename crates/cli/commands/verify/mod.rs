@@ -19,7 +19,7 @@ use tuck_config::Engine;
 use tuck_config::Target;
 use tuck_driver::{Compilation, Ir, Outcome};
 use tuck_eval::Drawer;
-use tuck_ir::{Diagnostic, Name, Node, Size, Type, counted};
+use tuck_ir::{Diagnostic, Name, Node, Size, SizeFinder, Type, counted};
 use tuck_ops::Checked;
 use tuck_program::Program;
 use tuck_run::{Options, Replicas};
@@ -158,7 +158,12 @@ fn judge_c(
     axis: ReplicaAxis,
 ) -> Checked<String> {
     let weight = |node: &Node| source.weight(node, 0);
-    let parameters = c::Parameters { inputs: state::starting_values(reference)?, weight: &weight };
+    let inputs = state::starting_values(reference)?;
+    let mut finder = SizeFinder::default();
+    for (_, input) in reference.graph.inputs() {
+        finder.add_input(&input.name, &input.ty, inputs[&input.name].ty())?;
+    }
+    let parameters = c::Parameters { sizes: finder.sizes()?, inputs, weight: &weight };
     let run = c::run(reference.oracle, &session.db.yaml(), target, program, &parameters)?;
 
     let mut text = format!("in C:\n{}", run.summary);

@@ -4,12 +4,13 @@
 //! runs `harness.c` on them, and reads the outputs back.
 
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 use tuck_c::Emitted;
-use tuck_ir::{Node, Tensor, Value, listed};
+use tuck_ir::{Node, Sizes, Tensor, Value, listed};
 use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_run::{Resolved, Weight};
@@ -43,6 +44,10 @@ pub(crate) struct Built<'a> {
     folder: TempDir,
     program: &'a Program,
     pub(crate) emitted: Emitted,
+    /// The sizes of the next run, and of the inputs and outputs that are written and read.
+    pub(crate) sizes: Sizes,
+    /// Whether the next run starts with `model_reset`.
+    pub(crate) resets: bool,
 }
 
 impl<'a> Built<'a> {
@@ -55,7 +60,13 @@ impl<'a> Built<'a> {
         let db = crate::database();
         let emitted =
             tuck_c::emit(oracle, &db.yaml(), program, &Default::default(), &Default::default());
-        let built = Self { folder: TempDir::new().unwrap(), program, emitted: emitted.unwrap() };
+        let built = Self {
+            folder: TempDir::new().unwrap(),
+            program,
+            emitted: emitted.unwrap(),
+            sizes: Sizes::default(),
+            resets: false,
+        };
         for replica in 0..oracle.library().replicas() {
             built.write_memories(oracle, replica, weight);
         }
@@ -122,11 +133,31 @@ impl<'a> Built<'a> {
         self.folder.path().join(format!("{replica}.{memory}"))
     }
 
+    pub(crate) fn arena(&self, replica: usize) -> Vec<u8> {
+        fs::read(self.path(replica, "arena")).unwrap()
+    }
+
+    /// The bytes of each element that the run has of a value, which starts at the byte `start`.
+    fn elements(&self, value: Value, start: usize) -> impl Iterator<Item = Range<usize>> {
+        let plan = &self.program.plan;
+        let ty = plan.graph[value].ty.at(&self.sizes);
+        let width = ty.dtype.bytes();
+        let mut starts = vec![start];
+        for (&extent, &(_, stride)) in ty.shape.iter().zip(plan[value].view.axes()) {
+            let along =
+                |first: usize| (0..extent).map(move |at| first + at * stride as usize * width);
+            starts = starts.into_iter().flat_map(along).collect();
+        }
+        starts.into_iter().map(move |start| start..start + width)
+    }
+
     /// Writes an input into a replica's arena.
     pub(crate) fn fill(&self, replica: usize, input: Value, tensor: &Tensor) {
-        let mut arena = fs::read(self.path(replica, "arena")).unwrap();
-        let offset = self.address(input).unwrap();
-        arena[offset..][..tensor.bytes().len()].copy_from_slice(tensor.bytes());
+        let mut arena = self.arena(replica);
+        let elements = tensor.bytes().chunks(tensor.ty().dtype.bytes());
+        for (bytes, element) in self.elements(input, self.address(input).unwrap()).zip(elements) {
+            arena[bytes].copy_from_slice(element);
+        }
         fs::write(self.path(replica, "arena"), arena).unwrap();
     }
 
@@ -134,7 +165,11 @@ impl<'a> Built<'a> {
     /// behaviour and use small tiles.
     pub(crate) fn run(&self, round: usize) -> i32 {
         let binary = self.folder.path().join(["fast", "checked"][round % 2]);
-        let status = Command::new(binary).current_dir(&self.folder).status().unwrap();
+        let mut command = Command::new(binary);
+        command.arg(if self.resets { "reset" } else { "continue" });
+        command
+            .args(self.program.chosen_dimensions().iter().map(|it| self.sizes.of(it).to_string()));
+        let status = command.current_dir(&self.folder).status().unwrap();
         status
             .code()
             .unwrap_or_else(|| panic!("{status} in round {round} of\n{}", self.emitted.source))
@@ -142,7 +177,7 @@ impl<'a> Built<'a> {
 
     /// Reads an output from whichever memory of a replica holds it.
     pub(crate) fn output(&self, replica: usize, value: Value) -> Tensor {
-        let ty = &self.program.plan.graph[value].ty;
+        let ty = self.program.plan.graph[value].ty.at(&self.sizes);
         let owner = self.program.plan[value].buffer;
         let (memory, offset) = if let Some(offset) = self.address(value) {
             ("arena", offset)
@@ -152,6 +187,7 @@ impl<'a> Built<'a> {
             ("remote", self.emitted.remote.starts[&owner])
         };
         let bytes = fs::read(self.path(replica, memory)).unwrap();
-        Tensor::from_bytes(ty.clone(), bytes[offset..][..ty.bytes()].to_vec()).unwrap()
+        let elements = self.elements(value, offset).flat_map(|element| bytes[element].to_vec());
+        Tensor::from_bytes(ty, elements.collect()).unwrap()
     }
 }

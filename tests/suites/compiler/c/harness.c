@@ -1,5 +1,6 @@
 /* Runs an emitted model once, with a thread for each replica.
- * Replica R's memories are the files `R.arena`, `R.weights` and `R.remote`, which it reads and then writes back. */
+ * Replica R's memories are the files `R.arena`, `R.weights` and `R.remote`, which it reads and then writes back.
+ * The arguments are `reset` or `continue`, and then the size of each dimension. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,14 @@
 #ifndef MODEL_REMOTE_BYTES
 #define MODEL_REMOTE_BYTES 0
 #endif
+#ifdef MODEL_SIZES
+static size_t dimensions[MODEL_SIZES];
+#define AND_SIZES , dimensions
+#else
+#define AND_SIZES
+#endif
 
+static int resets, status;
 enum { ARENA, WEIGHTS, REMOTE, MEMORIES, GUARD = 4096 };
 static const char *const names[] = {"arena", "weights", "remote"};
 static const size_t sizes[] = {ARENA_FILE_BYTES, MODEL_WEIGHT_BYTES, MODEL_REMOTE_BYTES};
@@ -59,20 +67,28 @@ static void *run(void *own)
     static const size_t starts[] = {ARENA_STARTS};
     void *arenas[MODEL_MEMORIES];
     for (int index = 0; index < MODEL_MEMORIES; index++) arenas[index] = memory[ARENA] + starts[index];
-    int code = model_run(arenas, memory[WEIGHTS]);
+    if (resets) model_reset(arenas);
+    int code = model_run(arenas, memory[WEIGHTS] AND_SIZES);
     for (int index = 1; index <= MODEL_MEMORIES; index++)
         for (int at = 1; at <= 64; at++)
             if (memory[ARENA][starts[index] - at] != 0xff) abort();
 #else
-    int code = model_run(memory[ARENA], memory[WEIGHTS]);
+    if (resets) model_reset(memory[ARENA]);
+    int code = model_run(memory[ARENA], memory[WEIGHTS] AND_SIZES);
 #endif
-    if (code != MODEL_OK) exit(code);
+    /* Other replicas may be waiting for this one. */
+    if (code != MODEL_OK && MODEL_REPLICAS > 1) exit(code);
+    if (code != MODEL_OK) status = code;
     return NULL;
 }
 
-int main(void)
+int main(int count, char **arguments)
 {
     pthread_t threads[MODEL_REPLICAS];
+    resets = count > 1 && strcmp(arguments[1], "reset") == 0;
+#ifdef MODEL_SIZES
+    for (int index = 0; index < MODEL_SIZES; index++) dimensions[index] = strtoul(arguments[2 + index], NULL, 10);
+#endif
     for (int replica = 0; replica < MODEL_REPLICAS; replica++) {
         for (int other = 0; other < MODEL_REPLICAS; other++)
             if (pipe(pipes[replica][other])) abort();
@@ -94,5 +110,5 @@ int main(void)
             fwrite(bytes, 1, sizes[memory], open_memory(replica, memory, "wb"));
         }
     }
-    return 0;
+    return status;
 }

@@ -1,6 +1,7 @@
 //! Emitted C, against the executor. Random graphs go through C too, and `commands` tests the files.
 
 pub(crate) mod built;
+mod sizes;
 
 use std::collections::BTreeMap;
 

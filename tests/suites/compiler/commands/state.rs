@@ -100,7 +100,7 @@ fn fallible(elements: usize) -> Runner {
 
 fn read_at(runner: &mut Runner, index: i64) -> Result<f32, tuck::Error> {
     let outputs = runner.run(&[("at", &Tensor::new(&[1], &[index]).unwrap())])?;
-    Ok(outputs["y"].to_vec::<f32>().unwrap()[0])
+    Ok(outputs["y"].to_vec::<f32>()[0])
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn a_refused_call_leaves_the_state_as_it_was() {
     let zeros = Tensor::new(&[2], &[0.0f32; 2]).unwrap();
     assert!(runner.set_state(&[("h", &zeros), ("k", &zeros)]).is_err());
 
-    assert_eq!(runner.state().unwrap()["h"].to_vec::<f32>().unwrap(), [10.0, 20.0]);
+    assert_eq!(runner.state().unwrap()["h"].to_vec::<f32>(), [10.0, 20.0]);
     assert_eq!(read_at(&mut runner, 1).unwrap(), 21.0);
 }
 

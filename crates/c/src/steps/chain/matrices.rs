@@ -22,11 +22,12 @@ use tuck_step::{Computation, FIRST_SPATIAL_AXIS, Placed, PlacedChain, Product, P
 use super::stencil::fill;
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO};
+use crate::count::Count;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::cast;
 use crate::stack::StackRoom;
-use crate::steps::kernel::{KernelPrinter, KnownStep};
+use crate::steps::kernel::{KernelPrinter, KnownStep, head_operand_extents};
 use crate::steps::product::{Destination, ProductPrinter};
 
 /// The columns of a tile, which are those of `sum_tile`.
@@ -46,14 +47,14 @@ pub(super) fn matrices(
     let printer = MatrixChainPrinter {
         producer: TileProducer::new(&mut draft, &producer).ok_or_else(|| chain.malformed())?,
         link_dtype: chain.link_dtype(),
-        depth: chain.producer.result.view().shape()[axes.columns],
+        depth: draft.count(&chain.link_type().extent(axes.columns)),
         guard: match chain.kind {
             ChainKind::Attention(guard) => Some(guard),
             _ => None,
         },
         right: draft.reads(&right),
         consumer: ProductPrinter::new(&mut draft, &product, Destination::Result),
-        shape: result.view.shape(),
+        shape: result.extents.clone(),
         axes,
         result,
         room,
@@ -95,6 +96,8 @@ struct TileProducer<'a> {
 
 struct TileMatmul {
     head: usize,
+    /// The terms of each of its sums.
+    terms: Count,
     left: Array,
     right: Array,
 }
@@ -112,7 +115,9 @@ impl<'a> TileProducer<'a> {
                     KernelPrinter::new(draft, product.kernel, product.operands, product.result);
                 let left = draft.reads(&matrices.left);
                 let right = draft.reads(&matrices.right);
-                Some(Self { kernel, matmul: Some(TileMatmul { head: product.head, left, right }) })
+                let terms = draft.count(head_operand_extents(product.kernel, product.head).last()?);
+                let matmul = TileMatmul { head: product.head, terms, left, right };
+                Some(Self { kernel, matmul: Some(matmul) })
             }
             _ => None,
         }
@@ -123,7 +128,7 @@ struct MatrixChainPrinter<'a> {
     producer: TileProducer<'a>,
     link_dtype: DType,
     /// The terms of each of the consumer's sums.
-    depth: usize,
+    depth: Count,
     /// That of the softmax, if there is one.
     guard: Option<SoftmaxGuard>,
     consumer: ProductPrinter<'a>,
@@ -131,7 +136,7 @@ struct MatrixChainPrinter<'a> {
     axes: LinkAxes,
     result: Array,
     /// The result's shape.
-    shape: Vec<usize>,
+    shape: Vec<Count>,
     room: StackRoom,
 }
 
@@ -146,14 +151,14 @@ impl MatrixChainPrinter<'_> {
         }
 
         let batch_axes = &self.shape[..self.axes.rows.start.min(self.axes.columns)];
-        let batch: Vec<String> = batch_axes.iter().map(|&extent| code.open_loop(extent)).collect();
-        let rows: usize = self.shape[self.axes.rows.clone()].iter().product();
+        let batch: Vec<String> = batch_axes.iter().map(|extent| code.open_loop(extent)).collect();
+        let rows: Count = self.shape[self.axes.rows.clone()].iter().product();
         code.open(format_args!("for (idx top = 0; top < {rows}; top += ROWS)"));
         code.line(format_args!("const idx height = least(ROWS, {rows} - top);"));
         self.start_rows(code, &batch);
 
         code.scope(|code| {
-            let depth = self.depth;
+            let depth = &self.depth;
             code.open(format_args!("for (idx first = 0; first < {depth}; first += {COLUMNS})"));
             code.line(format_args!("const idx terms = least({COLUMNS}, {depth} - first);"));
             code.line(format_args!("f32 tile[ROWS][{COLUMNS}] = {{{{0}}}};"));
@@ -177,7 +182,7 @@ impl MatrixChainPrinter<'_> {
     /// Defines what each row of a block keeps from one tile to the next.
     fn start_rows(&self, code: &mut CCode, batch: &[String]) {
         if self.guard.is_some() {
-            code.line(format_args!("f32 means[ROWS][{}] = {{{{0}}}};", self.columns()));
+            code.line(format_args!("f32 means[ROWS][{}] = {{{{0}}}};", self.columns().at_bound));
             code.line("struct softmax softmaxes[ROWS];");
             code.scope(|code| {
                 let row = code.open_range(0, "ROWS");
@@ -205,8 +210,7 @@ impl MatrixChainPrinter<'_> {
 
     fn make_tile(&self, code: &mut CCode, batch: &[String]) {
         let matmul = self.producer.matmul.as_ref();
-        if let Some(TileMatmul { left, right, .. }) = matmul {
-            let (terms, _) = left.view.axes()[left.rank() - 1];
+        if let Some(TileMatmul { terms, left, right, .. }) = matmul {
             let name = self.product_routine(left.dtype, right.dtype);
             let left = matrix_at(left, batch, "top", ZERO);
             let right = matrix_at(right, batch, ZERO, "first");
@@ -271,8 +275,8 @@ impl MatrixChainPrinter<'_> {
         if self.guard.is_some() { format!("means[{row}][{column}]") } else { self.result.at(point) }
     }
 
-    fn columns(&self) -> usize {
-        self.shape[self.axes.columns]
+    fn columns(&self) -> &Count {
+        &self.shape[self.axes.columns]
     }
 
     /// The point of the link or of the result that is in this row of the block, and this column.

@@ -3,9 +3,7 @@
 use tuck_ir::{DType, Scalar};
 use tuck_ops::Checked;
 use tuck_ops::primitive::Binary;
-use tuck_step::{
-    Computation, Placed, PlacedChain, Pool, Pooling, Product, ProductKind, WindowAxis,
-};
+use tuck_step::{Computation, PlacedChain, Pool, Pooling, Product, ProductKind, WindowAxis};
 
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO};
@@ -16,7 +14,7 @@ use crate::stack::StackRoom;
 use crate::steps::kernel::KernelPrinter;
 use crate::steps::pool::count_taps;
 use crate::steps::product::{Destination, ProductPrinter};
-use crate::steps::window::loop_over_taps;
+use crate::steps::window::{Slide, loop_over_taps};
 
 pub(super) fn stencil(
     chain: &PlacedChain<'_, FixedPlace>,
@@ -44,15 +42,16 @@ fn write_pool(
     let dtype = result.dtype;
     let op = if matches!(pool.pooling, Pooling::Max) { Binary::Max } else { Binary::Add };
     fill(&mut draft.code, result, &identity(op, dtype));
-    for_each_tap(draft, chain, &pool.window, room, &|output, _| {
+    let window = slides(draft, chain, &pool.window, result);
+    for_each_tap(draft, chain, &window, room, &|output, _| {
         result.store(output, &binary(op, dtype, &result.load(output), "element"))
     })?;
 
     if let Pooling::Mean { counted_padding } = pool.pooling {
         let code = &mut draft.code;
-        let output = LoopPoint::loop_over_each_axis(code, &result.view.shape());
+        let output = LoopPoint::loop_over_each_axis(code, &result.extents);
         code.line(format_args!("{dtype} count = 1;"));
-        count_taps(code, dtype, &pool.window, &output, counted_padding);
+        count_taps(code, dtype, &window, &output, counted_padding);
         code.line(format_args!("if (count > 0) {} /= count;", result.at(&output)));
     }
     Ok(())
@@ -70,7 +69,8 @@ fn write_depthwise(
     };
     let weights = draft.reads(&convolution.weights);
     fill(&mut draft.code, result, &literal(Scalar::Int(0), result.dtype));
-    for_each_tap(draft, chain, &convolution.window, room, &|output, taps| {
+    let window = slides(draft, chain, &convolution.window, result);
+    for_each_tap(draft, chain, &window, room, &|output, taps| {
         // Each channel is a group, with one result and one channel of its own.
         let filter = [output.indices[1].clone(), ZERO.into(), ZERO.into()];
         let weight = LoopPoint::from_indices(filter.into_iter().chain(taps.iter().cloned()));
@@ -78,9 +78,19 @@ fn write_depthwise(
     })?;
 
     let printer = ProductPrinter::new(draft, product, Destination::Result);
-    let output = LoopPoint::loop_over_each_axis(&mut draft.code, &result.view.shape());
+    let output = LoopPoint::loop_over_each_axis(&mut draft.code, &result.extents);
     printer.finish(&mut draft.code, &output, DType::F32, &result.load(&output));
     Ok(())
+}
+
+/// The consumer's window, with the extents that the link and the result have in a run.
+fn slides(
+    draft: &mut FunctionDraft,
+    chain: &PlacedChain<'_, FixedPlace>,
+    window: &[WindowAxis],
+    result: &Array,
+) -> Vec<Slide> {
+    Slide::all(window, &draft.counts(&chain.link_type().extents()), &result.extents)
 }
 
 /// Sets every element of an array.
@@ -96,12 +106,12 @@ pub(super) fn fill(code: &mut CCode, array: &Array, value: &str) {
 fn for_each_tap(
     draft: &mut FunctionDraft,
     chain: &PlacedChain<'_, FixedPlace>,
-    window: &[WindowAxis],
+    window: &[Slide],
     room: StackRoom,
     statement: &dyn Fn(&LoopPoint, &[String]) -> String,
 ) -> Checked<()> {
     let dtype = chain.link_dtype();
-    let backward: Vec<WindowAxis> = window.iter().map(WindowAxis::reversed).collect();
+    let backward: Vec<Slide> = window.iter().map(Slide::reversed).collect();
     let spread = |code: &mut CCode, point: &LoopPoint, value: &str| {
         let rounded = cast(compute_type(dtype), dtype, value);
         code.line(format_args!("const {} element = {rounded};", compute_type(dtype)));
@@ -109,12 +119,12 @@ fn for_each_tap(
         code.line(statement(&tap.image_point, &tap.indices));
     };
 
-    let link = &chain.producer.result;
+    let link = draft.counts(&chain.link_type().extents());
     match chain.producer.computation()? {
         Computation::Map { kernel, operands, result } => {
             let printer = KernelPrinter::new(draft, kernel, operands, result);
             draft.code.scope(|code| {
-                let point = LoopPoint::loop_over_each_axis(code, &link.view().shape());
+                let point = LoopPoint::loop_over_each_axis(code, &link);
                 let value = printer.value_at(code, &point, &[]);
                 spread(code, &point, &value);
             });

@@ -16,10 +16,11 @@ use tuck_step::{
     WindowAxis, ZeroPoints,
 };
 
-use super::kernel::{KernelPrinter, KnownStep};
-use super::window::sum_type;
+use super::kernel::{KernelPrinter, KnownStep, head_operand_extents};
+use super::window::{Slide, sum_type};
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO, affine};
+use crate::count::{Count, constant_storage};
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{cast, compute_type};
@@ -54,19 +55,28 @@ pub(super) struct ProductPrinter<'a> {
     head: usize,
     /// The product's element type.
     dtype: DType,
-    domain: &'a [usize],
+    domain: Vec<Count>,
+    /// The extents of a matmul's left factor as it is given, or of a convolution's image.
+    first_operand: Vec<Count>,
     bias: Option<Array>,
     zero_points: Option<&'a ZeroPoints>,
+}
+
+/// The extents of each product of a batch of matrices.
+struct MatrixExtents {
+    rows: Count,
+    terms: Count,
+    columns: Count,
 }
 
 /// One matrix product for `sum_tile`. Each of its sums has a term for each tap of each channel.
 struct TiledProduct {
     left: TiledFactor,
     right: TiledFactor,
-    rows: usize,
+    rows: Count,
     /// The left factor's stride from row to row.
     row_stride: isize,
-    channels: usize,
+    channels: Count,
     window: Vec<UnfoldedAxis>,
     /// The axis of the domain that the rows lie along, from its present index on.
     row_axis: Option<usize>,
@@ -92,8 +102,9 @@ impl TiledFactor {
 }
 
 /// An axis along which the right factor is unfolded.
+#[derive(Clone)]
 struct UnfoldedAxis {
-    axis: WindowAxis,
+    slide: Slide,
     /// The left factor's stride from tap to tap.
     tap_stride: isize,
 }
@@ -101,20 +112,20 @@ struct UnfoldedAxis {
 impl UnfoldedAxis {
     /// Its initialiser as a `struct slide`.
     fn initialiser(&self) -> String {
-        let WindowAxis { outputs, taps, extent, start, stride, dilation, divisor, image_stride } =
-            self.axis;
-        let sizes = listed([outputs, taps, extent]);
+        let Slide { axis, extent, outputs } = &self.slide;
+        let WindowAxis { taps, start, stride, dilation, divisor, image_stride, .. } = *axis;
+        let sizes = listed([outputs, &taps.into(), extent]);
         let steps = listed([start, stride, dilation, divisor, self.tap_stride, image_stride]);
         format!("{{{sizes}, {steps}}}")
     }
 }
 
 /// A convolution inside its loops over the batch and the groups.
-struct ConvolutionGroup<'a> {
+struct ConvolutionGroup {
     image: Array,
     /// Its axes are `[groups, results, channels, taps…]`.
     weights: Array,
-    window: &'a [WindowAxis],
+    window: Vec<Slide>,
     /// The variable of the loop over the groups.
     index: String,
     /// How many channels of the result a group has, and how many of the image.
@@ -122,7 +133,7 @@ struct ConvolutionGroup<'a> {
     channels: usize,
 }
 
-impl ConvolutionGroup<'_> {
+impl ConvolutionGroup {
     /// A channel's index among those of all groups, given its index in this one of `size`.
     fn overall_index(&self, size: usize, within: &str) -> String {
         format!("({})", affine([(self.index.as_str(), size as isize), (within, 1)], 0))
@@ -139,10 +150,11 @@ impl<'a> ProductPrinter<'a> {
         let epilogue = KernelPrinter::new(draft, product.kernel, product.operands, product.result);
         Self {
             destination,
+            domain: epilogue.domain.clone(),
+            first_operand: draft.counts(&head_operand_extents(product.kernel, product.head)),
             epilogue,
             head: product.head,
             dtype: product.kernel.steps[product.head].ty.dtype,
-            domain: &product.kernel.domain,
             bias: product.bias.as_ref().map(|bias| draft.reads(bias)),
             zero_points: product.zero_points.as_ref(),
         }
@@ -172,8 +184,8 @@ impl<'a> ProductPrinter<'a> {
         let code = &mut draft.code;
 
         let batch_rank = matrices.batch_rank;
-        let mut point = LoopPoint::origin(self.domain);
-        for (index, &extent) in point.indices.iter_mut().zip(&self.domain[..batch_rank]) {
+        let mut point = LoopPoint::origin(&self.domain);
+        for (index, extent) in point.indices.iter_mut().zip(&self.domain[..batch_rank]) {
             *index = code.open_loop(extent);
         }
 
@@ -182,21 +194,37 @@ impl<'a> ProductPrinter<'a> {
         }
 
         let batch = &point.indices[..batch_rank];
-        let (rows, row_stride) = left.view.axes()[batch_rank];
-        let (terms, _) = left.view.axes()[batch_rank + 1];
-        let (columns, column_stride) = right.view.axes()[batch_rank + 1];
-        let along_columns = WindowAxis::pointwise(columns, column_stride);
+        let MatrixExtents { rows, terms, columns } = self.matrix_extents(matrices);
+        let (_, row_stride) = left.view.axes()[batch_rank];
+        let (_, column_stride) = right.view.axes()[batch_rank + 1];
+        let along_columns = Slide {
+            axis: WindowAxis::pointwise(columns.at_bound, column_stride),
+            extent: columns.clone(),
+            outputs: columns,
+        };
         let tiled = TiledProduct {
             left: TiledFactor::new(&left, batch, batch_rank + 1),
             right: TiledFactor::new(&right, batch, batch_rank),
             rows,
             row_stride,
             channels: terms,
-            window: vec![UnfoldedAxis { axis: along_columns, tap_stride: 0 }],
+            window: vec![UnfoldedAxis { slide: along_columns, tap_stride: 0 }],
             row_axis: matrices.has_row_axis.then_some(batch_rank),
             column_axes: matrices.column_axis()..self.domain.len(),
         };
         self.tiles(code, point, tiled);
+    }
+
+    fn matrix_extents(&self, matrices: &MatrixProduct<FixedPlace>) -> MatrixExtents {
+        // The domain has no axis for a factor that is a vector.
+        let along = |axis: Option<usize>| {
+            axis.and_then(|axis| self.domain.get(axis)).cloned().unwrap_or(Count::from(1))
+        };
+        MatrixExtents {
+            rows: along(matrices.has_row_axis.then_some(matrices.batch_rank)),
+            terms: self.first_operand[self.first_operand.len() - 1].clone(),
+            columns: along(Some(matrices.column_axis())),
+        }
     }
 
     fn convolution(
@@ -210,12 +238,12 @@ impl<'a> ProductPrinter<'a> {
         let code = &mut draft.code;
 
         let shape = weights.view.shape();
-        let mut point = LoopPoint::origin(self.domain);
-        point.indices[0] = code.open_loop(self.domain[0]);
+        let mut point = LoopPoint::origin(&self.domain);
+        point.indices[0] = code.open_loop(&self.domain[0]);
         let group = ConvolutionGroup {
             image,
             weights,
-            window: &convolution.window,
+            window: Slide::all(&convolution.window, &self.first_operand, &self.domain),
             index: code.open_loop(shape[0]),
             results: shape[1],
             channels: shape[2],
@@ -232,15 +260,16 @@ impl<'a> ProductPrinter<'a> {
         let weight_axes = group.weights.view.axes();
         let (rows, row_stride) = weight_axes[1];
         let window = group.window.iter().zip(&weight_axes[FIRST_TAP_AXIS..]);
-        let window = window.map(|(&axis, &(_, tap_stride))| UnfoldedAxis { axis, tap_stride });
+        let window = window
+            .map(|(slide, &(_, tap_stride))| UnfoldedAxis { slide: slide.clone(), tap_stride });
         let first_plane = [point.indices[0].clone(), group.overall_index(group.channels, ZERO)];
 
         let tiled = TiledProduct {
             left: TiledFactor::new(&group.weights, std::slice::from_ref(&group.index), 2),
             right: TiledFactor::new(&group.image, &first_plane, 1),
-            rows,
+            rows: rows.into(),
             row_stride,
-            channels: group.channels,
+            channels: group.channels.into(),
             window: window.collect(),
             row_axis: Some(1),
             column_axes: FIRST_SPATIAL_AXIS..self.domain.len(),
@@ -253,9 +282,9 @@ impl<'a> ProductPrinter<'a> {
     fn tiles(self, code: &mut CCode, mut point: LoopPoint, tiled: TiledProduct) {
         // `sum_tile` adds up a few terms at a time, so even a long sum needs no compensation.
         let sum = sum_type(self.dtype);
-        let rows = tiled.rows;
-        let columns: usize = tiled.window.iter().map(|it| it.axis.outputs).product();
-        self.define_shape(code, &tiled, columns);
+        let rows = &tiled.rows;
+        let columns: Count = tiled.window.iter().map(|it| &it.slide.outputs).product();
+        self.define_shape(code, &tiled, &columns);
 
         code.open(format_args!("for (idx top = 0; top < {rows}; top += TILE)"));
         code.open(format_args!("for (idx first = 0; first < {columns}; first += COLUMNS({sum}))"));
@@ -288,9 +317,12 @@ impl<'a> ProductPrinter<'a> {
     }
 
     /// Defines the constants `slides` and `shape` that `sum_tile` takes, and any zero points.
-    fn define_shape(&self, code: &mut CCode, tiled: &TiledProduct, columns: usize) {
+    fn define_shape(&self, code: &mut CCode, tiled: &TiledProduct, columns: &Count) {
         let window = merge_pointwise_axes(&tiled.window);
-        code.table("struct slide", "slides", window.iter().map(UnfoldedAxis::initialiser));
+        let storage =
+            constant_storage(window.iter().flat_map(|it| [&it.slide.extent, &it.slide.outputs]));
+        let slides = listed(window.iter().map(UnfoldedAxis::initialiser));
+        code.line(format_args!("{storage} struct slide slides[] = {{{slides}}};"));
 
         let zero_fields = match self.zero_points {
             None => "{NULL, NULL}, {0, 0}".into(),
@@ -302,12 +334,14 @@ impl<'a> ProductPrinter<'a> {
             }
         };
 
-        let taps = window.iter().map(|it| it.axis.taps).product();
-        let sizes = listed([tiled.rows, columns, tiled.channels, taps, window.len()]);
+        let taps: usize = window.iter().map(|it| it.slide.axis.taps).product();
+        let extents = [&tiled.rows, columns, &tiled.channels];
+        let storage = constant_storage(extents);
+        let sizes = format!("{}, {taps}, {}", listed(extents), window.len());
         let strides =
             listed([tiled.row_stride, tiled.left.channel_stride, tiled.right.channel_stride]);
         code.line(format_args!(
-            "static const struct product shape = {{{sizes}, {strides}, {zero_fields}}};"
+            "{storage} struct product shape = {{{sizes}, {strides}, {zero_fields}}};"
         ));
     }
 
@@ -336,22 +370,22 @@ fn load_as(sum: DType, array: &Array, point: &LoopPoint) -> String {
 /// Each axis fewer saves `sum_tile` a division for each column.
 fn merge_pointwise_axes(window: &[UnfoldedAxis]) -> Vec<UnfoldedAxis> {
     let mut merged: Vec<UnfoldedAxis> = Vec::new();
-    for &UnfoldedAxis { axis: inner, tap_stride } in window {
-        let continues = |outer: &mut UnfoldedAxis| {
-            inner.is_pointwise()
+    for UnfoldedAxis { slide: inner, tap_stride } in window.iter().cloned() {
+        let continues = |UnfoldedAxis { slide: outer, .. }: &mut UnfoldedAxis| {
+            let length = inner.extent.fixed().map(|it| inner.axis.image_stride * it as isize);
+            inner.axis.is_pointwise()
                 && outer.axis.is_pointwise()
-                && outer.axis.image_stride == inner.image_stride * inner.extent as isize
+                && length == Some(outer.axis.image_stride)
         };
-        let axis = match merged.pop_if(continues) {
-            Some(UnfoldedAxis { axis: outer, .. }) => WindowAxis {
-                outputs: outer.outputs * inner.outputs,
-                extent: outer.extent * inner.extent,
-                image_stride: inner.image_stride,
-                ..outer
-            },
+        let slide = match merged.pop_if(continues) {
+            Some(UnfoldedAxis { slide: outer, .. }) => {
+                let extent = outer.extent.times(&inner.extent);
+                let axis = WindowAxis::pointwise(extent.at_bound, inner.axis.image_stride);
+                Slide { axis, outputs: extent.clone(), extent }
+            }
             None => inner,
         };
-        merged.push(UnfoldedAxis { axis, tap_stride });
+        merged.push(UnfoldedAxis { slide, tap_stride });
     }
     merged
 }

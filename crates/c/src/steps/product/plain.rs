@@ -3,7 +3,7 @@
 use tuck_ir::DType;
 use tuck_step::{FIRST_SPATIAL_AXIS, MatrixProduct};
 
-use super::{ConvolutionGroup, ProductPrinter, load_as};
+use super::{ConvolutionGroup, MatrixExtents, ProductPrinter, load_as};
 use crate::array::{Array, LoopPoint};
 use crate::code::CCode;
 use crate::memory::FixedPlace;
@@ -27,9 +27,7 @@ impl ProductPrinter<'_> {
         right: &Array,
     ) {
         let batch_rank = matrices.batch_rank;
-        let (rows, _) = left.view.axes()[batch_rank];
-        let (terms, _) = left.view.axes()[batch_rank + 1];
-        let (columns, _) = right.view.axes()[batch_rank + 1];
+        let MatrixExtents { rows, terms, columns } = self.matrix_extents(matrices);
         let batch = point.indices[..batch_rank].to_vec();
         let in_batch = |row: &str, column: &str| {
             LoopPoint::from_indices(batch.iter().cloned().chain([row.into(), column.into()]))
@@ -47,7 +45,7 @@ impl ProductPrinter<'_> {
 
         let zeros = self.term_zeros(code, &row, &column);
         let sum = sum_type(self.dtype);
-        let total = Total::of_products(code, "sum", sum, terms);
+        let total = Total::of_products(code, "sum", sum, terms.at_bound);
         code.scope(|code| {
             let term = code.open_loop(terms);
             let left = load_as(sum, left, &in_batch(&row, &term));
@@ -65,8 +63,8 @@ impl ProductPrinter<'_> {
     ) {
         let row = code.open_loop(group.results);
         point.indices[1] = group.overall_index(group.results, &row);
-        let spatial = point.indices.iter_mut().zip(self.domain).skip(FIRST_SPATIAL_AXIS);
-        for (index, &extent) in spatial {
+        let spatial = point.indices.iter_mut().zip(&self.domain).skip(FIRST_SPATIAL_AXIS);
+        for (index, extent) in spatial {
             *index = code.open_loop(extent);
         }
 
@@ -77,7 +75,7 @@ impl ProductPrinter<'_> {
         let total = Total::of_products(code, "sum", sum, terms);
         code.scope(|code| {
             // With the channels innermost, a tap is tested for padding only once.
-            let mut tap = loop_over_taps(code, group.window, &point);
+            let mut tap = loop_over_taps(code, &group.window, &point);
             let channel = code.open_loop(group.channels);
             tap.image_point.indices[1] = group.overall_index(group.channels, &channel);
             let filter = [group.index.clone(), row, channel];

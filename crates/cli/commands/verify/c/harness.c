@@ -90,9 +90,9 @@ int main(void)
         if (posix_memalign(&blocks[i], ALIGNMENT, sizes[i] + 1)) return 1;
     receive(BLOCKS);
 #if ARENAS > 1
-    int status = model_run(blocks, blocks[WEIGHTS]);
+    int status = model_run(blocks, blocks[WEIGHTS] AND_SIZES);
 #else
-    int status = model_run(blocks[0], blocks[WEIGHTS]);
+    int status = model_run(blocks[0], blocks[WEIGHTS] AND_SIZES);
 #endif
     report(status == MODEL_OK ? 'E' : 'F');
     return 0;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use tuck_ir::{Diagnostic, Name, Node, StorageKind, Tensor, Value, View};
+use tuck_ir::{Diagnostic, Name, Node, Region, Sizes, StorageKind, Tensor, Value, View};
 use tuck_ops::{Checked, Oracle};
-use tuck_program::{Image, Images, Program};
+use tuck_program::{Image, Images, Program, StoredSize};
 use tuck_run::Resolved;
 
 use super::Parameters;
@@ -18,6 +18,7 @@ const GUARD_BYTES: usize = 256;
 pub(super) struct Memories<'a> {
     pub(super) program: &'a Program,
     images: Images,
+    pub(super) sizes: Sizes,
     pub(super) arenas: Vec<Vec<u8>>,
     pub(super) weights: Vec<u8>,
     /// What remote memory starts with. Only the process keeps it up to date.
@@ -54,6 +55,7 @@ impl<'a> Memories<'a> {
         let mut memories = Self {
             program,
             images,
+            sizes: parameters.sizes.clone(),
             arenas: arenas.collect(),
             weights,
             remote,
@@ -70,6 +72,12 @@ impl<'a> Memories<'a> {
             } else {
                 memories.write(input, &value);
             }
+        }
+        for StoredSize { dimension, next, arena, offset } in program.stored_sizes() {
+            // A size that the caller chooses is left as a reset leaves it.
+            let word = next.map_or(0, |_| parameters.sizes.of(&dimension) as u64);
+            memories.arenas[arena][offset..][..StoredSize::BYTES]
+                .copy_from_slice(&word.to_le_bytes());
         }
         Ok(memories)
     }
@@ -121,22 +129,27 @@ impl<'a> Memories<'a> {
         positions.into_iter().map(address).collect()
     }
 
-    pub(super) fn read(&self, value: Value) -> Checked<Tensor> {
+    /// As much of a value's view as a run of these sizes uses.
+    fn used_view(&self, value: Value) -> View {
         let plan = &self.program.plan;
-        let ty = &plan.graph[value].ty;
+        plan[value].view.region(&Region::whole(&plan.graph[value].ty.at(&self.sizes).shape))
+    }
+
+    pub(super) fn read(&self, value: Value) -> Checked<Tensor> {
+        let ty = self.program.plan.graph[value].ty.at(&self.sizes);
         let mut bytes = Vec::with_capacity(ty.bytes());
-        for ElementAddress { arena, byte } in self.addresses(value, &plan[value].view) {
+        for ElementAddress { arena, byte } in self.addresses(value, &self.used_view(value)) {
             let memory = arena.map_or(&self.weights, |arena| &self.arenas[arena]);
             bytes.extend_from_slice(&memory[byte..][..ty.dtype.bytes()]);
         }
-        Tensor::from_bytes(ty.clone(), bytes)
+        Tensor::from_bytes(ty, bytes)
             .ok_or_else(|| Diagnostic::bug("a value has another size than its type"))
     }
 
     /// Puts a tensor in the place of a value of the arena.
     pub(super) fn write(&mut self, value: Value, tensor: &Tensor) {
         let elements = tensor.bytes().chunks(tensor.ty().dtype.bytes());
-        let addresses = self.addresses(value, &self.program.plan[value].view);
+        let addresses = self.addresses(value, &self.used_view(value));
         for (ElementAddress { arena, byte }, element) in addresses.into_iter().zip(elements) {
             if let Some(arena) = arena {
                 self.arenas[arena][byte..][..element.len()].copy_from_slice(element);

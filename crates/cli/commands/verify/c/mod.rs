@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 use tuck_c::{EmitOptions, Probes};
 use tuck_config::{Files, Target};
-use tuck_ir::{Diagnostic, Name, Node, QuantizedPorts, Tensor, counted};
+use tuck_ir::{Diagnostic, Name, Node, QuantizedPorts, Sizes, Tensor, counted};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 use tuck_run::Weight;
@@ -27,6 +27,8 @@ use crate::support::terminal::escaped_name;
 pub(super) struct Parameters<'a> {
     /// The value of each input, by its name.
     pub(super) inputs: BTreeMap<Name, Tensor>,
+    /// The size of each bounded dimension, those of the state too.
+    pub(super) sizes: Sizes,
     pub(super) weight: &'a dyn Fn(&Node) -> Checked<Weight>,
 }
 

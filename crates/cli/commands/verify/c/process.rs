@@ -129,6 +129,13 @@ fn sizes_header(emitted: &Emitted, memories: &Memories<'_>) -> String {
     text += &format!("#define ARENAS {}\n", memories.arenas.len());
     text += &format!("#define ALIGNMENT {}\n", memories.alignment());
     text += &format!("#define WRITES_WEIGHTS {}\n", u8::from(memories.are_weights_written()));
+    let mut sizes = String::new();
+    let chosen = memories.program.chosen_dimensions();
+    if !chosen.is_empty() {
+        let each = listed(chosen.iter().map(|dimension| memories.sizes.of(dimension)));
+        sizes = format!(", (const size_t[]){{{each}}}");
+    }
+    text += &format!("#define AND_SIZES {sizes}\n");
     if !emitted.row_inputs.is_empty() {
         let layouts = emitted.row_inputs.iter().map(|input| row_layout(input, memories));
         text += &format!("#define ROW_INPUTS {}\n", listed(layouts));
