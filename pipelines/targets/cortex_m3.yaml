@@ -3,8 +3,8 @@ alignment: 4
 narrow_integers: true
 stack: 512B
 step_code: 1200B
-# The unit is one instruction.
-costs: { step: 40, byte: 1, cache: 0, lanes: 1, least_run: 0 }
+# The unit is one instruction. The kernels' own costs are those of a Cortex-M4.
+costs: { kernel: 1.7, operation: 3, step: 20, byte: 0.5, cache: 0, lanes: 1, least_run: 0 }
 
 ops:
   - ./cortex/scales.yaml

@@ -1,2 +1,3 @@
 doc: An Arm Cortex-M4 or M33. The kernels use the dual multiply-adds of the DSP extension there.
 extends: ./cortex_m3.yaml
+costs: { kernel: 1 }

@@ -42,7 +42,7 @@
   kernel:
     # An address for each tap, with room for a desktop's, and a pixel of padding.
     scratch: 8 * product(taps) + (if sum(pads) > 0 then shape(x)[3] else 0)
-    cost: 20 + size(out) / shape(out)[3] * (20 + 8 * product(taps) + shape(w)[0] * (62 + 11 * product(taps)))
+    cost: 20 + size(out) / shape(out)[3] * (10 + 9 * product(taps) + shape(w)[0] * (62 + 11 * product(taps)))
     grains: [1, 1, 1, 0]
     overlap: { over: x, order: either, when: "size(out) > shape(out)[3]" }
     c:
@@ -81,8 +81,8 @@
     # A strip serves up to 12 columns of steps. A wider one would save few instructions for its memory.
     scratch: 64 * ((min(shape(out)[2], 12 / strides[1]) - 1) * strides[1] + 4)
     cost: >-
-      20 + size(out) * 4.6 + size(out) / shape(x)[3] * int((shape(x)[3] + 15) / 16) * strides[1] * 12
-      + shape(out)[0] * shape(out)[1] * int((shape(out)[2] * strides[1] + 11) / 12) * (60 + 6 * shape(x)[3])
+      20 + size(out) * 4.7 + size(out) / shape(x)[3] * int((shape(x)[3] + 15) / 16) * strides[1] * 13
+      + shape(out)[0] * shape(out)[1] * int((shape(out)[2] * strides[1] + 11) / 12) * (40 + 3.8 * shape(x)[3])
     grains: [1, 1, 1, 0]
     # It finishes a row before the next, but not a pixel.
     overlap: { over: x, order: either, when: "shape(out)[0] * shape(out)[1] > 1" }

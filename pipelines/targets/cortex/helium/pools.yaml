@@ -21,7 +21,7 @@
   kernel:
     cost: >-
       20 + size(out) / shape(x)[3] * (20 + (if is_max then int((shape(x)[3] + 15) / 16) else int((shape(x)[3] + 3) / 4))
-      * (12 + 5 * kernel_shape[0] + 3 * product(kernel_shape)))
+      * (10 + 4 * kernel_shape[0] + 3 * product(kernel_shape)))
     overlap: { over: x, order: either, when: "size(out) > shape(out)[3]" }
     c:
       file: ./pools.c

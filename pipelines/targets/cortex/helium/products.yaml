@@ -32,8 +32,8 @@
     helium_requantize(sums, table, to=to, zero=zero, low=low, high=high)
   kernel:
     cost: >-
-      20 + int(size(out) / filters / 2) * (14 + shape(w)[0] * (19 + 14 * shape(w)[1]))
-      + size(out) / filters % 2 * shape(w)[0] * (13 + 9 * shape(w)[1])
+      20 + int(size(out) / filters / 2) * (20 + shape(w)[0] * (20 + 14 * shape(w)[1]))
+      + size(out) / filters % 2 * shape(w)[0] * (13 + 9.3 * shape(w)[1])
     grains: "[1 for _ in shape(x)[1:]] + [0]"
     # It reads two rows until it has written both of their results, and they may lie in different bands.
     overlap:
@@ -79,10 +79,12 @@
       strides=strides, dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high)
   kernel:
     scratch: 32 * (shape(w)[1] + 1)
+    # The lines are for copying the windows, for those at the borders, for the pairs of pixels, and for an odd one.
     cost: >-
-      20 + size(out) / filters * (30 + 2 * taps[0] * int((taps[1] * shape(x)[3] + 15) / 16))
-      + int(size(out) / filters / 2) * shape(w)[0] * (19 + 14 * shape(w)[1])
-      + size(out) / filters % 2 * shape(w)[0] * (13 + 9 * shape(w)[1])
+      20 + size(out) / filters * (20 + 2 * taps[0] * int((taps[1] * shape(x)[3] + 15) / 16))
+      + (35 + 2 * shape(w)[1]) * shape(x)[0] * sum([pads[i] / strides[i % 2] * shape(out)[2 - i % 2] for i in range(4)])
+      + int(size(out) / filters / 2) * shape(w)[0] * (20 + 14.3 * shape(w)[1])
+      + size(out) / filters % 2 * shape(w)[0] * (13 + 9.3 * shape(w)[1])
     grains: [1, 1, 1, 0]
     # Both pixels of a pair are copied before either is written.
     overlap: { over: x, order: either, when: size(out) > filters }
@@ -105,7 +107,7 @@
       slice(padded, starts=[0], ends=[shape(x)[1]], axes=[1]), zero_points=[0, 0])
     reshape(sums, shape=[shape(x)[0], -1])
   kernel:
-    cost: 10 + shape(w)[0] * shape(w)[1] * (14 + 10 * shape(w)[2])
+    cost: shape(w)[0] * shape(w)[1] * (14 + 10 * shape(w)[2])
     grains: [1, 0]
     c:
       file: ./dense.c
