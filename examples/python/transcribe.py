@@ -36,7 +36,7 @@ def read_speech(path: str) -> NDArray[np.float32]:
         if (file.getframerate(), file.getsampwidth(), file.getnchannels()) != (RATE, 2, 1):
             sys.exit(f"convert it first: sox {path} -r {RATE} -b 16 -c 1 speech.wav")
         samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
-    return (samples / 2**15).astype(np.float32)
+    return np.asarray(samples / 2**15, np.float32)
 
 
 def mel_filters() -> NDArray[np.float64]:
@@ -87,6 +87,9 @@ class Whisper:
             state={
                 "past_key_values.*.decoder.key": "present.*.decoder.key",
                 "past_key_values.*.decoder.value": "present.*.decoder.value",
+                # A state that is its own next value stays in the arena until it is set again.
+                "past_key_values.*.encoder.key": "past_key_values.*.encoder.key",
+                "past_key_values.*.encoder.value": "past_key_values.*.encoder.value",
             },
         )
         self.tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
@@ -96,13 +99,13 @@ class Whisper:
         (heard,) = self.encoder.run(None, {"input_features": log_mel(samples)})
         first = {"encoder_hidden_states": heard, "input_ids": np.array([PROMPT[:1]])}
         cache = self.listener.run(None, first)
-        feed = {f"past_key_values.{name}": it for name, it in zip(AUDIO_CACHE, cache, strict=True)}
-
         self.decoder.reset()
+        for name, value in zip(AUDIO_CACHE, cache, strict=True):
+            self.decoder.set_state({f"past_key_values.{name}": value})
+
         tokens = list(PROMPT)
         for position in range(MOST_TOKENS - 1):
-            feed["input_ids"] = np.array([[tokens[position]]])
-            (logits,) = self.decoder.run(None, feed)
+            (logits,) = self.decoder.run(None, {"input_ids": np.array([[tokens[position]]])})
             if position + 1 < len(PROMPT):
                 continue
             # The tokens after the end of text are for languages and times.

@@ -62,6 +62,8 @@ class PeerSession:
         self.first_feed |= {name: np.array([value]) for name, value in (fix or {}).items()}
         self.ties = {}
         for pattern, successor in (state or {}).items():
+            if pattern == successor:
+                continue
             for name in self.first_feed:
                 if found := re.fullmatch(re.escape(pattern).replace(r"\*", "(.*)"), name):
                     self.ties[name] = successor.replace("*", found[1])
@@ -69,6 +71,9 @@ class PeerSession:
 
     def reset(self) -> None:
         self.feed = dict(self.first_feed)
+
+    def set_state(self, values: Mapping[str, Any]) -> None:
+        self.feed.update(values)
 
     def run(self, names: Sequence[str] | None, feed: Mapping[str, Any]) -> list[Any]:
         wanted = list(names or self.outputs)

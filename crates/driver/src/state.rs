@@ -34,9 +34,9 @@ pub(crate) fn with_next_values(
     interface: &Interface,
 ) -> Checked<Interface> {
     let mut widened = interface.clone();
-    for TiedNames { output, .. } in tied(reader, library, interface)? {
+    for TiedNames { input, output, .. } in tied(reader, library, interface)? {
         let is_returned = widened.returned.iter().any(|returned| returned.name == output);
-        if !interface.returned.is_empty() && !is_returned {
+        if !interface.returned.is_empty() && !is_returned && input != output {
             widened.returned.push(Returned { name: output, site: None });
         }
     }

@@ -91,6 +91,8 @@ impl Interface {
                 let message = format!("`{}` is fixed, so it can't be state", tie.input);
                 return Err(refusal(tie, "state", message, "remove one of the two options"));
             }
+            // An input that is its own next value keeps whatever it is set to.
+            let outputs = if tie.input == tie.output { inputs } else { outputs };
             for pair in matches(tie, inputs, outputs)? {
                 if let Some(earlier) = pairs.get(&pair.input)
                     && earlier.output != pair.output
@@ -131,7 +133,7 @@ impl Interface {
         let mut names = Names::from_iter(kept.iter().map(|output| &output.name));
         for TiedNames { input, output, tie } in &pairs {
             let old = &graph[inputs[input]];
-            let next = outputs[output];
+            let next = outputs.get(output).copied().unwrap_or(inputs[input]);
             State::check_types(old, output, &graph[next].ty).map_err(|error| match &tie.site {
                 Some(site) => error.first_at(site.clone(), "tied here"),
                 None => error,

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 import tuck
+from test_session import save
 
 GRAPH = """
 <ir_version: 10, opset_import: ["": 18]>
@@ -53,3 +54,14 @@ def test_inputs_that_the_state_does_not_suit_are_refused_until_a_reset(session):
     assert add_ones(session, 1, 2) == 4
     session.reset()
     assert add_ones(session, 3, 2) == 2
+
+
+@pytest.mark.parametrize("outputs", [[], ["y"]])
+def test_an_input_that_is_tied_to_itself_keeps_what_it_is_set_to(tmp_path, outputs):
+    graph = "scale (float[2] x, float[2] gain) => (float[2] y) { y = Mul(x, gain) }"
+    model = save(tmp_path / "scale.onnx", graph)
+    session = tuck.InferenceSession(model, state={"gain": "gain"}, outputs=outputs)
+    session.set_state({"gain": np.array([2, 3], np.float32)})
+    for x in (1, 5):
+        (y,) = session.run(None, {"x": np.full(2, x, np.float32)})
+        assert y.tolist() == [2 * x, 3 * x]

@@ -1,7 +1,7 @@
 //! The operators that change a tensor's shape, by amounts that are known while compiling.
 
 use tuck_import::needs_static_size;
-use tuck_ir::{DType, Extent, Scalar, Value};
+use tuck_ir::{Attr, DType, Extent, Scalar, Value};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
@@ -61,6 +61,9 @@ pub(super) fn slice(cx: &mut NodeConversion) -> Checked<Value> {
     {
         return Ok(reversed);
     }
+    if ends.iter().any(Extent::is_bounded) && steps.iter().flatten().all(|&step| step > 0) {
+        drop_unreachable_rows(cx, &starts, &ends, axes.as_ref())?;
+    }
     cx.set("starts", starts);
     cx.set("ends", ends);
     for (name, list) in [("axes", axes), ("steps", steps)] {
@@ -69,6 +72,27 @@ pub(super) fn slice(cx: &mut NodeConversion) -> Checked<Value> {
         }
     }
     cx.emit_declared()
+}
+
+/// Cuts a table short at the greatest end of a forward slice. That cut is static, so it can be folded,
+/// and the program then holds no more of the table than some run reads.
+fn drop_unreachable_rows(
+    cx: &mut NodeConversion,
+    starts: &[Extent],
+    ends: &[Extent],
+    axes: Option<&Vec<i64>>,
+) -> Checked<()> {
+    let Some(table) = cx.peek(0) else { return Ok(()) };
+    let dependence = cx.statics.dependence(cx.builder.graph(), table);
+    let counts_from_end = starts.iter().chain(ends).any(|bound| bound.least() < 0);
+    if dependence.on_input || dependence.on_size || dependence.on_weight || counts_from_end {
+        return Ok(());
+    }
+    let greatest_ends = ends.iter().map(|end| *end.range().end());
+    let mut bounds =
+        vec![("starts", vec![0; ends.len()].into()), ("ends", greatest_ends.collect())];
+    bounds.extend(axes.map(|axes| ("axes", Attr::from(axes.clone()))));
+    cx.map_input(0, |cx, table| cx.builder.call("slice", &[table], bounds))
 }
 
 /// The input reversed, if a backward slice takes the whole of a bounded axis. No view could do that,
