@@ -33,16 +33,3 @@ rules:
     match: max_pool(pad(x, pads=q, value=-inf), kernel_shape=k, strides=s, dilations=d)
     when: "sum(q[:2]) + sum(q[rank(x):rank(x) + 2]) == 0"
     to: max_pool(x, kernel_shape=k, strides=s, dilations=d, pads=q[2:rank(x)] + q[rank(x) + 2:])
-
-  - name: pad-into-fixed-conv
-    doc: A quantized conv pads with its zero point. Its operand is most often an image with its channels last.
-    match: >-
-      fixed_conv(transpose(pad(x, pads=[0, top, left, 0, 0, bottom, right, 0], value=v), perm=[0, 3, 1, 2]), w, bias, m, s,
-      strides=t, dilations=d, pads=p, group=g, x_zero=x_zero, zero=zero, low=low, high=high)
-    when:
-      - dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
-      - rank(x) == 4 and rank(w) == 4 and shape(bias) == shape(w)[:1] and shape(m) == [shape(w)[0], 1, 1]
-      - shape(s) == shape(m) and x_zero == int(v) and size(x) > 0
-    to: >-
-      fixed_conv(transpose(x, perm=[0, 3, 1, 2]), w, bias, m, s, strides=t, dilations=d,
-      pads=[p[0] + top, p[1] + left, p[2] + bottom, p[3] + right], group=g, x_zero=x_zero, zero=zero, low=low, high=high)
