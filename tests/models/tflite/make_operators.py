@@ -170,11 +170,12 @@ def recurrent() -> Model:
     m.case("SVDF", operands, f32(2, 2), "SVDF", rank=2, fusedActivationFunction=RELU)
     state = Spec((2, 2), is_variable=True)
     gates = [*[weights(2, 3)] * 4, *[weights(2, 2)] * 4]
+    biases = [weights(2)] * 4
+    peepholes, projection, norms = ([LEFT_OUT] * count for count in [3, 2, 4])
     for is_time_major, steps in [(False, (2, 3)), (True, (3, 2))]:
         m.case(
             "UNIDIRECTIONAL_SEQUENCE_LSTM",
-            [f32(*steps, 3), *gates, *[LEFT_OUT] * 3, *[weights(2)] * 4, *[LEFT_OUT] * 2]
-            + [state, state, *[LEFT_OUT] * 4],
+            [f32(*steps, 3), *gates, *peepholes, *biases, *projection, state, state, *norms],
             f32(*steps, 2),
             "UnidirectionalSequenceLSTM",
             fusedActivationFunction=TANH,

@@ -127,7 +127,12 @@ def recurrent() -> Model:
         hidden = q((2, 4), 0.007, -19)
         states = [replace(hidden, is_variable=True), Spec((2, 4), "INT16", cell_scale, 0, True)]
         biases = [q.bias(m, 4, 0.021 * 0.003) for _ in range(4)]
-        gates = [*[weights(4, 5)] * 4, *[weights(4, 4)] * 4, *[LEFT_OUT] * 3, *biases]
+        gates: list[Operand] = [
+            *[weights(4, 5)] * 4,
+            *[weights(4, 4)] * 4,
+            *[LEFT_OUT] * 3,
+            *biases,
+        ]
         m.case(
             "UNIDIRECTIONAL_SEQUENCE_LSTM",
             [q((2, 3, 5), 0.021, 8), *gates, LEFT_OUT, LEFT_OUT, *states, *[LEFT_OUT] * 4],
@@ -140,7 +145,7 @@ def recurrent() -> Model:
         memory = replace(q((2, 18), 0.019, 13), is_variable=True)
         time_weights = q((6, 3), 0.004, 0)
         sum_scale = 0.019 * 0.004 / (1 if q is INT8 else 65536)
-        operands = [INT8((2, 5), 0.021, 8), weights(6, 5), Stored(time_weights)]
+        operands: list[Operand] = [INT8((2, 5), 0.021, 8), weights(6, 5), Stored(time_weights)]
         bias = INT8.bias(m, 3, sum_scale)
         m.case("SVDF", [*operands, bias, memory], INT8((2, 3), 0.017, -5), "SVDF", rank=2)
     return m

@@ -1,9 +1,11 @@
 """Writes the models that try control flow, variables, converters' habits, and refusals."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from builder import FOLDER, LEFT_OUT, Model, Spec, Stored, draw, f32, flags, i32, int8
+from numpy.typing import NDArray
 
 
 def handle(m: Model, name: str) -> int:
@@ -13,7 +15,7 @@ def handle(m: Model, name: str) -> int:
 
 def variables() -> Model:
     """Each variable is a queue of the last inputs, with a start of another kind."""
-    starts = {
+    starts: dict[str, tuple[Spec, NDArray[Any]]] = {
         "zeros": (f32(1, 4), np.zeros((1, 4), np.float32)),
         "floats": (f32(1, 4), np.array([[0.1, 2, -3, 1e9]], np.float32)),
         "zero_points": (int8(1, 4), np.full((1, 4), -3, np.int8)),
