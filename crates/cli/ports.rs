@@ -17,7 +17,7 @@ use super::npy::{self, Npy, NpyFolder};
 use super::session::Session;
 use crate::support::MAX_STATIC_INPUT_ELEMENTS;
 
-/// Tells the importer what the files in `folder` show: the sizes of an ONNX model's dimensions,
+/// Tells the importer what the files in `folder` show: the sizes of a model's dimensions,
 /// which optional inputs are given, and the values that may decide a shape.
 pub(crate) fn bind_inputs(
     session: &Session,
@@ -25,7 +25,7 @@ pub(crate) fn bind_inputs(
     folder: NpyFolder<'_>,
 ) -> Outcome<()> {
     let (pipeline, _) = session.db.pipeline(&request.pipeline, &request.overrides)?;
-    let Ports { mut inputs, stored, states, .. } = session.db.onnx_ports(request)?;
+    let Ports { mut inputs, stored, states, .. } = session.db.declared_ports(request)?;
     let given: BTreeSet<Name> = match npy::files_in(folder.path) {
         Ok(files) => files.into_iter().map(|file| file.name).collect(),
         // A model with no inputs at all needs no folder.

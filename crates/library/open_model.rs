@@ -38,7 +38,7 @@ impl OpenModel {
         db.apply_saved_options(&mut request).map_err(rendered)?;
         let axis = ReplicaAxis::of(&db, &request).map_err(rendered)?;
         // A model that can't be read is refused when it is compiled, with all its faults.
-        let ports = db.onnx_ports(&request).unwrap_or_default();
+        let ports = db.declared_ports(&request).unwrap_or_default();
         Ok(Self { host, request, axis, ports, db: Mutex::new(db) })
     }
 

@@ -341,7 +341,7 @@ impl Database {
 
     /// What the caller of an imported model may supply, before its dimensions are known. A text
     /// has nothing to bind, and so lists nothing.
-    pub fn onnx_ports(&self, request: &Request) -> Checked<Ports> {
+    pub fn declared_ports(&self, request: &Request) -> Checked<Ports> {
         let path = &request.model;
         if ModelFormat::of(path)? == ModelFormat::Text {
             return Ok(Ports::default());
