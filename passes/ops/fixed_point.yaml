@@ -202,11 +202,11 @@
   attributes: &two_terms
     a_zero: &a_zero { type: int, default: 0, doc: The zero point of `a`. }
     b_zero: &b_zero { type: int, default: 0, doc: The zero point of `b`. }
-    headroom: { type: size, default: 20, doc: How many bits each operand is shifted left before it is rescaled. }
-    a_multiplier: { type: int, doc: The multiplier that takes `a` to the common scale. }
-    a_shift: { type: int, doc: Its shift. }
-    b_multiplier: { type: int, doc: The multiplier that takes `b` to the common scale. }
-    b_shift: { type: int, doc: Its shift. }
+    headroom: &headroom { type: size, default: 20, doc: How many bits each operand is shifted left before it is rescaled. }
+    a_multiplier: &a_multiplier { type: int, doc: The multiplier that takes `a` to the common scale. }
+    a_shift: &a_shift { type: int, doc: Its shift. }
+    b_multiplier: &b_multiplier { type: int, doc: The multiplier that takes `b` to the common scale. }
+    b_shift: &b_shift { type: int, doc: Its shift. }
     multiplier: &result_multiplier { type: int, doc: The multiplier that gives the result's scale. }
     shift: &result_shift { type: int, doc: Its shift. }
     to: &to_of_a { type: dtype, default: dtype(a), doc: The result's element type. }
@@ -237,6 +237,27 @@
     difference = sub(left, right)
     scaled = rescale_by(mul(difference, difference), multiplier=multiplier, shift=shift)
     saturate(scaled, to=to, zero=zero, low=low, high=high)
+
+- op: fixed_compare
+  doc: Compares quantized operands, once each is brought to a common scale as in `fixed_add`.
+  inputs: [a, b]
+  attributes:
+    by: { type: text, one_of: [equal, less, less_or_equal, greater, greater_or_equal], doc: The comparison. }
+    a_zero: *a_zero
+    b_zero: *b_zero
+    headroom: *headroom
+    a_multiplier: *a_multiplier
+    a_shift: *a_shift
+    b_multiplier: *b_multiplier
+    b_shift: *b_shift
+  body: |
+    left = to_common_scale(a, zero=a_zero, headroom=headroom, multiplier=a_multiplier, shift=a_shift)
+    right = to_common_scale(b, zero=b_zero, headroom=headroom, multiplier=b_multiplier, shift=b_shift)
+    if by == "equal" then equal(left, right)
+    else if by == "less" then less(left, right)
+    else if by == "greater" then greater(left, right)
+    else if by == "less_or_equal" then less_or_equal(left, right)
+    else greater_or_equal(left, right)
 
 - op: fixed_mul
   doc: The product of quantized operands, requantized.

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use indexmap::IndexSet;
+
 use crate::count::Count;
 
 /// How many numbers a line of a table has.
@@ -20,6 +22,50 @@ pub(crate) struct CCode {
     text: String,
     /// How many blocks are open.
     depth: usize,
+    shared_tables: IndexSet<SharedTable>,
+}
+
+/// An array of constants outside any function. A C compiler would not merge equal ones within them.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct SharedTable {
+    pub(crate) ty: &'static str,
+    pub(crate) items: Vec<String>,
+}
+
+impl SharedTable {
+    fn name(position: usize) -> String {
+        format!("table_{}", position + 1)
+    }
+
+    /// Its definition, as the table at this position.
+    pub(crate) fn definition(&self, position: usize) -> String {
+        table_lines(self.ty, &Self::name(position), &self.items).join("\n") + "\n"
+    }
+}
+
+/// What a function's text has in place of the name of its own shared table at this position.
+fn stand_in(position: usize) -> String {
+    format!("@table{position}@")
+}
+
+/// The definition of an array of constants.
+fn table_lines<T: Display>(
+    ty: &str,
+    name: &str,
+    items: impl IntoIterator<Item = T>,
+) -> Vec<String> {
+    let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    let head = format!("static const {ty} {name}[] = {{");
+    match items.len() {
+        // C has no empty array.
+        0 => vec![format!("{head}0}};")],
+        1..=ITEMS_PER_LINE => vec![format!("{head}{}}};", items.join(", "))],
+        _ => {
+            let rows =
+                items.chunks(ITEMS_PER_LINE).map(|row| format!("{INDENT}{},", row.join(", ")));
+            [head].into_iter().chain(rows).chain(["};".into()]).collect()
+        }
+    }
 }
 
 impl CCode {
@@ -75,20 +121,25 @@ impl CCode {
         name: &str,
         items: impl IntoIterator<Item = T>,
     ) {
-        let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-        let head = format!("static const {ty} {name}[] = {{");
-        match items.len() {
-            // C has no empty array.
-            0 => self.line(format_args!("{head}0}};")),
-            1..=ITEMS_PER_LINE => self.line(format_args!("{head}{}}};", items.join(", "))),
-            _ => {
-                self.line(head);
-                for row in items.chunks(ITEMS_PER_LINE) {
-                    self.line(format_args!("{INDENT}{},", row.join(", ")));
-                }
-                self.line("};");
-            }
+        for line in table_lines(ty, name, items) {
+            self.line(line);
         }
+    }
+
+    /// Gives what stands for the name of an array of constants that all functions share.
+    pub(crate) fn shared_table(&mut self, table: SharedTable) -> String {
+        let (position, _) = self.shared_tables.insert_full(table);
+        stand_in(position)
+    }
+
+    /// As [`Self::finish`], for a body that may read shared tables. It adds those that are new to
+    /// `tables`, and names each after its position there.
+    pub(crate) fn finish_sharing(mut self, tables: &mut IndexSet<SharedTable>) -> String {
+        for (position, table) in std::mem::take(&mut self.shared_tables).into_iter().enumerate() {
+            let (shared, _) = tables.insert_full(table);
+            self.text = self.text.replace(&stand_in(position), &SharedTable::name(shared));
+        }
+        self.finish()
     }
 
     /// Closes every block, and gives the text.

@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use tuck_ir::{DType, Extent, Graph, StorageKind};
 
 use crate::array::Array;
-use crate::code::CCode;
+use crate::code::{CCode, SharedTable};
 use crate::count::{Count, dimension_variable};
 use crate::memory::{ByteAddress, FixedPlace};
 use crate::names::{stem, words};
@@ -162,18 +162,19 @@ pub(crate) struct Functions {
     by_text: IndexMap<String, CFunction>,
     /// The variable of each bounded dimension.
     dimensions: Vec<String>,
+    tables: IndexSet<SharedTable>,
 }
 
 impl Functions {
     /// None yet, for a program of this graph.
     pub(crate) fn new(graph: &Graph) -> Self {
         let dimensions = graph.dimensions().iter().map(dimension_variable).collect();
-        Self { by_text: IndexMap::new(), dimensions }
+        Self { by_text: IndexMap::new(), dimensions, tables: IndexSet::new() }
     }
 
     /// The call of a finished draft, whose function is named after `title` if it is new.
     pub(crate) fn call(&mut self, title: &str, subject: &str, draft: FunctionDraft) -> CCall {
-        let body = draft.code.finish();
+        let body = draft.code.finish_sharing(&mut self.tables);
         let mentioned: BTreeSet<&str> = words(&body).collect();
 
         // A parameter that is not used would draw a warning.
@@ -248,10 +249,13 @@ impl Functions {
         &self.by_text[position]
     }
 
+    /// The tables that the functions share, and then the functions.
     pub(crate) fn definitions(&self) -> impl Iterator<Item = String> {
-        self.by_text.iter().map(|(text, function)| {
+        let tables = self.tables.iter().enumerate().map(|(at, table)| table.definition(at));
+        let functions = self.by_text.iter().map(|(text, function)| {
             let result = if function.can_fail { "int" } else { "void" };
             format!("APART {result} {}{text}", function.name)
-        })
+        });
+        tables.chain(functions)
     }
 }

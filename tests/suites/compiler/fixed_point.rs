@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value as Json;
+
 use crate::commands::folder::Folder;
 
 const MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/tflite");
@@ -20,7 +22,8 @@ fn lines_with(folder: &Folder, types: &[&str]) -> Vec<String> {
         let mut words = line.split(|letter: char| !letter.is_ascii_alphanumeric());
         words.any(|word| types.contains(&word))
     };
-    let is_code = |line: &&str| !line.starts_with("typedef") && !line.trim().starts_with("/*");
+    let is_code =
+        |line: &&str| !["typedef", "#include", "/*"].iter().any(|it| line.trim().starts_with(it));
     source.lines().filter(is_code).filter(names_one).map(String::from).collect()
 }
 
@@ -31,6 +34,14 @@ fn the_c_of_an_integer_model_has_no_floats() {
         folder.succeeds("compile m.tflite --target cortex_m3 --emit c -o c");
         assert_eq!(lines_with(&folder, &["f32", "f64", "float", "double"]), [""; 0], "{model}");
     }
+}
+
+#[test]
+fn steps_share_the_table_that_they_read() {
+    let folder = folder_with("integer_recurrent");
+    folder.succeeds("compile m.tflite --emit c -o c");
+    let source = String::from_utf8(folder.read("c/model.c")).unwrap();
+    assert_eq!(source.matches("32768, 33451, 34133").count(), 1);
 }
 
 #[test]
@@ -53,11 +64,14 @@ fn the_c_of_an_f32_model_has_no_doubles() {
 #[test]
 fn no_sums_of_a_layer_lie_in_the_arena() {
     for model in ["int8_layers", "int16_layers", "int8_elementwise", "int16_elementwise"] {
-        let program = folder_with(model).succeeds("compile m.tflite --emit program");
-        let buffers: Vec<_> = program.lines().filter(|line| line.contains("buffer ")).collect();
-        let is_wide = |line: &&&str| line.contains("i32[") || line.contains("i64[");
-        assert!(!buffers.is_empty(), "{program}");
-        assert_eq!(buffers.iter().find(is_wide), None, "{model}");
+        let report = folder_with(model).succeeds("compile m.tflite --emit json");
+        let report: Json = serde_json::from_str(&report).unwrap();
+        let steps = report["steps"].as_array().unwrap();
+        let reads = steps.iter().flat_map(|step| step["reads"].as_array().unwrap());
+        let in_arena: Vec<&Json> = reads.filter(|read| read["memory"] == "arena").collect();
+        let is_wide = |read: &&&Json| read["dtype"] == "i32" || read["dtype"] == "i64";
+        assert!(!in_arena.is_empty());
+        assert_eq!(in_arena.iter().find(is_wide), None, "{model}");
     }
 }
 

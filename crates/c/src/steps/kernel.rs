@@ -11,7 +11,7 @@ use tuck_step::{is_per_row, steps_to_compute};
 
 use super::total::Total;
 use crate::array::{Array, LoopPoint};
-use crate::code::CCode;
+use crate::code::{CCode, SharedTable};
 use crate::count::Count;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
@@ -226,7 +226,7 @@ impl<'a> KernelPrinter<'a> {
             Primitive::Unary(op) => unary(*op, from, &terms[0]),
             Primitive::Binary(op) => binary(*op, from, &terms[0], &terms[1]),
             Primitive::Where(_) => format!("pick_{}({})", compute_type(to), terms.join(", ")),
-            Primitive::Lookup(op) => look_up(code, op, &format!("table{step}"), from, &terms[0]),
+            Primitive::Lookup(op) => look_up(code, op, from, &terms[0]),
             // Heads and reductions are defined before anything reads them, which leaves casts.
             _ => cast(from, to, &terms[0]),
         };
@@ -277,10 +277,10 @@ pub(super) fn head_operand_extents(kernel: &Kernel, head: usize) -> Vec<Extent> 
     kernel.steps[kernel.steps[head].operands[0]].ty.extents()
 }
 
-/// Defines a table under this name, and gives its entry for a key of type `from`.
-fn look_up(code: &mut CCode, op: &Lookup, name: &str, from: DType, key: &str) -> String {
+/// The entry of a table for a key of type `from`.
+fn look_up(code: &mut CCode, op: &Lookup, from: DType, key: &str) -> String {
     let entries = op.table.iter().map(|&entry| literal(Scalar::Int(entry.into()), op.to));
-    code.table(op.to.name(), name, entries);
+    let name = code.shared_table(SharedTable { ty: op.to.name(), items: entries.collect() });
 
     // The C compiler drops a bound that is an end of the type.
     let first = literal(Scalar::Int(op.first.into()), from);

@@ -13,6 +13,8 @@ static inline i32 rounding_shift_right_i32(i32 x, i32 count)
 static inline i32 leading_zeros_i32(i32 x)
 {
     i32 count = 32;
-    for (u32 rest = (u32)x; rest > 0; rest >>= 1) count--;
-    return count;
+    u32 rest = (u32)x;
+    for (int bits = 16; bits > 0; bits /= 2)
+        if (rest >> bits) rest >>= bits, count -= bits;
+    return count - (i32)rest;
 }

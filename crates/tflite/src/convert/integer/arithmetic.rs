@@ -20,8 +20,9 @@ pub(super) fn add_or_sub(c: &mut OpConversion, op: &str) -> Checked<Value> {
     let a = c.quantized_input(0)?;
     let b = c.quantized_input(1)?;
     let headroom = if a.encoding.dtype == DType::I16 { 15 } else { BYTE_HEADROOM };
-    let terms = two_terms(a.encoding, b.encoding, headroom)?;
-    let common = libm::ldexp(twice_the_larger(a.encoding, b.encoding), -headroom);
+    let coarse = twice_the_larger(a.encoding, b.encoding);
+    let terms = two_terms(a.encoding, b.encoding, coarse, headroom)?;
+    let common = libm::ldexp(coarse, -headroom);
     let factor = FixedFactor::of(common / c.output_encoding()?.scale)?;
     let result = c.activated_result()?;
     c.call(op, &[a.value, b.value], [terms, factor.attributes(), result])
@@ -32,8 +33,9 @@ pub(super) fn squared_difference(c: &mut OpConversion) -> Checked<Value> {
     let b = c.quantized_input(1)?;
     // The square must fit an i32.
     let headroom = if a.encoding.dtype == DType::I16 { 0 } else { 7 };
-    let terms = two_terms(a.encoding, b.encoding, headroom)?;
-    let common = libm::ldexp(twice_the_larger(a.encoding, b.encoding), -headroom);
+    let coarse = twice_the_larger(a.encoding, b.encoding);
+    let terms = two_terms(a.encoding, b.encoding, coarse, headroom)?;
+    let common = libm::ldexp(coarse, -headroom);
     let factor = FixedFactor::of(common * common / c.output_encoding()?.scale)?;
     let result = c.activated_result()?;
     c.call("fixed_squared_difference", &[a.value, b.value], [terms, factor.attributes(), result])
@@ -43,9 +45,9 @@ fn twice_the_larger(a: Encoding, b: Encoding) -> f64 {
     2.0 * a.scale.max(b.scale)
 }
 
-/// The attributes that take two operands to their common scale.
-fn two_terms(a: Encoding, b: Encoding, headroom: i32) -> Checked<Attributes> {
-    let factor = |term: Encoding| FixedFactor::of(term.scale / twice_the_larger(a, b));
+/// The attributes that take two operands to the common scale `coarse / 2^headroom`.
+fn two_terms(a: Encoding, b: Encoding, coarse: f64, headroom: i32) -> Checked<Attributes> {
+    let factor = |term: Encoding| FixedFactor::of(term.scale / coarse);
     let mut attributes = both_zeros(a, b);
     attributes.push(("headroom", headroom.into()));
     attributes.extend(factor(a)?.named("a_multiplier", "a_shift"));
@@ -83,29 +85,15 @@ pub(super) fn div(c: &mut OpConversion) -> Checked<Value> {
 
 /// Compares two operands by this op, in steps of 1/256.
 pub(super) fn compare(c: &mut OpConversion, op: &str) -> Checked<Value> {
-    let mut sides = Vec::new();
-    for index in 0..2 {
-        let side = c.quantized_input(index)?;
-        let factor = FixedFactor::of(side.encoding.scale)?;
-        sides.push(to_common_scale(c, side.value, side.encoding.zero, 8, factor)?);
-    }
-    c.op(op, &sides)
+    let a = c.quantized_input(0)?;
+    let b = c.quantized_input(1)?;
+    let terms = two_terms(a.encoding, b.encoding, 1.0, 8)?;
+    c.call("fixed_compare", &[a.value, b.value], [terms, vec![("by", op.into())]])
 }
 
 pub(super) fn not_equal(c: &mut OpConversion) -> Checked<Value> {
     let is_equal = compare(c, "equal")?;
     c.op("not", &[is_equal])
-}
-
-fn to_common_scale(
-    c: &mut OpConversion,
-    x: Value,
-    zero: i64,
-    headroom: i32,
-    factor: FixedFactor,
-) -> Checked<Value> {
-    let attributes = vec![("zero", zero.into()), ("headroom", headroom.into())];
-    c.call("to_common_scale", &[x], [attributes, factor.attributes()])
 }
 
 /// `ADD_N`, all of whose terms have the first one's encoding.
@@ -137,7 +125,8 @@ pub(super) fn cumsum(c: &mut OpConversion) -> Checked<Value> {
 /// One of many terms that have the same encoding, at their common scale.
 fn byte_term(c: &mut OpConversion, x: Value, encoding: Encoding) -> Checked<Value> {
     let zero = encoding.of_types(&[DType::I8])?.zero;
-    to_common_scale(c, x, zero, BYTE_HEADROOM, FixedFactor::of(0.5)?)
+    let attributes = vec![("zero", zero.into()), ("headroom", BYTE_HEADROOM.into())];
+    c.call("to_common_scale", &[x], [attributes, FixedFactor::of(0.5)?.attributes()])
 }
 
 /// The output of `ADD_N` or `CUMSUM`, from the total of its terms.
