@@ -39,7 +39,7 @@ class GivenTensor:
 
     dtype: str
     shape: tuple[int, ...]
-    data: bytes
+    data: memoryview
 
 
 def from_array(name: str, value: ArrayLike, declared: str | None = None) -> GivenTensor:
@@ -56,8 +56,8 @@ def from_array(name: str, value: ArrayLike, declared: str | None = None) -> Give
     dtype = FROM_NUMPY.get(array.dtype.name)
     if dtype is None:
         raise Error(f"`{name}` holds {array.dtype}, but tuck takes only numbers and truth values")
-    little_endian = array.astype(array.dtype.newbyteorder("<"), copy=False)
-    return GivenTensor(dtype, array.shape, little_endian.tobytes())
+    dense = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+    return GivenTensor(dtype, array.shape, dense.reshape(-1).view(np.uint8).data)
 
 
 def _converted(array: NDArray[Any], dtype: str) -> NDArray[Any]:
