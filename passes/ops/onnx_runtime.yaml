@@ -194,7 +194,8 @@
       otherwise: the tables need one column for each pair of features that is rotated
   body: |
     steps = shape(x)[-2]
-    offsets = reshape(tensor(range(steps), dtype(positions)), shape=[1, steps])
+    all = tensor(range(bound(steps)), dtype(positions))
+    offsets = reshape(if is_bounded(steps) then slice(all, starts=[0], ends=[steps]) else all, shape=[1, steps])
     each = if rank(positions) == 2 then positions else add(offsets, reshape(positions, shape=[]))
     heads = if rank(x) == 4 or num_heads > 0 then num_heads else shape(x)[2] / (2 * shape(cos)[1])
     rotary_embedding(x, cos, sin, each,

@@ -10,6 +10,11 @@ use super::{Extent, Factor, MAX_PARTS, Term};
 impl Extent {
     /// The sum of these terms, in normal form.
     pub fn sum_of(terms: impl IntoIterator<Item = Term>) -> Self {
+        Self::collected(terms).with_halves_joined()
+    }
+
+    /// The terms in order, with like ones added up.
+    pub(super) fn collected(terms: impl IntoIterator<Item = Term>) -> Self {
         let mut terms: Vec<_> = terms.into_iter().collect();
         terms.sort_by(|a, b| {
             (Reverse(a.factors.len()), &a.factors).cmp(&(Reverse(b.factors.len()), &b.factors))
@@ -107,7 +112,7 @@ impl Extent {
         self.is_monotone().then(|| Self::of_factor(factor))
     }
 
-    fn constant_term(&self) -> i64 {
+    pub(super) fn constant_term(&self) -> i64 {
         let last = self.terms.last().filter(|term| term.factors.is_empty());
         last.map_or(0, |term| term.coefficient)
     }
@@ -296,6 +301,15 @@ mod tests {
             }
         }
         assert!(known.len() > 100);
+    }
+
+    #[test]
+    fn two_halves_make_a_whole() {
+        let n = Extent::from(dimension("n", 1, 100));
+        let lower = n.floor_div(2);
+        let upper = (&n + 1).floor_div(2);
+        assert_eq!(&n - &lower, upper);
+        assert_eq!(&lower + &upper, n);
     }
 
     #[test]

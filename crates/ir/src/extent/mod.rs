@@ -9,6 +9,7 @@
 //! sums and products of dimensions, and for the usual quotients, but not for all.
 
 mod arithmetic;
+mod halves;
 mod periodic;
 mod range;
 mod text;
