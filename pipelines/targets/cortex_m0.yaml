@@ -1,3 +1,3 @@
 doc: An Arm Cortex-M0, M0+ or M23. The kernels make no unaligned access there.
 extends: ./cortex_m3.yaml
-costs: { kernel: 5.1, operation: 4, step: 40 }
+costs: { kernel: 5.1, operation: 3, step: 40, byte: 1 }

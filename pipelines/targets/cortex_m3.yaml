@@ -4,7 +4,7 @@ narrow_integers: true
 stack: 512B
 step_code: 1200B
 # The unit is one instruction. The kernels' own costs are those of a Cortex-M4.
-costs: { kernel: 1.7, operation: 3, step: 20, byte: 0.5, cache: 0, lanes: 1, least_run: 0 }
+costs: { kernel: 1.7, operation: 2, step: 20, byte: 0.5, cache: 0, lanes: 1, least_run: 0 }
 
 ops:
   - ./cortex/scales.yaml
