@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tuck_ir::{DType, Diagnostic, Name, Node, Output, Tensor, Type};
-use tuck_ops::{Checked, Uncached};
+use tuck_ops::{Cached, Checked};
 use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
@@ -76,7 +76,7 @@ impl LoadedProgram {
         let frozen_copies = finder.frozen_copies(source)?;
         let mut weight = |replica: usize, node: &Node| finder.find(node, replica);
         let replicas =
-            Replicas::new(&Uncached(library), program, &mut weight, setup.options.clone());
+            Replicas::new(&Cached::new(library), program, &mut weight, setup.options.clone());
         // A file that changed is the cause of whatever else went wrong.
         compiled.model.host.sources.check()?;
         return_freed_memory();

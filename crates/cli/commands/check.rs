@@ -13,7 +13,7 @@ use tuck_config::{
 use tuck_driver::{Outcome, Request};
 use tuck_eval::RuleFault;
 use tuck_ir::{Diagnostic, DimSize, Name, Severity, Site, counted, did_you_mean};
-use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
+use tuck_ops::{Cached, Checked, Declaration, Library, Oracle, Uncached};
 
 use crate::cli::catalogue::{PLAIN_PIPELINE, all_passes};
 use crate::cli::options::{Assignment, InterfaceOptions};
@@ -195,7 +195,7 @@ impl<'a> YamlTests<'a> {
     fn test_ops(&mut self, ops: &[OpDeclaration]) {
         for op in ops {
             self.ops_checked += 1;
-            match test_op(&Uncached(&self.library), op) {
+            match test_op(&Cached::new(&self.library), op) {
                 Ok(None) => {}
                 Ok(Some(warning)) => self.warn(warning),
                 Err(error) => self.errors.push(error),

@@ -20,6 +20,7 @@ mod body;
 mod bounds;
 mod branches;
 mod builder;
+mod cached;
 mod calls;
 mod chain;
 mod code;
@@ -55,6 +56,7 @@ mod verify;
 pub use bounds::{BOUND, cannot_carry};
 pub use branches::{Branch, Hazard, guard_branches};
 pub use builder::{Builder, taken_names};
+pub use cached::Cached;
 pub use calls::{MAIN, call_results, function, function_name, inline_calls, map_functions};
 pub use chain::{
     Chain, ChainFinder, ChainKind, JoinedChain, SoftmaxGuard, Stage, StageSource, join_chain,

@@ -13,7 +13,7 @@ use clap::Args;
 use files::OutputFiles;
 use tuck_driver::{Ir, Model, Outcome, Request};
 use tuck_ir::{Diagnostic, Graph, Node, counted};
-use tuck_ops::Uncached;
+use tuck_ops::Cached;
 use tuck_run::{Options, Replicas};
 
 use crate::cli::job::{Fact, RunJob};
@@ -86,7 +86,7 @@ impl Arguments {
         bind_weights(&mut request, self.weights.as_deref())?;
         let Runnable { model, source, program, library } = compile_apart(session, &request)?;
         let graph = source.graph();
-        let oracle = Uncached(&library);
+        let oracle = Cached::new(&library);
 
         // Settle what is read and what is written.
         self.protect_inputs(&model, graph);
@@ -118,6 +118,9 @@ impl Arguments {
         let threads = self.threads.for_each_of(job.processes_on_machine());
         let options = Options { threads, ..Options::default() };
         let mut replicas = Replicas::some(local_replicas, &oracle, &program, &mut load, options)?;
+        let sent_bytes = program.sent_bytes(&oracle)?;
+        // Its answers would otherwise take memory all through the run.
+        drop(oracle);
         if let Some(path) = &self.load_state {
             // The next state may take the place of this one.
             if let Some(save) = &self.save_state {
@@ -135,7 +138,6 @@ impl Arguments {
 
         // From here on, the process should hold little but the arena and the weights.
         let arena_bytes = program.arena_bytes();
-        let sent_bytes = program.sent_bytes(&oracle)?;
         drop(program);
         return_freed_memory();
 

@@ -16,7 +16,6 @@ mod counterexample;
 mod gradients;
 mod instance;
 mod landmarks;
-mod memo;
 mod ops;
 mod rules;
 mod search;

@@ -2,13 +2,12 @@
 
 use tuck_config::{Code, Rule, RulePattern};
 use tuck_ir::Diagnostic;
-use tuck_ops::Oracle;
+use tuck_ops::{Cached, Oracle};
 
 use super::agreement::Agreement;
 use super::conditions::tested_conjuncts;
 use super::counterexample::Counterexample;
 use super::landmarks::Landmarks;
-use super::memo::Memo;
 use super::shrink::shrink;
 use super::sides::Sides;
 use super::survey::{Survey, Tally};
@@ -60,7 +59,8 @@ fn test_root(
     let claimed = if rule.rounding { Agreement::Rounded } else { Agreement::Exact };
     let mut tally = Tally::default();
     for replicas in landmarks.replicas(oracle.library().replicas()) {
-        let oracle = &Memo::new(oracle, replicas);
+        let library = oracle.library().clone().with_replicas(replicas);
+        let oracle = &Cached::new(&library).polling(oracle);
         let survey = Survey { sides: Sides { oracle, rule, pattern, root, conjuncts }, landmarks };
         if let Err(found) = survey.run(claimed, &mut tally) {
             return Err(RuleFault::Wrong(unsound(survey, *found)));
