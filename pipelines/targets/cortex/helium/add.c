@@ -60,7 +60,7 @@ CORTEX_INLINE void helium_add(const int8_t *a, const int8_t *b, int8_t *out, int
                            [amultiplier] "r"(a_multiplier), [bmultiplier] "r"(b_multiplier),
                            [multiplier] "r"(multiplier), [one] "r"(1), [zero] "r"(zero), [aright] "i"(-a_shift),
                            [bright] "i"(-b_shift), [right] "i"(-shift), HELIUM_OUTPUT_OPERANDS(output)
-                         : "lr", "q0", "q1", "q2", "q3", "q4", "memory");
+                         : "lr", "q0", "q1", "q2", "q3", "q4", HELIUM_STATE);
         count %= 8;
     }
 #endif

@@ -23,7 +23,7 @@ CORTEX_INLINE void helium_copy_rows(int8_t *to, int run, const int8_t *from, int
                          "le lr, 1b"
                          : [to] "+&r"(to), [from] "+&r"(from)
                          : [bytes] "r"(bytes), [rows] "r"(rows), [run] "i"(run), [pitch] "i"(pitch)
-                         : "q0", "lr", "memory");
+                         : "q0", "lr", HELIUM_STATE);
         return;
     }
 #endif

@@ -29,7 +29,7 @@ CORTEX_INLINE void helium_sum_tile(const int8_t *a, const int8_t *w, int terms, 
                      "stm %[out], {r0, r2, r4, r6}"
                      : [a] "+&r"(a), [w] "+&r"(w)
                      : [terms] "r"(terms), [out] "r"(out)
-                     : "r0", "r2", "r4", "r6", "lr", "q0", "q2", "cc", "memory");
+                     : "r0", "r2", "r4", "r6", "lr", "q0", "q2", HELIUM_STATE);
 #else
     for (int lane = 0; lane < HELIUM_SUMS; lane++) out[lane] = helium_sum_lane(a, w, lane, terms);
 #endif

@@ -76,7 +76,7 @@ CORTEX_INLINE void helium_weigh_taps(const helium_tap *taps, int count, int chan
                          : [taps] "r"(taps), [count] "r"(count), [end] "r"(channels), [channels] "i"(channels),
                            [depth_bits] "i"(depth_bits), [high_byte] "r"(128), [zero] "r"(output.zero),
                            HELIUM_OUTPUT_OPERANDS(output)
-                         : "r0", "r1", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "cc", "memory");
+                         : "r0", "r1", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", HELIUM_STATE);
         return;
     }
 #endif
@@ -118,6 +118,8 @@ CORTEX_INLINE void helium_depthwise(const int8_t *x, const int8_t *w, const int3
                 int column = at.left + across * window.across.dilation;
                 int is_inside = cortex_is_tap_inside(window.down, row) && cortex_is_tap_inside(window.across, column);
                 *address++ = is_inside ? at.image + cortex_pixel_offset(window, row, column) : padding;
+                /* This keeps the loop from being vectorised. See `HELIUM_STATE`. */
+                CORTEX_SETTLE(address);
             }
         ptrdiff_t pixel = is_backward ? pixels - 1 - done : done;
         helium_weigh_taps(addresses, count, channels, depth_bits, w, table, output, out + pixel * channels);

@@ -49,7 +49,7 @@ CORTEX_INLINE void helium_interleave(cortex_window window, helium_strip_rows row
                            [fourth] "+l"(rows.fourth), [strip] "+r"(strip)
                          : [columns] "r"(columns), [lanes] "r"(lanes), [channels] "i"(window.channels),
                            [taps] "i"(window.down.taps), [is_padded] "i"(is_padded), [x_zero] "i"(x_zero & 255)
-                         : "q0", "q1", "q2", "q3", "lr", "memory");
+                         : "q0", "q1", "q2", "q3", "lr", HELIUM_STATE);
         return;
     }
 #endif
@@ -115,7 +115,7 @@ CORTEX_INLINE void helium_slide(cortex_window window, const int8_t *strip, int p
                            "+&r"(offsets), "+&r"(before)
                          : [rewind] "r"(pixels * step - 16), [zero] "r"(output.zero), [step] "i"(step),
                            [pixels] "i"(pixels), [channels] "i"(window.channels), HELIUM_OUTPUT_OPERANDS(output)
-                         : "r4", "r6", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "cc", "memory");
+                         : "r4", "r6", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", HELIUM_STATE);
         return;
     }
 #endif

@@ -61,7 +61,7 @@ CORTEX_INLINE void helium_sum_area(helium_area area, helium_scaling scaling, int
                          : HELIUM_AREA_RESULTS(area)
                          : HELIUM_AREA_OPERANDS(area), [start] "r"(scaling.start), [multiplier] "r"(scaling.multiplier),
                            [shift] "i"(scaling.shift), [zero] "i"(scaling.zero)
-                         : "r0", "r1", "r2", "lr", "q0", "q1", "cc", "memory");
+                         : "r0", "r1", "r2", "lr", "q0", "q1", HELIUM_STATE);
         return;
     }
 #endif
@@ -84,7 +84,7 @@ CORTEX_INLINE void helium_max_area(helium_area area, int8_t *out)
         __asm__ volatile(HELIUM_OVER_AREA("16", "8", "8", "vmov.i8 q0, #128\n", "vmax.s8 q0, q0, q1\n", "")
                          : HELIUM_AREA_RESULTS(area)
                          : HELIUM_AREA_OPERANDS(area)
-                         : "r0", "r1", "r2", "lr", "q0", "q1", "cc", "memory");
+                         : "r0", "r1", "r2", "lr", "q0", "q1", HELIUM_STATE);
         return;
     }
 #endif

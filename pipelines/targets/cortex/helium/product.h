@@ -135,7 +135,7 @@ CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filter
                      "le lr, 1b"
                      : [a] "+&r"(a), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&r"(out)
                      : [end] "m"(end), [zero] "r"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, 1, streamed)
-                     : "r0", "r2", "r4", "r6", "r12", "lr", "q0", "q1", "q2", "q3", "cc", "memory");
+                     : "r0", "r2", "r4", "r6", "r12", "lr", "q0", "q1", "q2", "q3", HELIUM_STATE);
 }
 
 /* The sums leave 5 registers, if one is kept for a frame pointer. So the end is compared in memory, and `out` lends
@@ -204,7 +204,7 @@ CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int
                      : [a] "+&r"(a), [b] "+&r"(b), [w] "+&r"(w), [table] "+&r"(table), [out] "+&r"(out)
                      : [end] "m"(end), [zero] "i"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, held, streamed)
                      : "r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7",
-                       "cc", "memory");
+                       HELIUM_STATE);
 }
 
 #endif

@@ -59,6 +59,14 @@ CORTEX_INLINE int32_t helium_requantize(int32_t sum, const int32_t *entry, int l
 #define HELIUM_KNOWS(output, shapes) \
     __builtin_constant_p((output).zero + (output).low + (output).high + (output).shifts_right + (shapes))
 
+/* What any block may change. The compiler can keep a predicate in p0, for a loop that it has vectorised. Clang has no
+   name for that register, so no loop beside the assembly may be one that it can vectorise. */
+#ifdef __clang__
+#define HELIUM_STATE "cc", "memory"
+#else
+#define HELIUM_STATE "p0", "cc", "memory"
+#endif
+
 /* A variable in a given register, for assembly. Where few are left, GCC can fail to assign them itself. */
 #define HELIUM_PINNED(type, name, where) register type name __asm__(where)
 
@@ -139,7 +147,7 @@ CORTEX_INLINE void helium_copy(int8_t *to, const int8_t *from, int bytes)
                      "2:"
                      : [to] "+r"(to), [from] "+r"(from)
                      : [bytes] "r"(bytes)
-                     : "q0", "lr", "memory");
+                     : "q0", "lr", HELIUM_STATE);
 #else
     memcpy(to, from, (size_t)bytes);
 #endif
@@ -155,7 +163,7 @@ CORTEX_INLINE void helium_fill(int8_t *to, int32_t value, int bytes)
                      "2:"
                      : [to] "+r"(to)
                      : [value] "r"(value), [bytes] "r"(bytes)
-                     : "q0", "lr", "memory");
+                     : "q0", "lr", HELIUM_STATE);
 #else
     memset(to, value, (size_t)bytes);
 #endif
