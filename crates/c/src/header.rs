@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use tuck_ir::{DType, Name, Quantization, QuantizedPorts, StorageKind, Type, View, listed};
+use tuck_ir::{DType, Name, Node, Quantization, QuantizedPorts, StorageKind, Type, View, listed};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Program, StoredSize};
 
@@ -77,15 +77,15 @@ pub(crate) fn write(
         let node = &graph[row_input.input];
         macros.define_row_input(&node.name, &node.ty, number, row_input.axis);
     }
-    for output in &graph.outputs {
+    let states = graph.states();
+    for (position, output) in graph.outputs.iter().enumerate() {
         let ty = &graph[output.value].ty;
         let place = memory.output_place(output.value)?;
-        match &output.into {
-            Some(state) if place.kind == StorageKind::Arena => {
-                macros.define_port("STATE", state, ty, &place);
-            }
-            Some(weight) => macros.define_port("UPDATED", weight, ty, &place),
-            None => macros.define_port("OUTPUT", &output.name, ty, &place),
+        let state = states.iter().find(|state| state.position == position);
+        match (state, &output.into) {
+            (Some(state), _) => macros.define_state(&graph[state.input], ty, &place),
+            (None, Some(weight)) => macros.define_port("UPDATED", weight, ty, &place),
+            (None, None) => macros.define_port("OUTPUT", &output.name, ty, &place),
         }
     }
 
@@ -174,6 +174,32 @@ impl HeaderMacros<'_> {
     }
 
     fn define_port(&mut self, kind: &str, name: &Name, ty: &Type, place: &FixedPlace) {
+        let port = self.define_place(kind, name, ty, place);
+        self.define_tensor(&port, name, ty);
+        self.define_extents(&port, ty, place);
+    }
+
+    /// A state has the room of its `next` value, but between runs the extents of its input.
+    fn define_state(&mut self, input: &Node, next: &Type, place: &FixedPlace) {
+        let port = self.define_place("STATE", &input.name, &input.ty, place);
+        self.define_tensor(&port, &input.name, next);
+        self.define_extents(&port, &input.ty, place);
+    }
+
+    /// Which elements of its place a bounded port has in a run.
+    fn define_extents(&mut self, port: &str, ty: &Type, place: &FixedPlace) {
+        if ty.is_bounded() {
+            let row_major = View::dense(&place.view.shape());
+            let strides = listed(row_major.axes().iter().map(|(_, stride)| stride));
+            self.define(&format!("{port}_STRIDES"), format_args!("{{{strides}}}"));
+        }
+        for (name, body) in sizes::extent_macros(ty) {
+            self.define(&format!("{port}_{name}"), body);
+        }
+    }
+
+    /// Says where a port lies, and gives what its macros start with.
+    fn define_place(&mut self, kind: &str, name: &Name, ty: &Type, place: &FixedPlace) -> String {
         let arena = place.address().arena;
         let memory = match place.kind {
             StorageKind::Arena => {
@@ -189,7 +215,7 @@ impl HeaderMacros<'_> {
             self.define(&format!("{port}_MEMORY"), arena);
         }
         self.define(&format!("{port}_OFFSET"), place.address().byte);
-        self.define_tensor(&port, name, ty);
+        port
     }
 
     fn define_row_input(&mut self, name: &Name, ty: &Type, number: usize, axis: usize) {
@@ -212,13 +238,6 @@ impl HeaderMacros<'_> {
         // C has no empty list, so a scalar's shape is that of one element.
         let shape = if ty.rank() == 0 { "1".into() } else { listed(ty.shape.iter()) };
         self.define(&format!("{port}_SHAPE"), format_args!("{{{shape}}}"));
-        if ty.is_bounded() {
-            let strides = listed(View::dense(&ty.shape).axes().iter().map(|(_, stride)| stride));
-            self.define(&format!("{port}_STRIDES"), format_args!("{{{strides}}}"));
-        }
-        for (name, body) in sizes::extent_macros(ty) {
-            self.define(&format!("{port}_{name}"), body);
-        }
 
         if let Some(Quantization { scale, zero_point }) = self.quantized.get(name) {
             self.define(&format!("{port}_SCALE"), format_args!("({scale:e}f)"));

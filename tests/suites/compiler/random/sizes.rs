@@ -12,16 +12,21 @@ use tuck_config::Overrides;
 use tuck_driver::{Database, Request};
 use tuck_eval::{compare, evaluate, tolerance};
 use tuck_ir::{Dimension, Graph, Name, Node, OpKind, Scalar, Sizes, Tensor, Type, Variant};
+use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_run::{BlockOrder, Executor, Options, Weight};
 
 use super::trial::{assert_reads_back, quick_request};
 use super::{Generate, bounded, has_node, pipelines};
+use crate::c::built::Built;
 use crate::database;
 
 const MODEL: &str = "bounded.tuck";
 /// How many runs each program makes. A cache has room for that many of the longest.
 const RUNS: usize = 4;
+
+/// One graph in this many also goes through C.
+const C_PERIOD: u64 = 8;
 
 /// One run, and what it must give.
 struct Run {
@@ -36,6 +41,8 @@ struct SizedTrial<'db> {
     graph: Graph,
     runs: Vec<Run>,
     block_order: BlockOrder,
+    /// Whether each program is tried as C too.
+    is_in_c: bool,
 }
 
 impl<'db> SizedTrial<'db> {
@@ -74,7 +81,8 @@ impl<'db> SizedTrial<'db> {
             runs.push(Run { sizes, parameters, outputs });
         }
         let orders = [BlockOrder::Shuffled(seed), BlockOrder::Fastest, BlockOrder::Backward];
-        Self { db, graph, runs, block_order: orders[seed as usize % 3] }
+        let is_in_c = seed.is_multiple_of(C_PERIOD);
+        Self { db, graph, runs, block_order: orders[seed as usize % 3], is_in_c }
     }
 
     fn custom(&mut self, yaml: String) -> Arc<Program> {
@@ -109,9 +117,31 @@ impl<'db> SizedTrial<'db> {
                 assert_eq!(wrong, None, "`{name}` at {sizes}, in\n{program}");
             }
         }
+        if self.is_in_c {
+            assert_c_is_right(compilation.oracle(), &program, &self.runs);
+        }
         let last = compilation.after(compilation.pipeline().passes.len()).unwrap();
         assert_reads_back(self.db, &last, pipeline);
         program
+    }
+}
+
+/// Asserts that a program's C is right in every run. The runs share an arena, and so their state.
+fn assert_c_is_right(oracle: &dyn Oracle, program: &Program, runs: &[Run]) {
+    let graph = &program.plan.graph;
+    let mut built = Built::new(oracle, program, &|_, node| runs[0].parameters[&node.name].clone());
+    for (round, Run { sizes, parameters, outputs }) in runs.iter().enumerate() {
+        built.sizes = sizes.clone();
+        built.resets = round == 0;
+        for (input, node) in graph.arguments() {
+            built.fill(0, input, &parameters[&node.name]);
+        }
+        assert_eq!(built.run(round), 0);
+        for output in &graph.outputs {
+            let actual = built.output(0, output.value);
+            let wrong = compare(&outputs[&output.name], &actual, tolerance(actual.ty().dtype));
+            assert_eq!(wrong.first_wrong, None, "`{}` in C at {sizes}, in\n{program}", output.name);
+        }
     }
 }
 
