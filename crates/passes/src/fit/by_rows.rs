@@ -65,6 +65,10 @@ fn row_axis(input: &Node, given: Option<usize>) -> Checked<usize> {
     let refusal = |message: String, help: &str| {
         Diagnostic::error("by-rows", message).at_value(name, "this input").help(help)
     };
+    if ty.is_bounded() {
+        let message = format!("`{name}` is {ty}, and only an input of one size can come by rows");
+        return Err(refusal(message, "give each of its dimensions one size, or take it whole"));
+    }
     if ty.elements() <= 1 {
         return Err(refusal(format!("`{name}` is {ty}, which has no rows"), "take it whole"));
     }

@@ -32,6 +32,7 @@ pub(super) fn check(program: &Program) -> Checked<()> {
         memory.hold(state.input, &bytes);
     }
     let arguments = graph.arguments().map(|(argument, _)| argument);
+    let arguments = arguments.filter(|&argument| !program.plan.is_received(argument));
     for port in arguments.chain(graph.results().map(|output| output.value)) {
         memory.write(port, &ByteSet::of_value(program, port)?);
     }

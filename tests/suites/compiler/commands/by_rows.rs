@@ -116,6 +116,15 @@ fn random_networks_give_their_values_in_the_executor_and_in_c() {
 }
 
 #[test]
+fn a_model_with_state_takes_its_frames_by_rows() {
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/firmware/motion.tflite");
+    let folder = Folder::with("");
+    folder.write("motion.tflite", std::fs::read(model).unwrap());
+    let options = "--target cortex_m3 --pipeline smallest --by-rows frame";
+    assert!(folder.succeeds(&format!("verify motion.tflite {options} --c")).contains("in C:"));
+}
+
+#[test]
 fn rows_that_have_gone_by_are_refused() {
     let folder = Folder::with(
         "graph main(x: f32[8, 4]) {
