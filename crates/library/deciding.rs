@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use tuck_driver::Request;
-use tuck_import::PortInfo;
+use tuck_import::{Dim, PortInfo};
 use tuck_ir::{Diagnostic, Extent, Name, Tensor, Type, did_you_mean};
 use tuck_ops::Checked;
 
@@ -46,10 +46,18 @@ impl<'a> DecidingInputs<'a> {
             || base.into_iter().flat_map(|it| it.graph().inputs()).map(|(_, it)| &it.name);
         let mut inputs = Vec::new();
         for &(name, tensor) in given {
-            if settled().any(|input| **input == *name) {
-                continue;
+            let port = declared.iter().find(|input| *input.name == *name);
+            let planned = base.and_then(|it| it.graph().inputs().find(|(_, it)| *it.name == *name));
+            if let Some((_, planned)) = planned {
+                // A TensorFlow Lite file gives even its open axes extents, so it always has a base
+                // plan. Those hold only until a run has others, unless the user has chosen sizes.
+                let is_resized = model.request.bindings.dims.is_empty()
+                    && port.is_some_and(|it| resizes_open_axis(it, &planned.ty, tensor.inner.ty()));
+                if !is_resized {
+                    continue;
+                }
             }
-            if let Some(declared) = declared.iter().find(|input| *input.name == *name) {
+            if let Some(declared) = port {
                 inputs.push(DecidingInput { declared, tensor: &tensor.inner });
             } else if base.is_some() {
                 let optional = declared.iter().filter(|input| input.is_optional);
@@ -110,6 +118,15 @@ impl<'a> DecidingInputs<'a> {
                     && values.get(&declared.name).is_none_or(|assumed| assumed == tensor)
             })
     }
+}
+
+/// Whether the `given` type differs from the `planned` one on an axis that the model leaves open.
+fn resizes_open_axis(declared: &PortInfo, planned: &Type, given: &Type) -> bool {
+    let mut dims = declared.dims.iter().flatten().enumerate();
+    let differs = |axis: usize| given.shape.get(axis) != planned.shape.get(axis);
+    !planned.is_bounded()
+        && given.rank() == planned.rank()
+        && dims.any(|(axis, dim)| !matches!(dim, Dim::Fixed(_)) && differs(axis))
 }
 
 /// The `given` type, with the bounded axes of the `planned` one. It may have an axis for the

@@ -140,7 +140,9 @@ fn a_batch_gives_what_its_samples_give_alone() {
         outputs: vec![stacked(|run| &run.outputs[0])],
     };
     let mut runner = Compiler::new().runner(path("classifier")).unwrap().build().unwrap();
-    replay(&mut runner, &batch, "classifier");
+    for run in [&batch, &samples[0], &batch] {
+        replay(&mut runner, run, "classifier");
+    }
     folder_with("classifier").succeeds("verify m.tflite --dim batch=1..4");
 }
 
