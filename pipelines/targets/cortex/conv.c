@@ -14,6 +14,7 @@ typedef struct {
     const int8_t *w;
     const int32_t *channels;
     int count;
+    int32_t zero;
     int steps;   /* In each pass. */
     int pass, passes;
     cortex_word *waiting_sums;
@@ -39,9 +40,29 @@ CORTEX_INLINE void cortex_multiply_panel(const cortex_word *panel, int pixels, i
     cortex_finish_sums(running, pixels, sums);
 }
 
+/* What the filters' zero point adds to each pixel's sums: the total of its terms, times minus that zero point. */
+CORTEX_INLINE void cortex_zero_shares(const cortex_word *panel, int pixels, cortex_filters filters, int32_t *shares)
+{
+    static const cortex_word four_ones = 0x01010101;
+    shares[0] = shares[1] = shares[2] = shares[3] = 0;
+    if (filters.zero == 0) return;
+
+    cortex_running running = cortex_start_sums(shares, pixels, filters.steps);
+    for (int step = 0; step < filters.steps; step++) {
+        const int8_t *ones = (const int8_t *)&four_ones;
+        cortex_add_step(&running, pixels, &panel, &ones);
+    }
+    cortex_finish_sums(running, pixels, shares);
+    for (int pixel = 0; pixel < pixels; pixel++)
+        shares[pixel] = (int32_t)((uint32_t)shares[pixel] * (uint32_t)-filters.zero);
+}
+
 CORTEX_INLINE void cortex_apply_filters(const cortex_word *panel, int pixels, cortex_filters filters,
                                         cortex_results results, cortex_output output)
 {
+    int32_t shares[CORTEX_PANEL_PIXELS];
+    cortex_zero_shares(panel, pixels, filters, shares);
+
     const int8_t *w = filters.w + filters.pass * 4 * filters.steps;
     const int32_t *channel = filters.channels;
     cortex_word *waiting = filters.waiting_sums;
@@ -50,8 +71,10 @@ CORTEX_INLINE void cortex_apply_filters(const cortex_word *panel, int pixels, co
     do {
         int32_t sums[CORTEX_PANEL_PIXELS];
         CORTEX_UNROLL(4)
-        for (int pixel = 0; pixel < CORTEX_PANEL_PIXELS; pixel++)
-            sums[pixel] = filters.pass == 0 ? channel[CORTEX_BIAS] : (int32_t)waiting[pixel];
+        for (int pixel = 0; pixel < CORTEX_PANEL_PIXELS; pixel++) {
+            int32_t earlier = filters.pass == 0 ? channel[CORTEX_BIAS] : (int32_t)waiting[pixel];
+            sums[pixel] = cortex_wrapping_add(earlier, shares[pixel]);
+        }
 
         cortex_multiply_panel(panel, pixels, filters.steps, &w, sums);
 
@@ -96,8 +119,8 @@ CORTEX_INLINE void cortex_clear_last_terms(cortex_word *panel, int terms)
 /* `last_pixels` is how many pixels are left over from the full panels. */
 CORTEX_INLINE void cortex_conv(const int8_t *x, const int8_t *w, const int32_t *channels, int8_t *out, void *scratch,
                                const int32_t *geometry, int all_filters, int groups, int passes, int is_pointwise,
-                               int last_pixels, int32_t x_zero, int32_t zero, int32_t low, int32_t high, int is_encoded,
-                               int is_backward, int rows, int out_rows, int pad_above)
+                               int last_pixels, int32_t x_zero, int32_t w_zero, int32_t zero, int32_t low, int32_t high,
+                               int is_encoded, int is_backward, int rows, int out_rows, int pad_above)
 {
     cortex_window window = cortex_window_of_rows(geometry, rows, out_rows, pad_above, is_backward);
     if (is_pointwise) window = cortex_flattened(window);
@@ -131,7 +154,7 @@ CORTEX_INLINE void cortex_conv(const int8_t *x, const int8_t *w, const int32_t *
 
             int filter = group * count;
             cortex_filters filters = {w + filter * passes * 4 * steps, channels + filter * CORTEX_CHANNEL_WORDS,
-                                      count, steps, pass, passes, panel + steps * CORTEX_STEP_WORDS};
+                                      count, w_zero, steps, pass, passes, panel + steps * CORTEX_STEP_WORDS};
             cortex_results results = {lowest + filter, all_filters, is_backward};
             if (is_full) cortex_apply_filters(panel, CORTEX_PANEL_PIXELS, filters, results, output);
             else cortex_apply_filters(panel, last_pixels, filters, results, output);

@@ -61,21 +61,28 @@ CORTEX_INLINE void cortex_add_filters(int32_t *sums, const int8_t *x, int terms,
 /* `bias` is padded to a multiple of four. `scales` holds a multiplier and a shift, for each filter or for them all. The
    results have 16 bits if `is_wide`. */
 CORTEX_INLINE void cortex_dense(const int8_t *x, const int8_t *w, const int32_t *bias, const int32_t *scales, void *out,
-                                int rows, int terms, int filters, int has_own_scales, int32_t zero, int32_t low,
-                                int32_t high, int is_encoded, int is_wide)
+                                int rows, int terms, int filters, int has_own_scales, int32_t w_zero, int32_t zero,
+                                int32_t low, int32_t high, int is_encoded, int is_wide)
 {
     cortex_output output = {zero, low, high, is_encoded};
     for (int row = 0; row < rows; row++) {
+        const int8_t *vector = x + (ptrdiff_t)row * terms;
+        /* The filters' zero point takes the same from each sum. */
+        uint32_t share = 0;
+        if (w_zero != 0)
+            for (int term = 0; term < terms; term++) share -= (uint32_t)(w_zero * vector[term]);
+
         const int8_t *block = w;
         for (int first = 0; first < filters; first += 4) {
             int32_t sums[4] = {bias[first], bias[first + 1], bias[first + 2], bias[first + 3]};
-            cortex_add_filters(sums, x + (ptrdiff_t)row * terms, terms, &block);
+            cortex_add_filters(sums, vector, terms, &block);
 
             CORTEX_UNROLL(4)
             for (int filter = 0; filter < 4; filter++) {
                 if (filters % 4 != 0 && first + filter >= filters) break;
                 const int32_t *scale = has_own_scales ? scales + 2 * (first + filter) : scales;
-                int32_t result = cortex_requantize(sums[filter], scale[0], scale[1], output);
+                int32_t sum = cortex_wrapping_add(sums[filter], (int32_t)share);
+                int32_t result = cortex_requantize(sum, scale[0], scale[1], output);
                 ptrdiff_t place = (ptrdiff_t)row * filters + first + filter;
                 if (is_wide) ((int16_t *)out)[place] = (int16_t)result;
                 else ((int8_t *)out)[place] = (int8_t)result;

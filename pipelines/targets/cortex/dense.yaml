@@ -13,6 +13,7 @@
     `scales` is from `cortex_scales`, and may have one row for all the filters.
   inputs: [x, bias, scales, w]
   attributes:
+    w_zero: { type: int, default: 0, doc: The zero point of the filters. }
     to: &to { type: dtype, default: i8, doc: "The result's element type, which is i8 or i16." }
     zero: &zero { type: int, default: 0, doc: The result's zero point. }
     low: &low { type: int, default: -128, doc: The least result. }
@@ -32,7 +33,7 @@
   body: |
     padded = reshape(transpose(w, perm=[0, 2, 1, 3]), shape=[4 * shape(w)[0], -1])
     filters = slice(padded, starts=[0, 0], ends=[size(bias), shape(x)[1]], axes=[0, 1])
-    sums = matmul(x, transpose(filters), zero_points=[0, 0])
+    sums = matmul(x, transpose(filters), zero_points=[0, w_zero])
     cortex_requantize(add(sums, bias), scales, encoded=encoded, to=to, zero=zero, low=low, high=high)
   kernel:
     formats:
@@ -45,7 +46,7 @@
       file: ./dense.c
       function: cortex_dense
       arguments: [x, w, bias, scales, out, "shape(x)[0]", "shape(x)[1]", size(bias), size(scales) > 2,
-                  zero, low, high, encoded, to == i16]
+                  w_zero, zero, low, high, encoded, to == i16]
 
 - op: cortex_row_sums
   doc: The products of each row of `x` with filters of its own, as i32. Each `w[row]` is from `cortex_dense_blocks`.
@@ -82,6 +83,8 @@
     low: *low
     high: *high
   require:
-    - that: dtype(sums) == i32 and rank(sums) == 2 and dtype(bias) == i32 and dtype(multiplier) == i32 and dtype(shift) == i32
+    - that: >-
+        dtype(sums) == i32 and rank(sums) == 2
+        and dtype(bias) == i32 and dtype(multiplier) == i32 and dtype(shift) == i32
       otherwise: it takes a matrix of sums, and all its operands are i32
   body: requantize(add(reduce(sums, by="sum", axes=[0]), bias), multiplier, shift, to=to, zero=zero, low=low, high=high)

@@ -20,9 +20,8 @@ CORTEX_INLINE void cortex_put_run(cortex_word *lane, unsigned first, const int8_
         return;
     }
     cortex_word *steps = lane + first * (CORTEX_STEP_WORDS / 4);
-    CORTEX_SETTLE(steps);
     CORTEX_SETTLE(terms);
-    CORTEX_REPEAT(count / 4, CORTEX_PUT_ROUND, (cortex_put_step(steps, terms), steps += CORTEX_STEP_WORDS, terms += 4));
+    CORTEX_REPEAT(count / 4, CORTEX_PUT_ROUND, (cortex_put_step(&steps, terms), terms += 4));
 }
 
 /* The same, for terms that lie in the padding. */
@@ -33,7 +32,7 @@ CORTEX_INLINE void cortex_fill_run(cortex_word *lane, unsigned first, int32_t va
         return;
     }
     cortex_word *steps = lane + first * (CORTEX_STEP_WORDS / 4);
-    CORTEX_REPEAT(count / 4, CORTEX_PUT_ROUND / 4, (cortex_fill_step(steps, value), steps += CORTEX_STEP_WORDS));
+    CORTEX_REPEAT(count / 4, CORTEX_PUT_ROUND / 4, cortex_fill_step(&steps, value));
 }
 
 /* A first layer has too few channels to fill a step. Unrolled, each of its terms is a load and a store. */
@@ -68,7 +67,8 @@ CORTEX_INLINE void cortex_gather_short_rows(cortex_word *lane, const int8_t *ima
         for (int term = 0; term < row_terms; term++) {
             int column = at.left + term / depth * window.across.dilation;
             int is_inside = cortex_is_tap_inside(window.across, column);
-            cortex_put_term(lane, term, is_inside ? image[cortex_pixel_offset(window, row, column) + term % depth] : x_zero);
+            ptrdiff_t place = cortex_pixel_offset(window, row, column) + term % depth;
+            cortex_put_term(lane, term, is_inside ? image[place] : x_zero);
         }
     }
 }

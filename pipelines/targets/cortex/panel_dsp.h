@@ -20,19 +20,22 @@ CORTEX_INLINE void cortex_put_term(cortex_word *lane, unsigned term, int32_t val
     pair[term / 2 % 2] = (int16_t)value;
 }
 
-CORTEX_INLINE void cortex_put_step(cortex_word *step, const int8_t *terms)
+/* Puts four terms of a pixel, and moves `lane` to the next step. */
+CORTEX_INLINE void cortex_put_step(cortex_word **lane, const int8_t *terms)
 {
     uint32_t four = cortex_load_four(terms);
     uint32_t odd;
-    __asm__("sxtb16 %[odd], %[four], ror #8\n\t"
-            "sxtb16 %[four], %[four]\n\t"
-            "strd %[four], %[odd], %[pair]"
-            : [four] "+r"(four), [odd] "=&r"(odd), [pair] "=m"(*(cortex_word(*)[2])step));
+    __asm__ volatile("sxtb16 %[odd], %[four], ror #8\n\t"
+                     "sxtb16 %[four], %[four]\n\t"
+                     "strd %[four], %[odd], [%[lane]], #32"
+                     : [lane] "+&r"(*lane), [four] "+&r"(four), [odd] "=&r"(odd) : : "memory");
 }
 
-CORTEX_INLINE void cortex_fill_step(cortex_word *step, int32_t value)
+/* The same, for four terms of one value. */
+CORTEX_INLINE void cortex_fill_step(cortex_word **lane, int32_t value)
 {
-    step[0] = step[1] = (uint16_t)value * 0x10001u;
+    (*lane)[0] = (*lane)[1] = (uint16_t)value * 0x10001u;
+    *lane += CORTEX_STEP_WORDS;
 }
 
 /* The running sums of the pixels. */

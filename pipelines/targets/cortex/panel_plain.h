@@ -24,32 +24,36 @@ CORTEX_INLINE void cortex_put_term(cortex_word *lane, unsigned term, int32_t val
     *word = (*word << 16) + (uint32_t)value;
 }
 
-CORTEX_INLINE void cortex_put_two_terms(cortex_word *words, int32_t first, int32_t second)
+/* Puts two terms of a pixel, and moves `lane` on by half a step. */
+CORTEX_INLINE void cortex_put_two_terms(cortex_word **lane, int32_t first, int32_t second)
 {
 #if CORTEX_HAS_THUMB2
-    uint32_t old_first, old_second;
-    __asm__("ldrd %[old_first], %[old_second], %[words]\n\t"
-            "add %[first], %[first], %[old_first], lsl #16\n\t"
-            "add %[second], %[second], %[old_second], lsl #16\n\t"
-            "strd %[first], %[second], %[words]"
-            : [first] "+&r"(first), [second] "+&r"(second), [old_first] "=&r"(old_first), [old_second] "=&r"(old_second),
-              [words] "+m"(*(cortex_word(*)[2])words));
+    uint32_t one, other;
+    __asm__ volatile("ldrd %[one], %[other], [%[lane]]\n\t"
+                     "add %[one], %[first], %[one], lsl #16\n\t"
+                     "add %[other], %[second], %[other], lsl #16\n\t"
+                     "strd %[one], %[other], [%[lane]], #16"
+                     : [lane] "+&r"(*lane), [one] "=&r"(one), [other] "=&r"(other)
+                     : [first] "r"(first), [second] "r"(second) : "memory");
 #else
-    cortex_put_term(words, 0, first);
-    cortex_put_term(words, 1, second);
+    cortex_put_term(*lane, 0, first);
+    cortex_put_term(*lane, 1, second);
+    *lane += CORTEX_STEP_WORDS / 2;
 #endif
 }
 
-CORTEX_INLINE void cortex_put_step(cortex_word *step, const int8_t *terms)
+/* Puts four terms of a pixel, and moves `lane` to the next step. */
+CORTEX_INLINE void cortex_put_step(cortex_word **lane, const int8_t *terms)
 {
-    cortex_put_two_terms(step, terms[0], terms[1]);
-    cortex_put_two_terms(step + CORTEX_STEP_WORDS / 2, terms[2], terms[3]);
+    cortex_put_two_terms(lane, terms[0], terms[1]);
+    cortex_put_two_terms(lane, terms[2], terms[3]);
 }
 
-CORTEX_INLINE void cortex_fill_step(cortex_word *step, int32_t value)
+/* The same, for four terms of one value. */
+CORTEX_INLINE void cortex_fill_step(cortex_word **lane, int32_t value)
 {
-    cortex_put_two_terms(step, value, value);
-    cortex_put_two_terms(step + CORTEX_STEP_WORDS / 2, value, value);
+    cortex_put_two_terms(lane, value, value);
+    cortex_put_two_terms(lane, value, value);
 }
 
 /* The running sums of two pixels. */
@@ -114,7 +118,8 @@ CORTEX_INLINE void cortex_add_half_step(cortex_running *sums, int pixels, const 
                          "mla r0, r1, %[weight], r0\n\t"
                          "mla r2, r3, %[weight], r2\n\t"
                          CORTEX_ADD_PAIR(front, r0) CORTEX_ADD_PAIR(back, r2)
-                         : CORTEX_STEP_OPERANDS, [back_words] "+r"(sums->back.words), [back_uppers] "+r"(sums->back.uppers)
+                         : CORTEX_STEP_OPERANDS, [back_words] "+r"(sums->back.words),
+                           [back_uppers] "+r"(sums->back.uppers)
                          : [offset] "r"(CORTEX_HALF_OFFSET * 0x10001u)
                          : "r0", "r1", "r2", "r3", "memory");
     else

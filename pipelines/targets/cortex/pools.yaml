@@ -14,8 +14,10 @@
   body: |
     planes = transpose(x, perm=[0, 3, 1, 2])
     pooled = if is_max
-      then max_pool(planes, kernel_shape=kernel_shape, strides=strides, dilations=dilations, pads=pads, ceil_mode=ceil_mode)
-      else average_pool(planes, kernel_shape=kernel_shape, strides=strides, dilations=dilations, pads=pads, ceil_mode=ceil_mode)
+      then max_pool(planes, kernel_shape=kernel_shape, strides=strides, dilations=dilations,
+        pads=pads, ceil_mode=ceil_mode)
+      else average_pool(planes, kernel_shape=kernel_shape, strides=strides, dilations=dilations,
+        pads=pads, ceil_mode=ceil_mode)
     transpose(pooled, perm=[0, 2, 3, 1])
   kernel:
     cost: 20 + size(out) * (if is_max then 2 + 0.75 * product(kernel_shape) else 10 + 2.3 * product(kernel_shape))

@@ -3,14 +3,15 @@ doc: >-
   kernels then cancel. The weights are repacked while compiling. A kernel always beats tuck's own loops here.
 engine: rewrite
 
-.bytes: &bytes dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
+.bytes: &bytes >-
+  is_static(w) and dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
 
 rules:
   - name: cortex-conv
     doc: A conv that reads one pixel is a dense layer. One with a filter for each channel has its own loop too.
     match: >-
       fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
-      x_zero=x_zero, zero=zero, low=low, high=high)
+      x_zero=x_zero, w_zero=w_zero, zero=zero, low=low, high=high)
     when:
       - *bytes
       - rank(x) == 4 and rank(w) == 4 and shape(bias) == shape(w)[:1]
@@ -21,23 +22,25 @@ rules:
       encoded = all([factors[i] == 0 or factors[i] >= 1073741824 and -31 <= bits[i] and bits[i] <= -2
         for i in range(len(bits))])
       scales = cortex_scales(m, s, encoded=encoded)
-      channels = cortex_channels(w, bias, scales, x_zero=x_zero)
+      channels = cortex_channels(w, bias, scales, x_zero=x_zero, w_zero=w_zero)
       images = transpose(x, perm=[0, 2, 3, 1])
       filters = reshape(transpose(w, perm=[0, 2, 3, 1]), shape=[shape(w)[0], -1])
       y = if shape(x) == [1] + shape(w)[1:] and sum(pads) == 0 and dilations == [1, 1]
         then reshape(cortex_dense(reshape(images, shape=[1, -1]), cortex_column(channels, index=0), scales,
-          cortex_dense_blocks(filters), zero=zero, low=low, high=high, encoded=encoded), shape=[1, 1, 1, -1])
+          cortex_dense_blocks(filters), w_zero=w_zero, zero=zero, low=low, high=high, encoded=encoded),
+          shape=[1, 1, 1, -1])
         else if group == shape(x)[1] and group == shape(w)[0] and group > 1
-        then cortex_depthwise(images, cortex_depthwise_filters(w), channels, taps=shape(w)[2:], strides=strides,
-          dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
+        then cortex_depthwise(images, cortex_depthwise_filters(w, w_zero=w_zero), channels, taps=shape(w)[2:],
+          strides=strides, dilations=dilations, pads=pads, x_zero=x_zero, w_zero=w_zero,
+          zero=zero, low=low, high=high, encoded=encoded)
         else cortex_conv(images, filters, channels, taps=shape(w)[2:], strides=strides, dilations=dilations, pads=pads,
-          group=group, x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
+          group=group, x_zero=x_zero, w_zero=w_zero, zero=zero, low=low, high=high, encoded=encoded)
       transpose(y, perm=[0, 3, 1, 2])
     always: true
 
   - name: cortex-dense
     doc: From three rows up, a pointwise conv is faster, since it reads each weight once for four of them.
-    match: fixed_matmul(x, w, bias, m, s, x_zero=x_zero, to=to, zero=zero, low=low, high=high)
+    match: fixed_matmul(x, w, bias, m, s, x_zero=x_zero, w_zero=w_zero, to=to, zero=zero, low=low, high=high)
     when:
       - *bytes
       - to in [i8, i16] and rank(x) >= 2 and rank(w) == 2 and shape(bias) == shape(w)[1:]
@@ -52,10 +55,11 @@ rules:
       rows = product(shape(x)[:-1])
       y = if rows >= 3 and to == i8
         then cortex_conv(reshape(x, shape=[1, rows, 1, -1]), filters,
-          cortex_channels(filters, bias, expand(scales, shape=[size(bias), 2]), x_zero=x_zero),
-          taps=[1, 1], x_zero=x_zero, zero=zero, low=low, high=high, encoded=encoded)
-        else cortex_dense(reshape(x, shape=[rows, -1]), sub(bias, cortex_zero_share(filters, x_zero=x_zero)), scales,
-          cortex_dense_blocks(filters), to=to, zero=zero, low=low, high=high, encoded=encoded)
+          cortex_channels(filters, bias, expand(scales, shape=[size(bias), 2]), x_zero=x_zero, w_zero=w_zero),
+          taps=[1, 1], x_zero=x_zero, w_zero=w_zero, zero=zero, low=low, high=high, encoded=encoded)
+        else cortex_dense(reshape(x, shape=[rows, -1]),
+          sub(bias, cortex_zero_share(filters, x_zero=x_zero, w_zero=w_zero)), scales,
+          cortex_dense_blocks(filters), w_zero=w_zero, to=to, zero=zero, low=low, high=high, encoded=encoded)
       reshape(y, shape=shape(x)[:-1] + shape(bias))
     always: true
 
@@ -88,7 +92,7 @@ rules:
     always: true
 
   - name: cortex-max-pool-of-volume
-    doc: "`rules/layouts` also offers a pool as one of a volume whose depth is the channels. That is no way round the kernel."
+    doc: "`rules/layouts` also offers a pool as one of a volume. This makes that form a kernel too."
     match: max_pool(x, kernel_shape=[rows, columns, 1], strides=s, dilations=d, pads=p, ceil_mode=c)
     when: &volume
       - dtype(x) == i8 and rank(x) == 5 and shape(x)[1] == 1

@@ -72,14 +72,18 @@
   inputs: [w]
   attributes:
     x_zero: &x_zero { type: int, doc: The zero point of the operand. }
-  body: mul(reshape(reduce(cast(w, to=i32), by="sum", axes=range(1, rank(w))), shape=[-1]), x_zero)
+    w_zero: &w_zero { type: int, default: 0, doc: The zero point of `w`. }
+  body: mul(reshape(reduce(centered(w, zero=w_zero), by="sum", axes=range(1, rank(w))), shape=[-1]), x_zero)
 
 - op: cortex_channels
   doc: The bias less the zero point's share, and then the scales, as `i32[channels, 3]`.
   inputs: [w, bias, scales]
   attributes:
     x_zero: *x_zero
+    w_zero: *w_zero
   require:
-    - that: dtype(bias) == i32 and shape(bias) == shape(w)[:1] and dtype(scales) == i32 and shape(scales) == [size(bias), 2]
+    - that: >-
+        dtype(bias) == i32 and shape(bias) == shape(w)[:1]
+        and dtype(scales) == i32 and shape(scales) == [size(bias), 2]
       otherwise: it takes an i32 bias and two i32 scales for each filter
-  body: concat(reshape(sub(bias, cortex_zero_share(w, x_zero=x_zero)), shape=[-1, 1]), scales, axis=1)
+  body: concat(reshape(sub(bias, cortex_zero_share(w, x_zero=x_zero, w_zero=w_zero)), shape=[-1, 1]), scales, axis=1)

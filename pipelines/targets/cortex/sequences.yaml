@@ -10,7 +10,8 @@ rules:
       x_zero=x_zero, zero=zero, low=low, high=high)
     when:
       - dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
-      - rank(x) == 3 and rank(w) == 3 and shape(bias) == shape(w)[:1] and shape(m) == [shape(w)[0], 1] and shape(s) == shape(m)
+      - rank(x) == 3 and rank(w) == 3 and shape(bias) == shape(w)[:1]
+      - shape(m) == [shape(w)[0], 1] and shape(s) == shape(m)
     to: |
       images = reshape(transpose(x, perm=[0, 2, 1]), shape=[shape(x)[0], shape(x)[2], 1, shape(x)[1]])
       y = fixed_conv(transpose(images, perm=[0, 3, 1, 2]), reshape(w, shape=shape(w) + [1]), bias,

@@ -1,0 +1,2 @@
+extends: default
+target: cortex_m4

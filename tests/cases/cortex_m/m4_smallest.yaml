@@ -1,0 +1,2 @@
+extends: smallest
+target: cortex_m4
