@@ -227,3 +227,17 @@ fn a_kernel_that_cant_be_had_is_refused_at_its_declaration() {
         folder.refuses("compile a.tuck --target board.yaml", &[said, "board.yaml"]);
     }
 }
+
+#[test]
+fn only_a_kernel_with_both_orders_is_told_which_to_keep() {
+    let op = |kernel: &str| format!("op: flip\ninputs: [x]\nbody: neg(x)\nkernel: {kernel}\n");
+    let c = "c: { file: ./kernels.c, function: flip, arguments: [x, out, is_backward] }";
+    let folder = with_board(CONVS);
+
+    folder.write("flip.yaml", op(&format!("{{ overlap: {{ over: x, order: either }}, {c} }}")));
+    folder.succeeds("check flip.yaml");
+    folder.write("flip.yaml", op(&format!("{{ overlap: {{ over: x }}, {c} }}")));
+    folder.refuses("check flip.yaml", &["is_backward"]);
+    folder.write("flip.yaml", op("{ overlap: { over: x, order: either } }"));
+    folder.refuses("check flip.yaml", &["a hook is not told which order"]);
+}

@@ -56,6 +56,8 @@ pub(super) struct Model {
     rng: Rng,
     pub(super) inputs: Vec<Image>,
     pub(super) outputs: Vec<String>,
+    /// The zero point of the next layers' weights.
+    pub(super) w_zero: i32,
     lines: Vec<String>,
 }
 
@@ -65,6 +67,7 @@ impl Model {
             rng: Rng::with_seed(seed),
             inputs: Vec::new(),
             outputs: Vec::new(),
+            w_zero: 0,
             lines: Vec::new(),
         }
     }
@@ -126,10 +129,11 @@ impl Model {
         let depth = x.shape[3] / group;
         let w = self.bytes(&[filters, depth, taps[0], taps[1]]);
         let factors = self.factors(&[filters, 1, 1], depth * taps[0] * taps[1]);
+        let w_zero = self.w_zero;
         let call = format!(
             "transpose(fixed_conv(transpose({}, perm=[0, 3, 1, 2]), {w}, {factors}, \
              strides={strides:?}, dilations={dilations:?}, pads={pads:?}, group={group}, \
-             x_zero={}, {}), perm=[0, 2, 3, 1])",
+             w_zero={w_zero}, x_zero={}, {}), perm=[0, 2, 3, 1])",
             x.name,
             self.zero_point(),
             self.bounds()
@@ -142,9 +146,10 @@ impl Model {
         let [images, rows, columns, channels] = x.shape;
         let terms = columns * channels;
         let shape = [images, rows, 1, filters];
+        let w_zero = self.w_zero;
         let call = format!(
-            "reshape(fixed_matmul(reshape({}, shape=[-1, {terms}]), {}, {}, x_zero={}, {}), \
-             shape={shape:?})",
+            "reshape(fixed_matmul(reshape({}, shape=[-1, {terms}]), {}, {}, w_zero={w_zero}, \
+             x_zero={}, {}), shape={shape:?})",
             x.name,
             self.bytes(&[terms, filters]),
             self.factors(&[filters], terms),

@@ -4,6 +4,7 @@
 //! which need `arm-none-eabi-gcc` with newlib, and `qemu-system-arm`.
 
 mod layers;
+mod words;
 
 use std::process::Command;
 
