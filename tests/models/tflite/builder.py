@@ -205,8 +205,14 @@ class Model:
                 interpreter.set_input(elements, position)
             interpreter.invoke()
             outputs = [interpreter.get_output(at) for at in range(len(self.graph.outputs))]
-            recorded.append(f'{{"inputs": {as_json(inputs)},\n"outputs": {as_json(outputs)}}}')
-        (FOLDER / f"{name}.json").write_text("[" + ",\n".join(recorded) + "]\n")
+            recorded.append((inputs, [np.array(output) for output in outputs]))
+        write_runs(name, recorded)
+
+
+def write_runs(name: str, runs: Sequence[tuple[list[NDArray[Any]], list[NDArray[Any]]]]) -> None:
+    """Writes the inputs and the outputs of each run of a model."""
+    texts = [f'{{"inputs": {as_json(ins)},\n"outputs": {as_json(outs)}}}' for ins, outs in runs]
+    (FOLDER / f"{name}.json").write_text("[" + ",\n".join(texts) + "]\n")
 
 
 def as_json(tensors: Sequence[NDArray[Any]]) -> str:

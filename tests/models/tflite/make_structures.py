@@ -89,6 +89,7 @@ def classifier() -> Model:
     features = int8(1, 2, 2, 2)
     (y,) = m.op("DEPTHWISE_CONV_2D", [x, filters, bias], [features], "DepthwiseConv2D", **window)
     m.graph.tensors[y].name = "net/relu;net/bias;net/conv"
+    m.graph.tensors[bias].name = "net/relu;net/bias"
 
     # Keras flattens by a shape that the model computes.
     (shape,) = m.op("SHAPE", [y], [i32(4)], "Shape", outType=2)

@@ -118,6 +118,12 @@ fn only_a_variable_that_changes_is_state() {
 }
 
 #[test]
+fn a_fused_layer_goes_by_its_last_name_although_its_bias_has_that_too() {
+    let program = Compiler::new().returning("net/relu").compile(path("classifier")).unwrap();
+    assert_eq!(program.outputs()[0].ty().shape(), [1, 2, 2, 2]);
+}
+
+#[test]
 fn the_batch_is_the_files_unless_it_is_given() {
     let shapes = |compiler: Compiler| {
         let program = compiler.compile(path("classifier")).unwrap();

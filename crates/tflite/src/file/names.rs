@@ -23,10 +23,13 @@ pub(super) fn make_unique(subgraphs: &mut [Subgraph]) {
         }
     }
     for (number, subgraph) in subgraphs.iter_mut().enumerate() {
-        for (index, tensor) in subgraph.tensors.iter_mut().enumerate() {
-            if number == 0 && is_port[index] {
-                continue;
-            }
+        let is_named = |index: usize| number == 0 && is_port[index];
+        let tensors = subgraph.tensors.iter_mut().enumerate();
+        let mut unnamed: Vec<_> = tensors.filter(|&(index, _)| !is_named(index)).collect();
+        // A name stays with the tensor that has exactly that name. Of those that are shortened to
+        // it, a layer's result comes before its bias.
+        unnamed.sort_by_key(|(_, tensor)| (tensor.name_in_file.contains(';'), tensor.is_stored()));
+        for (index, tensor) in unnamed {
             let last_operator = tensor.name_in_file.split(';').next().unwrap_or_default();
             tensor.name = names.fresh(&or_numbered(last_operator, "tensor", index));
         }
