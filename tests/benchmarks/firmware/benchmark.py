@@ -4,15 +4,17 @@ The folder has NAME.tflite and NAME.npz for each model, and a manifest.json like
 
     [{"name": "kws", "peer": {"m4": {"instructions": 1, "ram_bytes": 1, "flash_bytes": 1}}}]
 
-NAME.npz holds the arrays `inputs` and `outputs`, with one record for each run. It stops if the board
-gives other outputs.
+NAME.npz holds the arrays `inputs` and `outputs`, with one record for each run. It stops if the
+board gives other outputs.
 """
 
 import argparse
 import json
 from dataclasses import astuple, replace
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 from measure import Build, Figures, Step
 
@@ -20,6 +22,14 @@ ROOT = Path(__file__).resolve().parents[3]
 BOARDS = ["m0", "m3", "m4", "m7", "m55"]
 PEER_BOARDS = ["m3", "m4", "m55"]
 PIPELINES = ["default", "smallest"]
+
+
+class Ratios(NamedTuple):
+    """A model's figures, over the peer's."""
+
+    instructions: float
+    ram: float
+    flash: float
 
 
 def print_row(*cells: str) -> None:
@@ -32,24 +42,36 @@ def print_header(*titles: str, labels: int = 1) -> None:
     print("|" + "---|" * labels + "--:|" * (len(titles) - labels))
 
 
-def print_figures(builds: list[Build], peers: dict[str, Figures]) -> None:
-    print_header(
-        "Model", "Instructions", "Over the peer", "RAM", "Over the peer", "Flash", "Over the peer"
-    )
+def print_figures(builds: list[Build], peers: dict[str, Figures]) -> list[Ratios]:
+    """Prints a row for each model, and gives the ratios of those that the peer has figures for."""
+    titles = ("Instructions", "RAM", "Flash")
+    print_header("Model", *(cell for title in titles for cell in (title, "Over the peer")))
     rows = []
     for build in builds:
         ours = astuple(build.figures())
         peer = peers.get(build.model.stem)
         ratios = ["", "", ""]
         if peer is not None:
-            rows.append([our / their for our, their in zip(ours, astuple(peer), strict=True)])
+            rows.append(
+                Ratios(*(our / their for our, their in zip(ours, astuple(peer), strict=True)))
+            )
             ratios = [f"{ratio:.2f}x" for ratio in rows[-1]]
         pairs = zip((f"{figure:,}" for figure in ours), ratios, strict=True)
         print_row(build.model.stem, *(cell for pair in pairs for cell in pair))
-    if rows:
-        means = (geometric_mean(column) for column in zip(*rows, strict=True))
+    return rows
+
+
+def print_means(ratios: dict[tuple[str, str], list[Ratios]]) -> None:
+    """A row for each board and pipeline."""
+    print("\nGeometric means, over the peer:\n")
+    print_header(
+        "Target", "Pipeline", "Instructions", "RAM", "Flash", "Instructions at worst", labels=2
+    )
+    for (board, pipeline), rows in ratios.items():
+        means = [geometric_mean(column) for column in zip(*rows, strict=True)]
+        worst = max(row.instructions for row in rows)
         print_row(
-            "**Geometric mean**", *(cell for mean in means for cell in ("", f"**{mean:.2f}x**"))
+            f"`cortex_{board}`", f"`{pipeline}`", *(f"{ratio:.2f}x" for ratio in (*means, worst))
         )
 
 
@@ -73,14 +95,21 @@ def print_profile(build: Build) -> None:
 def print_costs(builds: list[Build]) -> None:
     """What tuck predicts beside what the board counts, without splits and with them."""
     print_header(
-        "Model", "`default`, predicted", "Measured", "`smallest` over that, predicted", "Measured"
+        "Target",
+        "Model",
+        "`default`: predicted",
+        "Measured",
+        "`smallest` over it: predicted",
+        "Measured",
+        labels=2,
     )
-    for build in builds:
-        whole, split = (replace(build, pipeline=pipeline) for pipeline in PIPELINES)
+    for whole in builds:
+        split = replace(whole, pipeline="smallest")
         predicted = whole.plan()["cost"]
         measured = whole.figures().instructions
         print_row(
-            build.model.stem,
+            f"`cortex_{whole.board}`",
+            whole.model.stem,
             f"{predicted:,}",
             f"{measured:,}",
             f"{split.plan()['cost'] / predicted:.3f}x",
@@ -118,18 +147,24 @@ def main() -> None:
     peers = {entry["name"]: entry["peer"] for entry in manifest if "peer" in entry}
     models = [arguments.folder / f"{name}.tflite" for name in arguments.models or peers]
 
-    for board in arguments.boards:
+    def builds(board: str, pipeline: str) -> list[Build]:
+        return [Build(arguments.tuck.resolve(), model, board, pipeline) for model in models]
+
+    if arguments.costs:
+        print_costs([build for board in arguments.boards for build in builds(board, "default")])
+        return
+
+    ratios = {}
+    for board, pipeline in product(arguments.boards, arguments.pipelines):
+        print(f"\n`cortex_{board}`, `{pipeline}`:\n")
         on_board = {name: Figures(**peer[board]) for name, peer in peers.items() if board in peer}
-        for pipeline in PIPELINES[:1] if arguments.costs else arguments.pipelines:
-            builds = [Build(arguments.tuck.resolve(), model, board, pipeline) for model in models]
-            print(f"\n`cortex_{board}`" + ("" if arguments.costs else f", `{pipeline}`") + ":\n")
-            if arguments.costs:
-                print_costs(builds)
-            elif arguments.profile:
-                for build in builds:
-                    print_profile(build)
-            else:
-                print_figures(builds, on_board)
+        if arguments.profile:
+            for build in builds(board, pipeline):
+                print_profile(build)
+        elif rows := print_figures(builds(board, pipeline), on_board):
+            ratios[board, pipeline] = rows
+    if ratios:
+        print_means(ratios)
 
 
 if __name__ == "__main__":
