@@ -70,7 +70,7 @@ pub(crate) fn write(
     macros.define_dimensions(memory);
 
     let graph = &program.plan.graph;
-    for (value, node) in graph.arguments().filter(|&(it, _)| !program.plan.is_received(it)) {
+    for (value, node) in program.plan.arena_arguments() {
         macros.define_port("INPUT", &node.name, &node.ty, &memory.local_place(value)?);
     }
     for (number, row_input) in memory.rows.inputs.iter().enumerate() {

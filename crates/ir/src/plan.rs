@@ -156,6 +156,11 @@ impl Plan {
         self.graph.inputs().filter(|&(input, _)| !self.is_received(input))
     }
 
+    /// Those of the [`Self::arena_inputs`] that the caller fills, and are not state.
+    pub fn arena_arguments(&self) -> impl Iterator<Item = (Value, &Node)> {
+        self.graph.arguments().filter(|&(input, _)| !self.is_received(input))
+    }
+
     /// Whether a value is an input that comes by rows, or a view of one.
     pub fn is_received(&self, value: Value) -> bool {
         let owner = self[value].buffer;

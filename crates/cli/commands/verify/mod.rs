@@ -93,12 +93,14 @@ impl Arguments {
 
         let mut sizes_tried = Vec::new();
         let mut frames = 1;
+        let has_gradients_and_state =
+            compilation.pipeline().autodiff().is_some() && !graph.states().is_empty();
         if graph.is_bounded() && inputs.is_none() && graph.updates().is_empty() {
             let runs = SizedRuns { oracle, graph, axis, seed: self.seed };
             sizes_tried = runs.judge_early(&mut parameters, &mut replicas)?;
-        } else if !graph.updates().is_empty() {
+        } else if !graph.updates().is_empty() || has_gradients_and_state {
             // Only a second run meets state that isn't zero, and shows what has gone stale. So a
-            // program with updates first has a run that isn't judged.
+            // program that trains first has a run that isn't judged.
             fill_inputs(&mut replicas, graph, |replica, input| {
                 parameters.input(input, replica, axis.count() + replica)
             })?;

@@ -120,7 +120,7 @@ fn is_exactly(plan: &Plan, contents: &Contents, port: Value) -> bool {
 fn misplaced_inputs(plan: &Plan, contents: &ValueMap<Contents>, target: &Target) -> Vec<Value> {
     let mut places = plan.graph.table(None);
     let mut misplaced = Vec::new();
-    for (input, node) in plan.arena_inputs().filter(|(_, node)| node.ty.elements() > 0) {
+    for (input, node) in plan.arena_arguments().filter(|(_, node)| node.ty.elements() > 0) {
         let Some(place) = target.inputs.of(&node.name) else { continue };
         let owner = plan[input].buffer;
         let may_stay = if target.inputs.is_callers(&node.name) {
@@ -198,7 +198,8 @@ impl Pinner<'_> {
     }
 
     fn pin_inputs(&mut self, places: &PortPlaces) {
-        let inputs = self.inserter.plan.arena_inputs().filter(|(_, node)| node.ty.elements() > 0);
+        let inputs =
+            self.inserter.plan.arena_arguments().filter(|(_, node)| node.ty.elements() > 0);
         let inputs: Vec<_> = inputs.map(|(input, node)| (input, node.name.clone())).collect();
         for (input, name) in inputs {
             if let Some(place) = places.of(&name) {

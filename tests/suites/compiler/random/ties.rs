@@ -13,6 +13,15 @@ use super::pipelines::{self, Fit};
 use super::trial::Trial;
 use super::{calls, for_each_graph, layers, states, streams, views, well_scaled, whole_numbers};
 
+/// A machine on which the arguments and the results lie in the caller's buffers. State can't.
+const TWO_MEMORIES: &str = "
+target:
+  memories: { sram: { size: 600 }, dram: { size: 1MiB } }
+  inputs: caller
+  outputs: caller
+passes: [fuse, inplace, schedule, lower, { pack: { effort: 2000 } }]
+";
+
 fn with_state(oracle: &dyn Oracle, text: &str, seed: u64) -> String {
     let file = "drawn.tuck".into();
     let (units, _) = parse_file(&file, text);
@@ -61,6 +70,7 @@ fn state_is_updated_in_place_or_by_a_copy() {
         trial.pipeline("reference", None);
         trial.custom(pipelines::perverse(&trial.graph, rng));
         trial.custom(pipelines::tiled(rng));
+        trial.custom(TWO_MEMORIES.into());
     });
     assert!(tried < 120 || copied.min(direct) >= 20, "{copied} were copied, and {direct} not");
 }
