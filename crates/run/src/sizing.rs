@@ -48,16 +48,20 @@ impl BoundedState {
     /// Refuses a run of these sizes if the state has another length, or can't take the next.
     fn check(&self, sizes: &Sizes) -> Checked<()> {
         let name = &self.name;
+        let refuse = |code: &'static str, message: String, help: String| {
+            Err(Diagnostic::error(code, message).at_value(name, "declared here").help(help))
+        };
         for (axis, extent) in self.input.bounded_axes() {
             let planned = extent.at(sizes);
             if let Some(length) = self.length(axis).filter(|&length| length as i64 != planned) {
                 let message = format!(
                     "axis {axis} of the state `{name}` is {length} long, but `{extent}` is {planned}"
                 );
-                return Err(Diagnostic::error("size", message)
-                    .at_value(name, "declared here")
-                    .help("reset the state, or set it to a tensor of that length"));
+                let help = "reset the state, or set it to a tensor of that length";
+                return refuse("size", message, help.into());
             }
+
+            // No later run could start from a length outside the range.
             let next = self.next.extent(axis).at(sizes);
             let bound = extent.at_bound();
             if next > bound {
@@ -65,11 +69,18 @@ impl BoundedState {
                     "the cache `{name}` is full: this run would lengthen its axis {axis} from \
                      {planned} to {next}, but `{extent}` is at most {bound}"
                 );
-                return Err(Diagnostic::error("cache-full", message)
-                    .at_value(name, "declared here")
-                    .help(format!(
-                        "reset the state, or compile with a higher bound for `{extent}`"
-                    )));
+                let help =
+                    format!("reset the state, or compile with a higher bound for `{extent}`");
+                return refuse("cache-full", message, help);
+            }
+            let least = extent.least();
+            if next < least {
+                let message = format!(
+                    "this run would shorten axis {axis} of the state `{name}` to {next}, but \
+                     `{extent}` is at least {least}"
+                );
+                let help = format!("compile with a range for `{extent}` that starts lower");
+                return refuse("size", message, help);
             }
         }
         Ok(())

@@ -65,3 +65,22 @@ def test_an_input_that_is_tied_to_itself_keeps_what_it_is_set_to(tmp_path, outpu
     for x in (1, 5):
         (y,) = session.run(None, {"x": np.full(2, x, np.float32)})
         assert y.tolist() == [2 * x, 3 * x]
+
+
+def test_a_run_that_would_leave_the_state_too_short_is_refused(tmp_path):
+    model = tmp_path / "latest.tuck"
+    model.write_text(
+        "dim n: 1..8\n"
+        "dim past: 4..8\n"
+        "graph main(x: f32[n], latest: state f32[past]) {\n"
+        "  y = reduce_sum(latest, axes=[0])\n"
+        "  next = relu(x)\n"
+        "  return y, next into latest\n"
+        "}\n"
+    )
+    session = tuck.InferenceSession(model)
+    session.run(None, {"x": np.ones(5, np.float32)})
+    with pytest.raises(tuck.Error, match="would shorten axis 0 of the state `latest`"):
+        session.run(None, {"x": np.ones(2, np.float32)})
+    (y,) = session.run(None, {"x": np.ones(4, np.float32)})
+    assert y.tolist() == [5]
