@@ -8,7 +8,7 @@ use tuck::{Dim, Port, Program, Tensor};
 
 use crate::errors::{detached, refusal};
 use crate::settings::Settings;
-use crate::tensor::{GivenTensor, ReturnedTensor};
+use crate::tensor::{GivenTensor, ReturnedTensor, to_tensors};
 
 /// There is one arena, so threads take turns. None waits for its turn while it holds the GIL.
 #[pyclass(frozen, module = "tuck._native")]
@@ -38,7 +38,7 @@ impl Runner {
     #[new]
     fn new(py: Python<'_>, settings: Settings) -> PyResult<Self> {
         let compiler = settings.compiler()?;
-        let weights = settings.weights()?;
+        let weights = to_tensors(&settings.weights)?;
         let runner = detached(py, || {
             let mut builder = compiler.runner(&settings.model)?.threads(settings.threads);
             for (name, tensor) in weights {
@@ -56,12 +56,9 @@ impl Runner {
         names: Option<Vec<String>>,
         inputs: BTreeMap<String, GivenTensor>,
     ) -> PyResult<Vec<ReturnedTensor<'py>>> {
-        let mut tensors = Vec::new();
-        for (name, given) in &inputs {
-            tensors.push((name.as_str(), given.to_tensor(name)?));
-        }
+        let tensors = to_tensors(&inputs)?;
         let outputs: Vec<Tensor> = detached(py, || {
-            let inputs: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor)).collect();
+            let inputs = borrowed(&tensors);
             let mut runner = self.lock();
             let Some(names) = &names else {
                 let outputs = runner.run(&inputs)?;
@@ -92,21 +89,17 @@ impl Runner {
 
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Tensors<'py>> {
         let state = detached(py, || self.lock().state())?;
-        Ok(state.into_iter().map(|(name, it)| (name, ReturnedTensor::new(py, &it))).collect())
+        Ok(returned(py, state))
     }
 
     fn set_state(&self, py: Python<'_>, values: BTreeMap<String, GivenTensor>) -> PyResult<()> {
-        let mut tensors = Vec::new();
-        for (name, given) in &values {
-            tensors.push((name.as_str(), given.to_tensor(name)?));
-        }
-        let values: Vec<_> = tensors.iter().map(|(name, tensor)| (*name, tensor)).collect();
-        detached(py, || self.lock().set_state(&values))
+        let tensors = to_tensors(&values)?;
+        detached(py, || self.lock().set_state(&borrowed(&tensors)))
     }
 
     fn updated_weights<'py>(&self, py: Python<'py>) -> PyResult<Tensors<'py>> {
         let weights = detached(py, || self.lock().updated_weights())?;
-        Ok(weights.into_iter().map(|(name, it)| (name, ReturnedTensor::new(py, &it))).collect())
+        Ok(returned(py, weights))
     }
 
     fn has_plan(&self, py: Python<'_>) -> bool {
@@ -159,4 +152,12 @@ impl PortFields {
             is_optional: port.is_optional,
         }
     }
+}
+
+fn borrowed<'a>(tensors: &'a BTreeMap<&str, Tensor>) -> Vec<(&'a str, &'a Tensor)> {
+    tensors.iter().map(|(&name, tensor)| (name, tensor)).collect()
+}
+
+fn returned(py: Python<'_>, tensors: BTreeMap<String, Tensor>) -> Tensors<'_> {
+    tensors.into_iter().map(|(name, tensor)| (name, ReturnedTensor::new(py, &tensor))).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use tuck::{Compiler, Tensor};
+use tuck::Compiler;
 
 use crate::tensor::GivenTensor;
 
@@ -23,7 +23,7 @@ pub(crate) struct Settings {
     state: BTreeMap<String, String>,
     /// Each value is YAML.
     set: BTreeMap<String, String>,
-    weights: BTreeMap<String, GivenTensor>,
+    pub(crate) weights: BTreeMap<String, GivenTensor>,
 }
 
 #[derive(FromPyObject)]
@@ -83,9 +83,5 @@ impl Settings {
             compiler = compiler.replaceable(name);
         }
         Ok(compiler)
-    }
-
-    pub(crate) fn weights(&self) -> PyResult<Vec<(&str, Tensor)>> {
-        self.weights.iter().map(|(name, given)| Ok((&**name, given.to_tensor(name)?))).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! Tensors, as they cross between the two languages.
 
+use std::collections::BTreeMap;
+
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyByteArray, PySlice};
@@ -37,6 +39,13 @@ impl GivenTensor {
         Tensor::from_bytes(dtype, &self.shape, bytes)
             .map_err(|error| refusal(format!("`{name}` can't be used: {error}")))
     }
+}
+
+/// Copies each of some arrays, which go by their names.
+pub(crate) fn to_tensors(
+    given: &BTreeMap<String, GivenTensor>,
+) -> PyResult<BTreeMap<&str, Tensor>> {
+    given.iter().map(|(name, array)| Ok((name.as_str(), array.to_tensor(name)?))).collect()
 }
 
 /// The stable ABI of Python 3.9 can't read a buffer where it lies, but only as `bytes`. Taking those

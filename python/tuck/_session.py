@@ -42,7 +42,7 @@ class InferenceSession:
 
     def __init__(
         self,
-        path_or_bytes: str | os.PathLike[str] | bytes,
+        path_or_bytes: str | os.PathLike[str] | bytes | bytearray,
         sess_options: object = None,
         providers: object = None,
         provider_options: object = None,
@@ -95,8 +95,8 @@ class InferenceSession:
         self._runner = _native.Runner(settings)
         self._input_dtypes = {port["name"]: port["dtype"] for port in self._runner.inputs()}
 
-    def _path_of(self, model: str | os.PathLike[str] | bytes) -> str:
-        if not isinstance(model, bytes):
+    def _path_of(self, model: str | os.PathLike[str] | bytes | bytearray) -> str:
+        if not isinstance(model, (bytes, bytearray)):
             # Later plans read the file again, and the process may have changed its folder by then.
             return os.path.abspath(model)
         # Weights are mapped from a file, so that they take no memory of the process's own.

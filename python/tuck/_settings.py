@@ -56,9 +56,11 @@ def count(what: str, value: SupportsIndex) -> int:
 
 
 def dim_size(name: str, value: DimSize) -> DimSize:
-    if isinstance(value, str):
-        return value
     what = f"the size of `{name}`"
+    if isinstance(value, str):
+        if ".." in value:
+            raise Error(f"{what} must be a pair as in `(1, 128)` to be a range, not {value!r}")
+        return value
     if not isinstance(value, (tuple, list)):
         return count(what, value)
     if len(value) != 2:

@@ -40,7 +40,7 @@ def test_a_pipeline_gives_the_sizes_that_the_caller_does_not(pair, tmp_path):
         tuck.InferenceSession(pair, pipeline=pipeline)
 
 
-@pytest.mark.parametrize("size", [(8, 1), (-1, 8), (1, 2, 3), (1.5, 8), (1, 2**63 - 1)])
+@pytest.mark.parametrize("size", [(8, 1), (-1, 8), (1, 2, 3), (1.5, 8), (1, 2**63 - 1), "1..8"])
 def test_a_bad_size_names_its_dimension(pair, size):
     with pytest.raises(tuck.Error, match=r"\bn\b"):
         tuck.InferenceSession(pair, dims={"n": size, "m": 4})
