@@ -101,7 +101,7 @@ pub(crate) fn dimension_variable(dimension: &Dimension) -> String {
 
 /// An extent as a C expression, in which `term` gives each dimension's size as a signed integer.
 pub(crate) fn spelled(extent: &Extent, term: &dyn Fn(&Dimension) -> String) -> String {
-    extent.spelled(|factor| match factor {
+    extent.text_with(|factor| match factor {
         Factor::Dimension(dimension) => term(dimension),
         // The dividend is never negative, so C rounds down too.
         Factor::Quotient { dividend, divisor } => {

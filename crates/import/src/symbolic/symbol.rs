@@ -169,16 +169,12 @@ fn is_exact(extent: &Extent, dtype: DType) -> bool {
 
 /// The result of a comparison, if it is the same at every size.
 fn compare(op: Binary, a: &Extent, b: &Extent) -> Option<bool> {
-    let is_less = |a: &Extent, b: &Extent| {
-        let difference = (b - a).range();
-        if *difference.start() > 0 { Some(true) } else { (*difference.end() <= 0).then_some(false) }
-    };
     match op {
         Binary::Equal => a.equals(b),
-        Binary::Less => is_less(a, b),
-        Binary::Greater => is_less(b, a),
-        Binary::LessOrEqual => is_less(b, a).map(|holds| !holds),
-        Binary::GreaterOrEqual => is_less(a, b).map(|holds| !holds),
+        Binary::Less => a.is_less_than(b),
+        Binary::Greater => b.is_less_than(a),
+        Binary::LessOrEqual => b.is_less_than(a).map(|holds| !holds),
+        Binary::GreaterOrEqual => a.is_less_than(b).map(|holds| !holds),
         _ => None,
     }
 }

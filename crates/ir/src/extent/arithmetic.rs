@@ -1,8 +1,5 @@
-//! Arithmetic on extents, which keeps them in normal form.
+//! Sums and quotients of extents, in normal form.
 
-use std::cmp::Reverse;
-use std::iter::{Product, Sum};
-use std::ops::{Add, Mul, Neg, Range, Sub};
 use std::sync::Arc;
 
 use super::{Extent, Factor, MAX_PARTS, Term};
@@ -17,7 +14,8 @@ impl Extent {
     pub(super) fn collected(terms: impl IntoIterator<Item = Term>) -> Self {
         let mut terms: Vec<_> = terms.into_iter().collect();
         terms.sort_by(|a, b| {
-            (Reverse(a.factors.len()), &a.factors).cmp(&(Reverse(b.factors.len()), &b.factors))
+            let longer_first = b.factors.len().cmp(&a.factors.len());
+            longer_first.then_with(|| a.factors.cmp(&b.factors))
         });
         terms.dedup_by(|next, kept| {
             let are_alike = next.factors == kept.factors;
@@ -40,7 +38,7 @@ impl Extent {
     }
 
     /// The same factors, each term with another coefficient.
-    fn map_coefficients(&self, change: impl Fn(i64) -> i64) -> Self {
+    pub(super) fn map_coefficients(&self, change: impl Fn(i64) -> i64) -> Self {
         let changed = |term: &Term| Term { coefficient: change(term.coefficient), ..term.clone() };
         Self::sum_of(self.terms.iter().map(changed))
     }
@@ -57,8 +55,8 @@ impl Extent {
     fn quotient(&self, divisor: i64) -> Self {
         // A quotient of a quotient is one: int((int(x / a) + y) / b) is int((x + a * y) / (a * b)).
         for term in &self.terms {
-            if let ([Factor::Quotient { dividend, divisor: first }], 1) =
-                (&term.factors[..], term.coefficient)
+            if let [Factor::Quotient { dividend, divisor: first }] = &term.factors[..]
+                && term.coefficient == 1
                 && let Some(both) = first.checked_mul(divisor)
             {
                 let others = self - &Self::sum_of([term.clone()]);
@@ -89,86 +87,6 @@ impl Extent {
         }
         None
     }
-
-    /// The value brought within `0..=most`. It must be [monotone](Extent::is_monotone), or else lie
-    /// wholly below, within or above that range.
-    fn clamped(&self, most: i64) -> Option<Self> {
-        let range = self.range();
-        let most = most.min(*range.end()).max(0);
-        if *range.start() >= most || most == 0 {
-            return Some(most.into());
-        }
-        if *range.start() >= 0 && *range.end() <= most {
-            return Some(self.clone());
-        }
-        // A clamp of a clamp that is not raised is one.
-        let lowered_by = -self.constant_term();
-        if lowered_by >= 0
-            && let Some(Factor::Clamped { value, most: first }) = (self + lowered_by).as_factor()
-        {
-            return (&**value - lowered_by).clamped(most.min(first - lowered_by));
-        }
-        let factor = Factor::Clamped { value: Arc::new(self.clone()), most };
-        self.is_monotone().then(|| Self::of_factor(factor))
-    }
-
-    pub(super) fn constant_term(&self) -> i64 {
-        let last = self.terms.last().filter(|term| term.factors.is_empty());
-        last.map_or(0, |term| term.coefficient)
-    }
-
-    /// The greater of two extents, if an extent can say that.
-    pub fn greater(&self, other: &Self) -> Option<Self> {
-        let raised = |base: &Self, by: &Self| Some(base + &(by - base).clamped(i64::MAX)?);
-        raised(other, self).or_else(|| raised(self, other))
-    }
-
-    /// The lesser of two extents, if an extent can say that.
-    pub fn lesser(&self, other: &Self) -> Option<Self> {
-        for (value, limit) in [(self, other), (other, self)] {
-            if value.is_at_most(limit) {
-                return Some(value.clone());
-            }
-        }
-        let capped = |value: &Self, limit: &Self| {
-            let lift = value.least().min(0).saturating_neg();
-            Some(&(value + lift).clamped(limit.constant()?.checked_add(lift)?)? - lift)
-        };
-        capped(self, other).or_else(|| capped(other, self))
-    }
-
-    /// How many of the indices in `range` an axis of this extent has.
-    pub fn part(&self, range: &Range<usize>) -> Option<Self> {
-        (self - range.start as i64).clamped(range.len() as i64)
-    }
-
-    /// The extent whose [parts](Extent::part) these are, one after another from index 0.
-    ///
-    /// A part then has elements only where those before it are full, so each starts at the same
-    /// index at every size.
-    pub fn of_parts(parts: &[Self]) -> Option<Self> {
-        let lengths = parts.iter().map(|part| usize::try_from(part.at_bound()).ok());
-        let mut ranges: Vec<Range<usize>> = Vec::with_capacity(parts.len());
-        for length in lengths {
-            let start = ranges.last().map_or(0, |range| range.end);
-            ranges.push(start..start + length?);
-        }
-        let total = ranges.last()?.end;
-        let Some(first_bounded) = parts.iter().position(Self::is_bounded) else {
-            return Some(total.into());
-        };
-
-        // The first part that isn't always full shows what the whole is.
-        let part = &parts[first_bounded];
-        let start = ranges[first_bounded].start as i64;
-        let unclamped = match part.as_factor() {
-            Some(Factor::Clamped { value, .. }) => value,
-            _ => part,
-        };
-        let whole = (unclamped + start).part(&(0..total))?;
-        let is_part = |(part, range): (&Self, _)| whole.part(range).as_ref() == Some(part);
-        parts.iter().zip(&ranges).all(is_part).then_some(whole)
-    }
 }
 
 impl Term {
@@ -181,7 +99,7 @@ impl Term {
         divides.then(|| Self { factors, coefficient: self.coefficient / divisor.coefficient })
     }
 
-    fn times(&self, other: &Self) -> Self {
+    pub(super) fn times(&self, other: &Self) -> Self {
         let mut factors = [&self.factors[..], &other.factors].concat();
         factors.sort();
         Self { factors, coefficient: self.coefficient.saturating_mul(other.coefficient) }
@@ -190,73 +108,6 @@ impl Term {
 
 pub(super) fn gcd(a: i64, b: i64) -> i64 {
     if b == 0 { a } else { gcd(b, a % b) }
-}
-
-impl Add for &Extent {
-    type Output = Extent;
-
-    fn add(self, other: Self) -> Extent {
-        Extent::sum_of(self.terms.iter().chain(&other.terms).cloned())
-    }
-}
-
-impl Neg for &Extent {
-    type Output = Extent;
-
-    fn neg(self) -> Extent {
-        self.map_coefficients(i64::saturating_neg)
-    }
-}
-
-impl Sub for &Extent {
-    type Output = Extent;
-
-    fn sub(self, other: Self) -> Extent {
-        self.add(&-other)
-    }
-}
-
-impl Mul for &Extent {
-    type Output = Extent;
-
-    fn mul(self, other: Self) -> Extent {
-        let mut products = Vec::new();
-        for term in &self.terms {
-            products.extend(other.terms.iter().map(|other| term.times(other)));
-        }
-        Extent::sum_of(products)
-    }
-}
-
-/// The same operators with a number on the right.
-macro_rules! with_number {
-    ($($operator:ident::$method:ident),*) => {$(
-        impl $operator<i64> for &Extent {
-            type Output = Extent;
-
-            fn $method(self, number: i64) -> Extent {
-                self.$method(&Extent::from(number))
-            }
-        }
-    )*};
-}
-
-with_number!(Add::add, Sub::sub, Mul::mul);
-
-impl<'a> Sum<&'a Self> for Extent {
-    fn sum<I: Iterator<Item = &'a Self>>(extents: I) -> Self {
-        Self::sum_of(extents.flat_map(|extent| extent.terms.iter().cloned()))
-    }
-}
-
-impl<'a> Product<&'a Self> for Extent {
-    /// A product that becomes [too large](Extent::is_too_large) stays so, and is not worked out.
-    fn product<I: Iterator<Item = &'a Self>>(extents: I) -> Self {
-        let times = |product: Self, next: &Self| {
-            if product.is_too_large() { product } else { &product * next }
-        };
-        extents.fold(1_i64.into(), times)
-    }
 }
 
 #[cfg(test)]
@@ -317,15 +168,5 @@ mod tests {
         let n = Extent::from(dimension("n", 1, 100));
         let halved = |extent: &Extent| (extent + 1).floor_div(2);
         assert_eq!(halved(&halved(&n)), (&n + 3).floor_div(4));
-    }
-
-    #[test]
-    fn parts_join_to_their_whole_only_in_order() {
-        let n = Extent::from(dimension("n", 1, 100));
-        let parts = [0..1, 1..40, 40..99, 99..100].map(|range| n.part(&range).unwrap());
-        assert_eq!(Extent::of_parts(&parts), Some(n.clone()));
-        assert_eq!(Extent::of_parts(&parts[1..3]), n.part(&(1..99)));
-        assert_eq!(Extent::of_parts(&[parts[2].clone(), parts[1].clone()]), None);
-        assert_eq!(Extent::of_parts(&[n.clone(), n]), None);
     }
 }

@@ -9,7 +9,9 @@
 //! sums and products of dimensions, and for the usual quotients, but not for all.
 
 mod arithmetic;
+mod clamps;
 mod halves;
+mod operators;
 mod periodic;
 mod range;
 mod text;
@@ -101,6 +103,11 @@ impl Extent {
             [Term { factors, coefficient }] if factors.is_empty() => Some(*coefficient),
             _ => None,
         }
+    }
+
+    fn constant_term(&self) -> i64 {
+        let last = self.terms.last().filter(|term| term.factors.is_empty());
+        last.map_or(0, |term| term.coefficient)
     }
 
     /// Whether it depends on a dimension.

@@ -93,6 +93,16 @@ impl Extent {
         (other - self).least() >= 0
     }
 
+    /// Whether it is less than `other` at every size, or at none. There is no answer if that
+    /// depends on the sizes, or is not known.
+    pub fn is_less_than(&self, other: &Self) -> Option<bool> {
+        let difference = (other - self).range();
+        if *difference.start() > 0 {
+            return Some(true);
+        }
+        (*difference.end() <= 0).then_some(false)
+    }
+
     /// Whether it equals `other` at every size, or at none. There is no answer if that depends on
     /// the sizes, or is not known.
     pub fn equals(&self, other: &Self) -> Option<bool> {

@@ -7,7 +7,7 @@ use crate::syntax::quoted;
 
 impl Extent {
     /// The sum of products as both tuck and C write it, given the text of each factor.
-    pub fn spelled(&self, factor: impl Fn(&Factor) -> String) -> String {
+    pub fn text_with(&self, factor: impl Fn(&Factor) -> String) -> String {
         let mut text = String::new();
         for term in &self.terms {
             text += match (text.is_empty(), term.coefficient < 0) {
@@ -28,7 +28,7 @@ impl Extent {
 
 impl fmt::Display for Extent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.spelled(Factor::to_string))
+        f.write_str(&self.text_with(Factor::to_string))
     }
 }
 

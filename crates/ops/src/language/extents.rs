@@ -10,17 +10,13 @@ use crate::bounds::broadcast_extents;
 /// Applies an operator to two integers, of which one or both are bounded.
 pub(super) fn infix(infix: Infix, a: &Extent, b: &Extent) -> Option<Attr> {
     let number = match infix {
-        Infix::Less => return is_less(a, b).map(Attr::from),
-        Infix::Greater => return is_less(b, a).map(Attr::from),
-        Infix::LessOrEqual => return is_less(b, a).map(|is_more| (!is_more).into()),
-        Infix::GreaterOrEqual => return is_less(a, b).map(|is_less| (!is_less).into()),
+        Infix::Less => return a.is_less_than(b).map(Attr::from),
+        Infix::Greater => return b.is_less_than(a).map(Attr::from),
+        Infix::LessOrEqual => return b.is_less_than(a).map(|is_more| (!is_more).into()),
+        Infix::GreaterOrEqual => return a.is_less_than(b).map(|is_less| (!is_less).into()),
         _ => a.apply(infix, b)?,
     };
     Some(number.into())
-}
-
-fn is_less(a: &Extent, b: &Extent) -> Option<bool> {
-    if b.is_at_most(a) { Some(false) } else { (a + 1).is_at_most(b).then_some(true) }
 }
 
 /// The functions that take extents.
