@@ -7,9 +7,8 @@
 use tuck_ir::{Cause, Diagnostic, Name, Origin, Value};
 use tuck_ops::{Branch, Checked, Hazard};
 
-use crate::dependence::{
-    SourceInputs, advice_to_size, bound_refusal, described, not_static, source_dimensions,
-};
+use crate::bounded::{advice_to_size, bound_refusal, described};
+use crate::dependence::{SourceInputs, not_static, source_dimensions};
 use crate::importer::Importer;
 use crate::statics::BranchChoice;
 

@@ -88,7 +88,7 @@ impl Importer<'_, '_> {
                 }
             }
         }
-        if let Some(refusal) = dimensions.unbound_refusal() {
+        if let Some(refusal) = dimensions.unsized_refusal() {
             self.errors.push(refusal);
             self.has_unbound_dims = true;
         }

@@ -14,6 +14,7 @@
 //!
 //! This crate opens no file. It reaches those beside the model through a [`Folder`].
 
+mod bounded;
 mod branches;
 mod calls;
 mod declared;
@@ -36,8 +37,9 @@ use std::collections::BTreeSet;
 use tuck_ir::Diagnostic;
 use tuck_ops::{Interface, Library, Oracle};
 
+pub use bounded::{needs_static_size, with_advice_to_tie};
 pub use declared::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim, PortInfo, Ports};
-pub use dependence::{Dependence, needs_static_size, with_advice_to_tie};
+pub use dependence::Dependence;
 pub use importer::{Importer, ModelFormat};
 pub use inputs::AddedInput;
 pub use inventory::Inventory;

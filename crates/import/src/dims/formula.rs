@@ -49,9 +49,8 @@ fn evaluate(expr: &Expr, extent_of: &dyn Fn(&Name) -> Option<Extent>) -> Option<
             let left = evaluate(&operands[0], extent_of)?;
             let right = evaluate(&operands[1], extent_of)?;
             match operator {
-                Infix::Add => &left + &right,
-                Infix::Subtract => &left - &right,
-                Infix::Multiply => &left * &right,
+                Infix::Add | Infix::Subtract | Infix::Multiply => left.apply(*operator, &right)?,
+                // This was Python's `//`, which rounds down.
                 Infix::Divide => left.floor_div(right.constant().filter(|&it| it > 0)?),
                 _ => return None,
             }

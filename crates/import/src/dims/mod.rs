@@ -41,7 +41,7 @@ pub(crate) struct Dimensions<'a> {
     /// For each name that one input has on several axes, the own name of the last such axis.
     repeated: BTreeMap<Name, Name>,
     /// The names that an input has needed so far, and that nothing gives an extent.
-    unbound: BTreeSet<Name>,
+    unsized_names: BTreeSet<Name>,
 }
 
 impl<'a> Dimensions<'a> {
@@ -57,7 +57,7 @@ impl<'a> Dimensions<'a> {
             observed: BTreeMap::new(),
             owners: BTreeMap::new(),
             repeated: BTreeMap::new(),
-            unbound: BTreeSet::new(),
+            unsized_names: BTreeSet::new(),
         };
         for input in inputs {
             dimensions.record_axes(input);
@@ -81,8 +81,8 @@ impl<'a> Dimensions<'a> {
         }
     }
 
-    /// The type of an input. It has none if a dimension is unbound, which
-    /// [`Dimensions::unbound_refusal`] then reports for all the inputs at once.
+    /// The type of an input. It has none if a dimension has no size, which
+    /// [`Dimensions::unsized_refusal`] then reports for all the inputs at once.
     pub(crate) fn type_of(&mut self, input: &DeclaredInput) -> Checked<Option<Type>> {
         let ty = match self.actual_types.get(&input.name) {
             Some(actual) => Some(self.actual_type(input, actual)?),
@@ -106,17 +106,17 @@ impl<'a> Dimensions<'a> {
         for axis in open_axes(input) {
             let name = self.deciding_name(&axis);
             let given = actual.shape[axis.index];
-            match self.extent(name) {
-                Ok(Some(extent)) if extent.is_bounded() => ty = ty.with_bounded(axis.index, extent),
-                _ => match self.option_extent(name) {
-                    Some(size) if size != Extent::from(given) => {
-                        return Err(conflict(format!(
-                            "the input `{}` makes `{name}` {given}, but `--dim` makes it {size}",
-                            input.name
-                        )));
-                    }
-                    _ => {}
-                },
+            if let Ok(Some(extent)) = self.extent(name)
+                && extent.is_bounded()
+            {
+                ty = ty.with_bounded(axis.index, extent);
+            } else if let Some(size) = self.option_extent(name)
+                && size != Extent::from(given)
+            {
+                return Err(conflict(format!(
+                    "the input `{}` makes `{name}` {given}, but `--dim` makes it {size}",
+                    input.name
+                )));
             }
         }
         Ok(ty)
@@ -150,7 +150,7 @@ impl<'a> Dimensions<'a> {
             let name = self.deciding_name(&axis);
             extents[axis.index] = self.extent(name)?;
             if extents[axis.index].is_none() {
-                self.mark_unbound(name)?;
+                self.mark_unsized(name)?;
             }
         }
         let extents: Option<Vec<Extent>> = extents.into_iter().collect();
@@ -176,7 +176,7 @@ impl<'a> Dimensions<'a> {
             ))),
             // One run's tensor says nothing of the next's.
             (_, Some(extent)) if extent.is_bounded() => Ok(Some(extent)),
-            (_, computed) => Ok(self.bound_extent(name).or(computed)),
+            (_, computed) => Ok(self.given_extent(name).or(computed)),
         }
     }
 
@@ -187,31 +187,33 @@ impl<'a> Dimensions<'a> {
             && let Some(tokens) = decoder::new_tokens(self.inputs, name, past)
             && let Some(new_tokens) = self.option_extent(tokens).filter(Extent::is_bounded)
         {
-            return Some(&self.bound_extent(past)? + &new_tokens);
+            return Some(&self.given_extent(past)? + &new_tokens);
         }
-        formula.evaluate(&|name| self.bound_extent(name))
+        formula.evaluate(&|name| self.given_extent(name))
     }
 
     /// The extent that `--dim` gives a name, or else the one that all the given tensors agree on.
-    fn bound_extent(&self, name: &Name) -> Option<Extent> {
-        match self.sizes.get(name) {
-            Some(DimSize::Formula(_)) => self.option_extent(name),
-            _ => self.own_extent(name),
-        }
+    fn given_extent(&self, name: &Name) -> Option<Extent> {
+        let Some(DimSize::Formula(text)) = self.sizes.get(name) else {
+            return self.plain_extent(name);
+        };
+        // The text may be the whole name of an axis, even if it reads as a formula too.
+        let as_formula = || Formula::of(text)?.evaluate(&|variable| self.plain_extent(variable));
+        self.plain_extent(text).or_else(as_formula)
     }
 
     /// The extent that `--dim` gives a name.
     fn option_extent(&self, name: &Name) -> Option<Extent> {
-        let DimSize::Formula(text) = self.sizes.get(name)? else { return self.own_extent(name) };
-        self.own_extent(text).or_else(|| Formula::of(text)?.evaluate(&|it| self.own_extent(it)))
+        if self.sizes.contains_key(name) { self.given_extent(name) } else { None }
     }
 
-    /// As [`Self::bound_extent`], for a name that is given no formula. Formulas that users give can
-    /// read only such names, so they never go round in a circle.
-    fn own_extent(&self, name: &Name) -> Option<Extent> {
+    /// As [`Self::given_extent`], unless `--dim` gives the name a formula. Such a formula can read
+    /// only these extents, so none goes round in a circle.
+    fn plain_extent(&self, name: &Name) -> Option<Extent> {
         match self.sizes.get(name) {
             Some(&DimSize::Fixed(size)) => Some(size.into()),
             Some(&DimSize::Bounded { low, high }) => {
+                // An empty range has been refused already, and the import goes on for other faults.
                 Some(Dimension { name: name.clone(), low: low.min(high), high }.into())
             }
             Some(DimSize::Formula(_)) => None,
@@ -222,48 +224,49 @@ impl<'a> Dimensions<'a> {
         }
     }
 
-    /// Notes what the user must bind to give this name an extent.
-    fn mark_unbound(&mut self, name: &Name) -> Checked<()> {
+    /// Notes what the user must size for this name to have an extent.
+    fn mark_unsized(&mut self, name: &Name) -> Checked<()> {
         if let Some(DimSize::Formula(formula)) = self.sizes.get(name) {
             let mut missing = variables_of_given(formula, self.sizes);
-            missing.retain(|it| self.own_extent(it).is_none() && !self.sizes.contains_key(it));
+            missing.retain(|it| self.plain_extent(it).is_none() && !self.sizes.contains_key(it));
             if missing.is_empty() {
                 let message = format!("`--dim` makes `{name}` `{formula}`, which gives no size");
                 let help = "use `+`, `-`, `*` and `//`, on dimensions that have sizes or ranges";
                 return Err(Diagnostic::error("dimension", message).help(help));
             }
             // A name that the model doesn't have has been refused already.
-            self.unbound.extend(missing.into_iter().filter(|it| self.owners.contains_key(it)));
+            self.unsized_names
+                .extend(missing.into_iter().filter(|it| self.owners.contains_key(it)));
             return Ok(());
         }
         let mut missing = Formula::variables_of(name);
-        missing.retain(|variable| self.bound_extent(variable).is_none());
+        missing.retain(|variable| self.given_extent(variable).is_none());
         // If `past` is an axis too, the user must size it anyway, and `past + 1` then follows.
         let all_are_axes = missing.iter().all(|variable| self.owners.contains_key(variable));
         if !missing.is_empty() && all_are_axes {
-            self.unbound.extend(missing);
+            self.unsized_names.extend(missing);
         } else {
-            self.unbound.insert(name.clone());
+            self.unsized_names.insert(name.clone());
         }
         Ok(())
     }
 
     /// One refusal for all the dimensions that were needed and have no extent.
-    pub(crate) fn unbound_refusal(&self) -> Option<Diagnostic> {
-        if self.unbound.is_empty() {
+    pub(crate) fn unsized_refusal(&self) -> Option<Diagnostic> {
+        if self.unsized_names.is_empty() {
             return None;
         }
         let option = |name: &Name| option_text("--dim", &format!("{name}=N"));
-        let options: Vec<String> = self.unbound.iter().map(option).collect();
+        let options: Vec<String> = self.unsized_names.iter().map(option).collect();
         let mut help = format!("add `{}`", options.join(" "));
-        if let Some(axis) = self.unbound.iter().find_map(|name| self.repeated.get(name)) {
+        if let Some(axis) = self.unsized_names.iter().find_map(|name| self.repeated.get(name)) {
             help += &format!("; where axes of one name differ, size each as in `{}`", option(axis));
         }
-        let names = listed(self.unbound.iter().map(|name| format!("`{name}`")));
+        let names = listed(self.unsized_names.iter().map(|name| format!("`{name}`")));
         let message = format!("tuck plans memory ahead, and needs a size for {names}");
         let mut error = Diagnostic::error("unbound-dim", message).help(help);
         error.cause = Cause::UnsizedDimension;
-        for name in &self.unbound {
+        for name in &self.unsized_names {
             error = error.at_value(&self.owners[name], format!("has `{name}`"));
         }
         Some(error)
