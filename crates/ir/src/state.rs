@@ -112,7 +112,7 @@ impl Graph {
     }
 
     /// For each value, whether it is the input of a state.
-    pub fn is_state(&self) -> ValueMap<bool> {
+    pub fn state_input_table(&self) -> ValueMap<bool> {
         let mut is_state = self.table(false);
         for state in self.states() {
             is_state[state.input] = true;
@@ -122,7 +122,7 @@ impl Graph {
 
     /// The inputs that the caller fills before each run: all but those of states.
     pub fn arguments(&self) -> impl Iterator<Item = (Value, &Node)> {
-        let is_state = self.is_state();
+        let is_state = self.state_input_table();
         self.inputs().filter(move |&(input, _)| !is_state[input])
     }
 

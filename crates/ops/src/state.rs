@@ -121,7 +121,7 @@ impl Interface {
         let input_names = Vec::from_iter(graph.inputs().map(|(_, node)| &node.name));
         let output_names = Vec::from_iter(graph.outputs.iter().map(|output| &output.name));
         let mut pairs = self.tied_names(&input_names, &output_names)?;
-        let is_state = graph.is_state();
+        let is_state = graph.state_input_table();
         pairs.retain(|pair| !is_state[inputs[&pair.input]]);
 
         let mut kept = graph.outputs.clone();

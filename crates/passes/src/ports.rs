@@ -16,7 +16,7 @@ use crate::declaration::declaration_of;
 pub fn quantized_ports(oracle: &dyn Oracle, graph: &Graph) -> Checked<(Graph, QuantizedPorts)> {
     let users = graph.users();
     let returned = graph.returned();
-    let is_state = graph.is_state();
+    let is_state = graph.state_input_table();
     let mut ports = QuantizedPorts::new();
     let mut editor = Editor::new(oracle, graph);
 

@@ -9,19 +9,26 @@ use tuck_ir::{Type, View};
 /// Where the rows of a dense tensor lie in its box.
 pub(crate) struct BoxRows {
     row_bytes: usize,
-    /// The extent of each axis outside the rows, and its stride in the box in bytes.
-    outer_axes: Vec<(usize, usize)>,
+    outer_axes: Vec<OuterAxis>,
+}
+
+/// An axis that counts rows.
+struct OuterAxis {
+    extent: usize,
+    /// How many bytes apart its indices lie in the box.
+    stride: usize,
 }
 
 impl BoxRows {
     /// The rows of a tensor of the static type `ty`, in a dense buffer of the shape `bound`.
     pub(crate) fn new(ty: &Type, bound: &[usize]) -> Self {
         let width = ty.dtype.bytes();
+        // A row takes in the innermost axis that is short, and the full ones after it.
         let first_in_row = (0..ty.rank()).rfind(|&axis| ty.shape[axis] != bound[axis]).unwrap_or(0);
         let view = View::dense(bound);
         let outer_axis = |axis: usize| {
             let (_, stride) = view.axes()[axis];
-            (ty.shape[axis], stride.unsigned_abs() * width)
+            OuterAxis { extent: ty.shape[axis], stride: stride.unsigned_abs() * width }
         };
         Self {
             row_bytes: ty.shape[first_in_row..].iter().product::<usize>() * width,
@@ -33,7 +40,7 @@ impl BoxRows {
         if self.row_bytes == 0 {
             return 0;
         }
-        self.outer_axes.iter().map(|&(extent, _)| extent).product()
+        self.outer_axes.iter().map(|axis| axis.extent).product()
     }
 
     /// The size of the dense tensor.
@@ -49,7 +56,7 @@ impl BoxRows {
     /// The byte of the buffer at which a row starts.
     fn start_of(&self, mut row: usize) -> usize {
         let mut start = 0;
-        for &(extent, stride) in self.outer_axes.iter().rev() {
+        for &OuterAxis { extent, stride } in self.outer_axes.iter().rev() {
             start += row % extent * stride;
             row /= extent;
         }

@@ -5,7 +5,7 @@
 //! the groups that depend on a changed dimension, and works out what each group's op means just
 //! once. The new steps replace the old, so memory stays the same however many sizes are met.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use tuck_ir::{Dimension, Graph, Op, Sizes, Type, Value};
@@ -112,11 +112,7 @@ impl GroupKey {
 
 impl BoundedGroup {
     fn new(meaning: Arc<Meaning>) -> Self {
-        let types = meaning.operands.iter().chain([&meaning.result]);
-        let mut dimensions: BTreeSet<Dimension> = types.flat_map(Type::dimensions).collect();
-        dimensions.extend(meaning.local_op().dimensions());
-        dimensions.extend(meaning.body().into_iter().flat_map(Graph::dimensions));
-        let dimensions = dimensions.into_iter().collect();
+        let dimensions = Vec::from_iter(meaning.dimensions());
         Self { meaning, dimensions, prepared_for: None, members: Vec::new() }
     }
 }

@@ -95,15 +95,15 @@ impl Meaning {
 
 /// The op of a piece of `whole` that has the type `piece`, given that op at the bound.
 pub(crate) fn with_extents_of_whole(at_bound: &Op, whole: &Meaning, piece: &Type) -> Op {
-    let spelled_shape = match whole.primitive() {
-        Some(Primitive::Reshape(_) | Primitive::Expand(_)) => "shape",
-        Some(Primitive::Resize(_)) => "sizes",
-        _ => "",
+    let shape_attribute = match whole.primitive() {
+        Some(Primitive::Reshape(_) | Primitive::Expand(_)) => Some("shape"),
+        Some(Primitive::Resize(_)) => Some("sizes"),
+        _ => None,
     };
     let attributes = at_bound.attributes().iter().map(|attribute| {
         let name = &*attribute.name;
         let value = match whole.local_op().attribute(name) {
-            _ if name == spelled_shape => piece.extents().into(),
+            _ if Some(name) == shape_attribute => piece.extents().into(),
             Some(of_whole) => restored(&attribute.value, of_whole, whole, name),
             None => attribute.value.clone(),
         };
@@ -117,12 +117,16 @@ pub(crate) fn with_extents_of_whole(at_bound: &Op, whole: &Meaning, piece: &Type
 fn restored(of_piece: &Attr, of_whole: &Attr, whole: &Meaning, name: &str) -> Attr {
     let whole_at_bound = whole.primitive().map(Primitive::op);
     let at_bound = whole_at_bound.as_ref().and_then(|op| op.attribute(name));
-    match (of_piece.as_list(), of_whole.as_list(), at_bound.and_then(Attr::as_list)) {
-        _ if at_bound == Some(of_piece) => of_whole.clone(),
-        (Some(own), Some(bounded), Some(fixed)) if own.len() == fixed.len() => {
-            let entry = |at: usize| if own[at] == fixed[at] { &bounded[at] } else { &own[at] };
-            (0..own.len()).map(|at| entry(at).clone()).collect()
-        }
-        _ => of_piece.clone(),
+    if at_bound == Some(of_piece) {
+        return of_whole.clone();
     }
+    if let Some(own) = of_piece.as_list()
+        && let Some(bounded) = of_whole.as_list()
+        && let Some(fixed) = at_bound.and_then(Attr::as_list)
+        && own.len() == fixed.len()
+    {
+        let entry = |at: usize| if own[at] == fixed[at] { &bounded[at] } else { &own[at] };
+        return (0..own.len()).map(|at| entry(at).clone()).collect();
+    }
+    of_piece.clone()
 }

@@ -27,7 +27,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use cuts::with_extents_of_whole;
 pub(crate) use primitives::{BoundedResult, infer_extents};
-use tuck_ir::{Diagnostic, Dimension, Extent, Op, Type, listed};
+use tuck_ir::{Diagnostic, Dimension, Extent, Graph, Op, Type, listed};
 
 use crate::Meaning;
 
@@ -39,6 +39,14 @@ impl Meaning {
     pub fn is_bounded(&self) -> bool {
         is_bounded(&self.op, &self.operands) || self.result.is_bounded()
     }
+
+    /// The dimensions whose sizes bear on what the op does.
+    pub fn dimensions(&self) -> BTreeSet<Dimension> {
+        let mut dimensions = dimensions_of(self.local_op(), &self.operands);
+        dimensions.extend(self.result.dimensions());
+        dimensions.extend(self.body().into_iter().flat_map(Graph::dimensions));
+        dimensions
+    }
 }
 
 /// Whether an op or one of its operands names a bounded dimension.
@@ -46,12 +54,17 @@ pub(crate) fn is_bounded(op: &Op, operands: &[Type]) -> bool {
     op.is_bounded() || operands.iter().any(Type::is_bounded)
 }
 
+/// The bounded dimensions that an op and its operands name.
+pub(crate) fn dimensions_of(op: &Op, operands: &[Type]) -> BTreeSet<Dimension> {
+    let mut dimensions = op.dimensions();
+    dimensions.extend(operands.iter().flat_map(Type::dimensions));
+    dimensions
+}
+
 /// The refusal of an op that can't carry the bounded dimensions of its operands and attributes.
 pub(crate) fn refusal(op: &Op, operands: &[Type], why: &str) -> Diagnostic {
-    let mut dimensions: BTreeSet<Dimension> = op.dimensions();
-    dimensions.extend(operands.iter().flat_map(Type::dimensions));
     let subject = format!("`{}` on ({})", op.label(), listed(operands));
-    cannot_carry(&subject, &Vec::from_iter(dimensions), why)
+    cannot_carry(&subject, &Vec::from_iter(dimensions_of(op, operands)), why)
 }
 
 /// The refusal of an op, a pass or a target that can't carry these dimensions.

@@ -23,8 +23,7 @@ impl OpInstance<'_> {
             bounds::infer_extents(&primitive, op, operands).map_err(|why| refusal(&why))?;
 
         // Whatever else a primitive asks, such as room for its window, holds from some size on.
-        let mut dimensions = op.dimensions();
-        dimensions.extend(operands.iter().flat_map(Type::dimensions));
+        let dimensions = bounds::dimensions_of(op, operands);
         let least = Sizes::choosing(&dimensions, |dimension: &Dimension| dimension.low);
         let at_least = match &primitive {
             // A cut takes as much of its range as a run has.
@@ -43,8 +42,9 @@ impl OpInstance<'_> {
             return Err(Diagnostic::bug(self.cannot_take(&format!("{result} is not its type"))));
         }
 
-        let fixed = primitive.op();
-        let normal = fixed.attributes().iter().map(|attribute| {
+        // The normal form is that at the bound, except in the attributes that may hold extents.
+        let op_at_bound = primitive.op();
+        let normal = op_at_bound.attributes().iter().map(|attribute| {
             let own = attributes.iter().find(|(name, _)| **name == *attribute.name);
             (&*attribute.name, own.map_or(&attribute.value, |(_, value)| value).clone())
         });

@@ -25,6 +25,7 @@ use tuck_ops::{Checked, Oracle, primitive, taken_names};
 use self::relocate::Settler;
 use crate::intersection::may_overlap;
 
+/// The three rounds above. Each copies the next values that the one before could not settle.
 const ROUNDS: usize = 3;
 
 /// The plan with every state settled. Its parameters keep their positions.
@@ -65,7 +66,7 @@ fn is_in_place(plan: &Plan, state: State) -> bool {
 /// One that is a state's old value would be overwritten. A result that shares bytes with a state
 /// would let a caller who changes the one spoil the other.
 fn outputs_in_the_way(plan: &Plan) -> Vec<usize> {
-    let is_state = plan.graph.is_state();
+    let is_state = plan.graph.state_input_table();
     let mut in_place = plan.graph.states();
     in_place.retain(|&state| is_in_place(plan, state));
 

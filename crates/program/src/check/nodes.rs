@@ -54,7 +54,7 @@ impl<'a> NodeChecker<'a> {
             buffers,
             makers,
             last_readers,
-            is_state: plan.graph.is_state(),
+            is_state: plan.graph.state_input_table(),
             hiding: FxHashSet::default(),
         }
     }
