@@ -50,7 +50,7 @@ impl<'a> DecidingInputs<'a> {
             let planned = base.and_then(|it| it.graph().inputs().find(|(_, it)| *it.name == *name));
             if let Some((_, planned)) = planned {
                 // A TensorFlow Lite file gives even its open axes extents, so it always has a base
-                // plan. Those hold only until a run has others, unless the user has chosen sizes.
+                // plan. A run with other extents gets another plan, unless the user chose the sizes.
                 let is_resized = model.request.bindings.dims.is_empty()
                     && port.is_some_and(|it| resizes_open_axis(it, &planned.ty, tensor.inner.ty()));
                 if !is_resized {

@@ -52,8 +52,8 @@ pub(crate) struct LoadedProgram {
 }
 
 impl LoadedProgram {
-    /// Loads a plan. Only a runner's first `checks_names` of the weights that it is given, since
-    /// another plan may need fewer.
+    /// Loads a plan. With `checks_names`, it refuses a given weight that the plan doesn't have.
+    /// Only a runner's first plan does that, since a later one may need fewer weights.
     pub(crate) fn new(
         compiled: Arc<Compiled>,
         setup: &RunnerSetup,

@@ -102,7 +102,8 @@ impl Plans {
         let deciding = DecidingInputs::among(given, &model, self.base.as_deref())
             .map_err(|error| model.error(error))?;
         let found = self.kept.iter().position(|plan| deciding.satisfy(&plan.assumptions));
-        if found.is_none_or(|position| position + 1 < self.kept.len()) {
+        let is_in_use = found.is_some_and(|position| position + 1 == self.kept.len());
+        if !is_in_use {
             self.change_to(found, &deciding)?;
         }
         self.current_mut().ok_or_else(|| model.error(Diagnostic::bug("no plan is loaded")))
@@ -119,32 +120,30 @@ impl Plans {
             None => self.compile(deciding)?,
         };
         let trained = self.setup_with_trained_weights()?;
-        let is_ready = trained.is_none() && found.is_some_and(|it| self.kept[it].loaded.is_some());
-        let mut loaded = None;
-        if !is_ready {
-            let setup = trained.as_ref().unwrap_or(&self.setup);
-            let checks_names = self.kept.is_empty();
-            let outcome = LoadedProgram::new(compiled.clone(), setup, checks_names);
-            loaded = Some(outcome.map_err(|error| self.model.error(error))?);
+        // A plan that is still loaded serves as it is, unless training has left its weights behind.
+        let is_loaded = found.is_some_and(|position| self.kept[position].loaded.is_some());
+        let mut newly_loaded = None;
+        if !is_loaded || trained.is_some() {
+            newly_loaded = Some(self.load(&compiled, trained.as_ref().unwrap_or(&self.setup))?);
         }
 
         let state = self.state_to_carry()?;
-        let earlier = found.and_then(|position| self.kept[position].loaded.as_mut());
-        if let Some(next) = loaded.as_mut().or(earlier) {
+        let still_loaded = found.and_then(|position| self.kept[position].loaded.as_mut());
+        if let Some(next) = newly_loaded.as_mut().or(still_loaded) {
             next.reset_state();
             next.set_state(&state).map_err(|error| self.model.error(misfit_state(error)))?;
         }
 
         // Nothing can fail from here on.
         self.early_state.clear();
-        let earlier = found.map(|position| self.kept.remove(position));
+        let still_loaded = found.and_then(|position| self.kept.remove(position).loaded);
         if trained.is_some() {
             self.kept.iter_mut().for_each(|plan| plan.loaded = None);
         }
         self.kept.push(KeptPlan {
             assumptions: deciding.assumptions(&compiled),
             compiled,
-            loaded: loaded.or(earlier.and_then(|plan| plan.loaded)),
+            loaded: newly_loaded.or(still_loaded),
         });
         if self.kept.len() > MAX_PLANS {
             self.kept.remove(0);
@@ -153,6 +152,12 @@ impl Plans {
             current.is_trained |= trained.is_some();
         }
         Ok(())
+    }
+
+    fn load(&self, compiled: &Arc<Compiled>, setup: &RunnerSetup) -> Result<LoadedProgram, Error> {
+        let checks_names = self.kept.is_empty();
+        LoadedProgram::new(compiled.clone(), setup, checks_names)
+            .map_err(|error| self.model.error(error))
     }
 
     fn compile(&self, deciding: &DecidingInputs<'_>) -> Result<Arc<Compiled>, Error> {
