@@ -28,4 +28,4 @@ pub use passes::{Stage, passes};
 pub use rules::{RuleCounts, by_reason, explain_rule};
 pub use short_names::ShortNames;
 pub use summary::summary;
-pub use text::{arithmetic, grouped, table};
+pub use text::{Justify, arithmetic, grouped, justified_table, table};

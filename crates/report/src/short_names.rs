@@ -40,7 +40,8 @@ impl ShortNames {
         Ok(Self::new(values.chain(outputs).map(|name| &**name)))
     }
 
-    fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+    /// Covers just these names.
+    pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         // The pieces of a value share its short form, and each keeps its own number.
         let mut stems = BTreeSet::new();
         for name in names {

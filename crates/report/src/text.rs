@@ -14,8 +14,10 @@ pub fn arithmetic(flops: u64) -> String {
 
 /// The side of a column that its cells keep to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Justify {
+pub enum Justify {
+    /// For words.
     Left,
+    /// For numbers.
     Right,
 }
 
@@ -25,10 +27,7 @@ pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
 }
 
 /// Rows in indented columns.
-pub(crate) fn justified_table<const N: usize>(
-    columns: [Justify; N],
-    rows: &[[String; N]],
-) -> String {
+pub fn justified_table<const N: usize>(columns: [Justify; N], rows: &[[String; N]]) -> String {
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
     });

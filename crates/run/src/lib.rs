@@ -31,6 +31,7 @@ mod pieces;
 mod placed;
 mod poison;
 mod ports;
+mod profile;
 mod remote;
 mod replicas;
 mod resolved;
@@ -49,6 +50,7 @@ mod weights;
 
 pub use custom::{KernelCall, Kernels};
 pub use executor::{Executor, Options};
+pub use profile::{StepProfile, StepWork};
 pub use remote::Moved;
 pub use replicas::Replicas;
 pub use resolved::Resolved;

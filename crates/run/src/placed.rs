@@ -19,7 +19,7 @@ use crate::step::{PreparedStep, StepRunner};
 pub(crate) struct PlacedStep {
     /// The name of the step's result, for errors.
     name: Name,
-    variant: Variant,
+    pub(crate) variant: Variant,
     places: StepPlaces,
 }
 

@@ -14,11 +14,14 @@ use tuck_program::Program;
 
 use crate::placed::PlacedStep;
 use crate::ports::Memories;
+use crate::profile::{StepProfile, StepWork};
 use crate::step::{PreparedStep, StepRunner};
 
 pub(crate) struct Schedule {
     /// In the order that they run.
     pub(crate) steps: Vec<PreparedStep>,
+    /// The profile of each step. It is empty unless one was asked for.
+    pub(crate) profile: Vec<StepProfile>,
     /// The steps that depend on the sizes.
     groups: Vec<BoundedGroup>,
     /// The ops, which only such steps still need.
@@ -56,13 +59,20 @@ impl Schedule {
         values: &[Value],
         memories: Memories<'_>,
         runner: &StepRunner,
+        is_profiled: bool,
     ) -> Checked<Self> {
+        let mut profile = Vec::new();
         let mut groups = Vec::new();
         let mut group_positions = HashMap::new();
         let mut steps = Vec::with_capacity(values.len());
         for (position, &value) in values.iter().enumerate() {
             let meaning = oracle.meaning(&program.plan.graph, value)?;
             let placed = PlacedStep::new(program, memories, value, &meaning)?;
+            if is_profiled {
+                let name = program.plan.graph[value].name.clone();
+                let work = StepWork::of(&meaning, &placed.variant);
+                profile.push(StepProfile { name, work, times: Vec::new() });
+            }
             if !meaning.is_bounded() {
                 steps.push(placed.prepare(oracle, runner, meaning)?);
                 continue;
@@ -75,7 +85,7 @@ impl Schedule {
             steps.push(PreparedStep::pending());
         }
         let library = (!groups.is_empty()).then(|| oracle.library().clone());
-        let mut schedule = Self { steps, groups, library };
+        let mut schedule = Self { steps, profile, groups, library };
         schedule.prepare_for(&Sizes::default(), runner)?;
         Ok(schedule)
     }
@@ -93,6 +103,9 @@ impl Schedule {
             let meaning = Arc::new(group.meaning.at(&oracle, sizes)?);
             for GroupMember { position, placed } in &group.members {
                 self.steps[*position] = placed.prepare(&oracle, runner, meaning.clone())?;
+                if let Some(profile) = self.profile.get_mut(*position) {
+                    profile.work = StepWork::of(&meaning, &placed.variant);
+                }
             }
             group.prepared_for = wanted;
         }

@@ -4,6 +4,7 @@
 //! about to do the same.
 
 mod files;
+mod profile;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::time::Instant;
 
 use clap::Args;
 use files::OutputFiles;
+use profile::TimedStep;
 use tuck_driver::{Ir, Model, Outcome, Request};
 use tuck_ir::{Diagnostic, Graph, Node, counted};
 use tuck_ops::Cached;
@@ -58,6 +60,9 @@ pub(crate) struct Arguments {
     /// Run one replica in this process, as a rank of the job that `mpirun` starts
     #[arg(long)]
     mpi: bool,
+    /// Print each step's time, beside its arithmetic and its bytes
+    #[arg(long)]
+    profile: bool,
     /// Print the time of a run as JSON
     #[arg(long)]
     json: bool,
@@ -116,7 +121,7 @@ impl Arguments {
             weight(replica, node)
         };
         let threads = self.threads.for_each_of(job.processes_on_machine());
-        let options = Options { threads, ..Options::default() };
+        let options = Options { threads, profile: self.profile, ..Options::default() };
         let mut replicas = Replicas::some(local_replicas, &oracle, &program, &mut load, options)?;
         let sent_bytes = program.sent_bytes(&oracle)?;
         // Its answers would otherwise take memory all through the run.
@@ -146,11 +151,15 @@ impl Arguments {
         if !job.is_leader() {
             return Ok(());
         }
+        let steps: Vec<TimedStep> = replicas[0].profile().iter().map(TimedStep::new).collect();
         if !self.json {
+            if self.profile {
+                deliver(&profile::tables(&steps))?;
+            }
             self.tell_what_was_written(graph, &files, median_ms);
             return Ok(());
         }
-        let figures = serde_json::json!({
+        let mut figures = serde_json::json!({
             "median_ms": median_ms,
             "runs": self.repeat,
             "threads": threads,
@@ -159,6 +168,9 @@ impl Arguments {
             "replicas": axis.count(),
             "sent_bytes": sent_bytes,
         });
+        if self.profile {
+            figures["steps"] = serde_json::json!(steps);
+        }
         Ok(deliver(&format!("{figures}\n"))?)
     }
 
@@ -205,10 +217,9 @@ impl Arguments {
             job.wait()?;
             let start = Instant::now();
             job.run(replicas)?;
-            times.push(start.elapsed().as_secs_f64() * 1e3);
+            times.push(start.elapsed());
         }
-        times.sort_by(f64::total_cmp);
-        Ok(times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]))
+        Ok(profile::median_ms(&times))
     }
 
     fn tell_what_was_written(&self, graph: &Graph, files: &OutputFiles<'_>, median_ms: f64) {

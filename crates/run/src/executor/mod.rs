@@ -2,6 +2,8 @@
 
 mod access;
 
+use std::time::Instant;
+
 use tuck_ir::{Diagnostic, Node, Plan, Value, Variant};
 use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Oracle};
@@ -13,6 +15,7 @@ use crate::memory::misplaced;
 use crate::offload::OffloadedMemory;
 use crate::poison::Poison;
 use crate::ports::{Memories, PortTable};
+use crate::profile::StepProfile;
 use crate::remote::{Moved, RemoteBuffers};
 use crate::schedule::Schedule;
 use crate::shards::ReplicaShards;
@@ -34,6 +37,8 @@ pub struct Options {
     pub threads: usize,
     /// Whether to fill dead memory with NaN, so that reading it shows.
     pub poison: bool,
+    /// Whether to time each step.
+    pub profile: bool,
     /// The order of each step's blocks. The slow ones show a write in place that is not safe.
     pub block_order: BlockOrder,
     /// The kernels of opaque ops.
@@ -49,6 +54,7 @@ impl Default for Options {
         Self {
             threads: 1,
             poison: false,
+            profile: false,
             block_order: BlockOrder::default(),
             kernels: Kernels::default(),
             replica: 0,
@@ -118,7 +124,8 @@ impl Executor {
         remote.add_sources(&mut sources);
 
         let memories = Memories { tiles: &tiles, statics: &statics, offloaded: &remote };
-        let schedule = Schedule::new(oracle, program, &step_values, memories, &runner)?;
+        let schedule =
+            Schedule::new(oracle, program, &step_values, memories, &runner, options.profile)?;
         let ports = PortTable::new(program, &offloaded, memories)?;
         Ok(Self {
             schedule,
@@ -182,6 +189,8 @@ impl Executor {
             run_copies(self.ports.scatters());
             for (position, step) in self.schedule.steps.iter_mut().enumerate() {
                 self.reached = position;
+                let profile = self.schedule.profile.get_mut(position);
+                let timer = profile.map(|profile| (profile, Instant::now()));
                 let staging = self.staging.get(position);
                 if let Some(staging) = staging {
                     run_copies(&staging.gathers);
@@ -190,6 +199,9 @@ impl Executor {
                 if let Some(staging) = staging {
                     run_copies(&staging.scatters);
                 }
+                if let Some((profile, start)) = timer {
+                    profile.times.push(start.elapsed());
+                }
                 if let Some(poison) = &self.poison {
                     poison.apply(position + 1);
                 }
@@ -197,6 +209,11 @@ impl Executor {
             run_copies(self.ports.gathers());
         }
         Ok(())
+    }
+
+    /// The times of each step, in the order that they run, if [`Options::profile`] asked for them.
+    pub fn profile(&self) -> &[StepProfile] {
+        &self.schedule.profile
     }
 
     /// Which replica this is.

@@ -81,6 +81,28 @@ fn run_binds_dimensions_and_copies_the_inputs_in_for_each_repeat() {
 }
 
 #[test]
+fn a_profile_gives_the_work_of_each_step_at_the_sizes_of_the_run() {
+    let folder = Folder::with(
+        "dim n: 1..64\ngraph main(x: f32[n, 2], w: f32[2, 3]) {\n  y = matmul(x, w)\n  return y\n}\n",
+    );
+    folder
+        .write("in/x.npy", floats("(4, 2)", &[1.0; 8]))
+        .write("in/w.npy", floats("(2, 3)", &[1.0; 6]));
+    let run = "run a.tuck --inputs in --outputs out --repeat 3";
+
+    let json = folder.succeeds(&format!("{run} --profile --json"));
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let [step] = &json["steps"].as_array().unwrap()[..] else { panic!("{json}") };
+    assert_eq!([&step["name"], &step["op"], &step["type"]], ["y", "matmul", "f32[4, 3]"]);
+    assert_eq!([&step["flops"], &step["bytes"]], [2 * 4 * 2 * 3, 4 * (8 + 6 + 12)]);
+    assert!(step["median_ms"].is_number());
+
+    let tables = folder.succeeds(&format!("{run} --profile"));
+    assert_eq!(tables.matches("48 FLOP").count(), 3, "the step, its op and the total: {tables}");
+    assert!(!folder.succeeds(&format!("{run} --json")).contains("steps"));
+}
+
+#[test]
 fn an_emitted_program_is_a_model_that_compiles_to_itself() {
     let folder = Folder::with(NEGATION);
     assert_eq!(folder.succeeds("compile a.tuck --emit program -o b.tuck"), "");
