@@ -30,6 +30,28 @@ def test_a_saved_plan_is_refused_with_another_model(layer, tmp_path):
         tuck.InferenceSession(other, plan=tmp_path / "plan.tuck")
 
 
+def test_a_saved_plan_is_refused_with_other_external_weights(layer, tmp_path):
+    model, data, plan = (tmp_path / name for name in ("external.onnx", "data", "plan.tuck"))
+    onnx.save(
+        onnx.load(layer), model, save_as_external_data=True, location="data", size_threshold=0
+    )
+    tuck.InferenceSession(model, dims={"batch": 3}).save_plan(plan)
+    tuck.InferenceSession(model, plan=plan)
+    other_weights = floats(64, 4).tobytes()
+    data.write_bytes(other_weights)
+    with pytest.raises(tuck.Error, match="other external data"):
+        tuck.InferenceSession(model, plan=plan)
+
+    # Planning needs no weights, and such a plan is tied to none.
+    data.unlink()
+    options = ["--dim", "batch=3", "--emit", "program", "-o", plan]
+    subprocess.run([sys.executable, "-m", "tuck", "compile", model, *options], check=True)
+    data.write_bytes(other_weights)
+    feed = {"x": floats(3, 64)}
+    expected = tuck.InferenceSession(model).run(None, feed)
+    assert_agree(tuck.InferenceSession(model, plan=plan).run(None, feed), expected)
+
+
 def test_a_plan_is_not_saved_over_its_model(layer):
     with pytest.raises(tuck.Error, match=r"\.tuck"):
         tuck.InferenceSession(layer, dims={"batch": 3}).save_plan(layer)

@@ -153,3 +153,30 @@ def test_memory_stays_flat_over_many_sizes(encoder):
         for n in range(1, 61):
             session.run(None, sentences(batch, n))
     assert resident_bytes() - before < 4 * 2**20
+
+
+@pytest.mark.parametrize("pipeline", ["smallest", "offload"])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        'h = Conv<auto_pad = "SAME_UPPER", strides = [2, 2]>(x, w)',
+        "tail = Slice(x, start, end, axis)  h = Conv<pads = [1, 1, 1, 1]>(tail, w)",
+    ],
+    ids=["a length rounded up to a stride", "a slice from the end"],
+)
+def test_a_split_model_is_right_at_every_size(tmp_path, pipeline, steps):
+    graph = f"""image (float[1, 4, n, m] x) => (float[1, 2, rows, columns] y) {{
+        start = Constant<value_ints = [-4]>()
+        end = Constant<value_ints = [999]>()
+        axis = Constant<value_ints = [2]>()
+        {steps}
+        mean = GlobalAveragePool(h)
+        centred = Sub(h, mean)
+        y = Conv(centred, v)
+    }}"""
+    model = save(tmp_path / "image.onnx", graph, w=floats(8, 4, 3, 3) / 8, v=floats(2, 8, 1, 1))
+    ours = tuck.InferenceSession(model, pipeline=pipeline, dims={"n": (3, 20), "m": (3, 17)})
+    theirs = onnxruntime.InferenceSession(model)
+    for n in range(3, 21):
+        feed = {"x": floats(1, 4, n, max(3, 20 - n))}
+        assert_agree(ours.run(None, feed), theirs.run(None, feed))

@@ -1,11 +1,14 @@
-//! What a saved program was compiled from, as two hashes.
+//! What a saved program was compiled from, as two or three hashes.
 //!
 //! They are hashes of what the user gave, and not of what tuck made of it. So a later release,
 //! which may import the model differently, still takes the program. Training is the exception,
 //! since its options are known only by the graph that they lead to.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::path::Path;
 
+use tuck_import::WeightData;
 use tuck_ir::{Name, Tensor};
 use tuck_ops::{Checked, FixedValue};
 use xxhash_rust::xxh3::Xxh3Default;
@@ -14,6 +17,7 @@ use super::{SAVE_AGAIN, deciding_passes, refusal};
 use crate::database::{Db, File};
 use crate::directives::Directive;
 use crate::format::ModelFormat;
+use crate::model::Model;
 use crate::request::Outcome;
 use crate::stages::{self, Job};
 use crate::{files, interface};
@@ -27,6 +31,9 @@ pub(super) struct Fingerprint {
     /// The hash of all else that may have become a constant or a step of the program. Inputs and
     /// outputs are not among that, since the program itself shows them.
     options: u64,
+    /// The hash of the files of external data that hold weights. Planning needs no weights, so there
+    /// is none unless all of those files are there.
+    weights: Option<u64>,
 }
 
 impl Fingerprint {
@@ -56,8 +63,11 @@ impl Fingerprint {
         if deciding > 0 {
             options.add(stages::after(db, job, deciding).clone()?.to_string().as_bytes());
         }
-        let model = file_hash(db, db.file(&request.model)).clone()?;
-        Ok(Self { model, options: options.hasher.digest() })
+        Ok(Self {
+            model: file_hash(db, db.file(&request.model)).clone()?,
+            options: options.hasher.digest(),
+            weights: external_weights_hash(db, &request.model, model),
+        })
     }
 
     /// The one among the `directives` of the file `plan`.
@@ -74,9 +84,12 @@ impl Fingerprint {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let (model, options) = text.split_once('-')?;
-        let number = |digits| u64::from_str_radix(digits, 16).ok();
-        Some(Self { model: number(model)?, options: number(options)? })
+        let hashes = text.split('-').map(|digits| u64::from_str_radix(digits, 16).ok());
+        match hashes.collect::<Option<Vec<u64>>>()?[..] {
+            [model, options] => Some(Self { model, options, weights: None }),
+            [model, options, weights] => Some(Self { model, options, weights: Some(weights) }),
+            _ => None,
+        }
     }
 
     /// Refuses a model that is not the one that `plan` was saved from.
@@ -90,6 +103,17 @@ impl Fingerprint {
                 .help(format!("give the file that it was saved from, or {SAVE_AGAIN}")));
         }
         Ok(())
+    }
+
+    /// Refuses external weights that are not those that `plan` was saved with, if both are known.
+    pub(super) fn check_weights(&self, plan: &Name, model: &Name, given: &Self) -> Checked<()> {
+        if self.weights.zip(given.weights).is_none_or(|(saved, given)| saved == given) {
+            return Ok(());
+        }
+        let message =
+            format!("`{plan}` was saved from another model: `{model}` now has other external data");
+        let help = format!("give the data that it was saved with, or {SAVE_AGAIN}");
+        Err(refusal(message).help(help))
     }
 
     /// Refuses options that are not those that `plan` was saved with.
@@ -107,8 +131,25 @@ impl Fingerprint {
 
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}-{:016x}", self.model, self.options)
+        write!(f, "{:016x}-{:016x}", self.model, self.options)?;
+        self.weights.map_or(Ok(()), |weights| write!(f, "-{weights:016x}"))
     }
+}
+
+/// There is none if the model at `path` has no external weights, or some can't be read.
+fn external_weights_hash(db: &dyn Db, path: &str, model: &Model) -> Option<u64> {
+    let mut locations = BTreeSet::new();
+    for data in model.weights.as_ref()?.values() {
+        if let WeightData::External { location, .. } = data {
+            locations.insert(location);
+        }
+    }
+    let mut hasher = Xxh3Default::new();
+    for location in &locations {
+        let path = Name::from(Path::new(path).with_file_name(location).to_str()?);
+        hasher.update(&file_hash(db, db.file(&path)).as_ref().ok()?.to_le_bytes());
+    }
+    (!locations.is_empty()).then(|| hasher.digest())
 }
 
 #[salsa::tracked]

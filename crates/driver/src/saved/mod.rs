@@ -89,7 +89,9 @@ pub(crate) fn program(db: &dyn Db, job: Job) -> Outcome<Ir> {
 
     let source = stages::after(db, job, deciding_passes(db, job)?).clone()?;
     ports::check(plan, saved.graph(), source.graph())?;
-    fingerprint.check_options(plan, &Fingerprint::of_job(db, job)?)?;
+    let given = Fingerprint::of_job(db, job)?;
+    fingerprint.check_weights(plan, &request.model, &given)?;
+    fingerprint.check_options(plan, &given)?;
     Ok(saved)
 }
 

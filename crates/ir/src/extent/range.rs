@@ -20,6 +20,9 @@ impl Extent {
     /// A range that holds its value at every size. It is exact if the extent is monotone, or has few
     /// choices of sizes.
     pub fn range(&self) -> RangeInclusive<i64> {
+        if self.is_monotone() {
+            return self.lower_bound()..=self.at_bound();
+        }
         if let Some(exact) = self.range_by_trying() {
             return exact;
         }
@@ -71,7 +74,7 @@ impl Extent {
     /// The range of an extent whose terms may cancel, as they do in `n - int(n / 2)`.
     fn range_by_trying(&self) -> Option<RangeInclusive<i64>> {
         let is_linear = |term: &Term| matches!(term.factors[..], [] | [Factor::Dimension(_)]);
-        if self.is_monotone() || self.terms.iter().all(is_linear) {
+        if self.terms.iter().all(is_linear) {
             return None;
         }
         if let Some(range) = self.range_by_period() {
@@ -117,6 +120,14 @@ impl Extent {
 #[cfg(test)]
 mod tests {
     use crate::{Dimension, Extent};
+
+    #[test]
+    fn a_length_that_is_rounded_up_to_even_is_its_own_whole_part() {
+        let n = Extent::from(Dimension { name: "n".into(), low: 1, high: 20 });
+        let even = &(&n + 1).floor_div(2) * 2;
+        assert_eq!(even.range(), 2..=20);
+        assert_eq!(even.part(&(0..20)), Some(even));
+    }
 
     #[test]
     fn terms_cancel_over_a_range_too_long_to_try() {

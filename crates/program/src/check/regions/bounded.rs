@@ -85,7 +85,13 @@ impl PieceCut<'_> {
             Some(Primitive::Expand(_) | Primitive::Resize(_)) | None => true,
             Some(Primitive::Slice(slice)) => {
                 let entry = slice.axes.iter().position(|&sliced| sliced == axis);
-                entry.is_none_or(|it| is_fixed("starts", it)) && has_extents_of(local, whole)
+                // A negative start is a plain number, yet it moves with the end of a bounded axis.
+                let starts_alike =
+                    |it: usize| entry_of(local, "starts", it) == entry_of(whole, "starts", it);
+                let mut other_entries = (0..slice.axes.len()).filter(|&it| Some(it) != entry);
+                entry.is_none_or(|it| is_fixed("starts", it))
+                    && other_entries.all(starts_alike)
+                    && has_extents_of(local, whole)
             }
             Some(Primitive::Pad(_)) => {
                 is_fixed("pads", axis)

@@ -13,7 +13,7 @@ mod primitives;
 mod windows;
 
 use tuck_ir::Region;
-use tuck_ops::{Meaning, Read};
+use tuck_ops::{Meaning, Primitive, Read};
 
 pub(super) use self::addends::{has_epilogue_operands, only_adds_to_head, reads_epilogue};
 use self::cut::{NeededRegion, PieceCut};
@@ -49,7 +49,8 @@ fn is_needed_region(piece: &PieceCut<'_>, position: usize, read: &Region) -> boo
     let whole = piece.whole;
     let need = match (&whole.kernel, whole.primitive()) {
         (Some(kernel), _) => piece.need_of_kernel(kernel, position, read),
-        (None, Some(primitive)) if whole.is_view() => {
+        // A slice whose start moves with the sizes is copied, but at the bound it is a view too.
+        (None, Some(primitive)) if whole.is_view() || matches!(primitive, Primitive::Slice(_)) => {
             return piece.shows_its_elements(primitive, read).unwrap_or(false);
         }
         (None, Some(primitive)) => piece.need_of_primitive(primitive, position, read),
