@@ -1,9 +1,24 @@
 //! Short ways to add the ops that converters often need.
 
+use std::ops::Range;
+
 use tuck_ir::{Attr, DType, Scalar, Tensor, Value};
 use tuck_ops::Checked;
 
 use super::OpConversion;
+
+/// What a slice takes of one axis, as `start:end:step` does in NumPy.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct SliceBounds {
+    pub start: i64,
+    pub end: i64,
+    pub step: i64,
+}
+
+impl SliceBounds {
+    /// All of an axis, last first.
+    pub(crate) const REVERSED: Self = Self { start: -1, end: i64::MIN, step: -1 };
+}
 
 impl OpConversion<'_, '_, '_> {
     /// Adds an op that needs no attribute.
@@ -60,15 +75,20 @@ impl OpConversion<'_, '_, '_> {
         }
     }
 
-    /// The part of a value from `start` up to `end` on one axis.
-    pub(crate) fn slice(
+    /// A range of one axis of a value.
+    pub(crate) fn slice(&mut self, x: Value, axis: usize, range: Range<usize>) -> Checked<Value> {
+        let bounds = SliceBounds { start: range.start as i64, end: range.end as i64, step: 1 };
+        self.strided_slice(x, axis, bounds)
+    }
+
+    pub(crate) fn strided_slice(
         &mut self,
         x: Value,
         axis: usize,
-        start: usize,
-        end: usize,
+        bounds: SliceBounds,
     ) -> Checked<Value> {
-        let attributes = [("axes", axis), ("starts", start), ("ends", end)];
+        let SliceBounds { start, end, step } = bounds;
+        let attributes = [("axes", axis as i64), ("starts", start), ("ends", end), ("steps", step)];
         self.builder.call("slice", &[x], attributes.map(|(name, it)| (name, vec![it].into())))
     }
 

@@ -11,6 +11,7 @@ use tuck_import::StaticValues;
 use tuck_ir::{Tensor, Type, Value};
 use tuck_ops::{Builder, Checked};
 
+pub(crate) use self::emit::SliceBounds;
 pub(crate) use self::options::Activation;
 use crate::errors::malformed;
 use crate::file::{Operator, TensorInfo};
@@ -106,6 +107,12 @@ impl<'m> OpConversion<'_, '_, 'm> {
         self.static_ints(index, purpose)?.into_iter().map(size).collect()
     }
 
+    /// The height and the width that a resize gives an image. They are its second input.
+    pub(crate) fn resized_extents(&mut self) -> Checked<[usize; 2]> {
+        let size = self.static_sizes(1, "size")?;
+        size.try_into().map_err(|_| malformed("`size` needs a height and a width"))
+    }
+
     /// What the file says of the wanted output.
     pub(crate) fn output(&self) -> &'m TensorInfo {
         &self.tensors[self.operator.outputs[self.position]]
@@ -127,4 +134,10 @@ impl<'m> OpConversion<'_, '_, 'm> {
     pub(crate) fn ty(&self, value: Value) -> Type {
         self.builder[value].ty.clone()
     }
+}
+
+/// An index among `count` things, where a negative one counts from the end.
+pub(crate) fn from_front(index: i64, count: usize) -> Option<usize> {
+    let count = count as i64;
+    (-count..count).contains(&index).then(|| index.rem_euclid(count) as usize)
 }

@@ -3,7 +3,7 @@
 use tuck_ir::{Attr, Diagnostic, Name, Scalar, Value};
 use tuck_ops::Checked;
 
-use super::OpConversion;
+use super::{OpConversion, from_front};
 use crate::errors::{malformed, unsupported};
 
 pub(super) const ACTIVATION: &str = "fused_activation_function";
@@ -54,11 +54,8 @@ impl OpConversion<'_, '_, '_> {
     /// The option `axis`, among this many axes. A negative one counts from the end.
     pub(crate) fn axis(&self, rank: usize) -> Checked<usize> {
         let axis = self.int("axis")?;
-        let rank = rank as i64;
-        if !(-rank..rank).contains(&axis) {
-            return Err(malformed(format!("its `axis` is {axis}, where there are {rank}")));
-        }
-        Ok(axis.rem_euclid(rank) as usize)
+        from_front(axis, rank)
+            .ok_or_else(|| malformed(format!("its `axis` is {axis}, where there are {rank}")))
     }
 
     /// The operator's fused activation. One that has no such option has none.

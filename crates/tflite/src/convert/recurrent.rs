@@ -1,5 +1,7 @@
 //! The layers that keep state in variable tensors: their structure, and their arithmetic in floats.
 
+use std::ops::Range;
+
 use tuck_ir::{Limit, Value};
 use tuck_ops::Checked;
 
@@ -15,14 +17,21 @@ pub(super) enum Gate {
     Output,
 }
 
-// The first input of each group.
+// The inputs of an LSTM. Each of these three is the first of a group, which has one for each gate.
 pub(super) const INPUT_WEIGHTS: usize = 1;
 pub(super) const RECURRENT_WEIGHTS: usize = 5;
 pub(super) const BIASES: usize = 12;
 
+const PEEPHOLES: Range<usize> = 9..12;
+const PROJECTION: Range<usize> = 16..18;
 pub(super) const HIDDEN_STATE: usize = 18;
 pub(super) const CELL_STATE: usize = 19;
+const LAYER_NORMS: Range<usize> = 20..24;
 
+// The inputs of an SVDF.
+pub(super) const SVDF_FEATURE_WEIGHTS: usize = 1;
+pub(super) const SVDF_TIME_WEIGHTS: usize = 2;
+pub(super) const SVDF_BIAS: usize = 3;
 pub(super) const SVDF_MEMORY: usize = 4;
 
 /// What one step of an LSTM hands to the next. Each is `[batch, units]`.
@@ -63,8 +72,7 @@ pub(super) fn unroll_lstm(
     let batch = x.ty.shape[batch_axis];
     Limit::UNROLLED_STEPS.check(steps, "the sequence")?;
     let units = c.input_of_rank(RECURRENT_WEIGHTS + Gate::Output as usize, 2)?.ty.shape[0];
-    let mut step_shape = [batch, batch, units];
-    step_shape[time_axis] = 1;
+    let step_shape = if time_axis == 0 { [1, batch, units] } else { [batch, 1, units] };
 
     let mut state = LstmState {
         hidden: c.reshape(c.input(HIDDEN_STATE)?.value, &[batch, units])?,
@@ -72,7 +80,7 @@ pub(super) fn unroll_lstm(
     };
     let mut results = Vec::new();
     for step in 0..steps {
-        let features = c.slice(x.value, time_axis, step, step + 1)?;
+        let features = c.slice(x.value, time_axis, step..step + 1)?;
         let features = c.reshape(features, &[batch, x.ty.shape[2]])?;
         state = advance(c, features, state)?;
         results.push(c.reshape(state.hidden, &step_shape)?);
@@ -84,7 +92,11 @@ pub(super) fn unroll_lstm(
 
 /// Refuses the kinds of LSTM that TensorFlow Lite Micro doesn't run either.
 pub(super) fn check_plain_lstm(c: &OpConversion) -> Checked<()> {
-    let extras = [(9..12, "peepholes"), (16..18, "a projection"), (20..24, "layer normalization")];
+    let extras = [
+        (PEEPHOLES, "peepholes"),
+        (PROJECTION, "a projection"),
+        (LAYER_NORMS, "layer normalization"),
+    ];
     for (mut inputs, extra) in extras {
         if inputs.any(|index| c.optional_input(index).is_some()) {
             return Err(unsupported(format_args!("an LSTM with {extra}")));
@@ -126,14 +138,14 @@ fn dense(c: &mut OpConversion, operands: &[Value]) -> Checked<Value> {
 /// those over time. A unit is the sum of `rank` filters.
 pub(super) fn svdf(c: &mut OpConversion) -> Checked<Value> {
     let x = c.input_of_rank(0, 2)?;
-    let feature_weights = c.input_of_rank(1, 2)?;
+    let feature_weights = c.input_of_rank(SVDF_FEATURE_WEIGHTS, 2)?;
     let newest = dense(c, &[x.value, feature_weights.value])?;
     let SvdfTerms { remembered, weights, units } = remember(c, newest)?;
 
     let weighed = c.op("mul", &[remembered, weights])?;
     let sums = c.op_with("reduce_sum", weighed, "axes", vec![2])?;
     let mut y = c.reshape(sums, &[x.ty.shape[0], units])?;
-    if let Some(bias) = c.optional_input(3) {
+    if let Some(bias) = c.optional_input(SVDF_BIAS) {
         y = c.op("add", &[y, bias.value])?;
     }
     activate(c, y)
@@ -151,7 +163,7 @@ pub(super) struct SvdfTerms {
 /// Moves the newest number of each filter into an SVDF's memory, in place of the oldest.
 pub(super) fn remember(c: &mut OpConversion, newest: Value) -> Checked<SvdfTerms> {
     let batch = c.ty(newest).shape[0];
-    let time_weights = c.input_of_rank(2, 2)?;
+    let time_weights = c.input_of_rank(SVDF_TIME_WEIGHTS, 2)?;
     let filters = time_weights.ty.shape[0];
     let length = time_weights.ty.shape[1];
     let rank = c.size("rank")?;
@@ -161,7 +173,7 @@ pub(super) fn remember(c: &mut OpConversion, newest: Value) -> Checked<SvdfTerms
 
     let newest = c.reshape(newest, &[batch, filters, 1])?;
     let memory = c.reshape(c.input(SVDF_MEMORY)?.value, &[batch, filters, length])?;
-    let earlier = c.slice(memory, 2, 1, length)?;
+    let earlier = c.slice(memory, 2, 1..length)?;
     let memory = c.concat(&[earlier, newest], 2)?;
     c.update_variable(SVDF_MEMORY, memory)?;
 

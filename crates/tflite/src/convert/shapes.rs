@@ -3,7 +3,7 @@
 use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::{Activation, OpConversion};
+use crate::conversion::{Activation, OpConversion, SliceBounds};
 use crate::errors::{malformed, unsupported};
 
 /// `RESHAPE`. A file may give the shape in three places, and they need not agree.
@@ -98,17 +98,14 @@ fn reversed_part(
     start: usize,
     count: usize,
 ) -> Checked<Value> {
-    let part = c.slice(x, axis, start, start + count)?;
-    let attributes = [("axes", axis as i64), ("starts", -1), ("ends", i64::MIN), ("steps", -1)];
-    c.builder.call("slice", &[part], attributes.map(|(name, it)| (name, vec![it].into())))
+    let part = c.slice(x, axis, start..start + count)?;
+    c.strided_slice(part, axis, SliceBounds::REVERSED)
 }
 
 /// `RESIZE_NEAREST_NEIGHBOR`.
 pub(super) fn resize_nearest(c: &mut OpConversion) -> Checked<Value> {
     let x = c.input_of_rank(0, 4)?;
-    let [height, width] = c.static_sizes(1, "size")?[..] else {
-        return Err(malformed("`size` needs a height and a width"));
-    };
+    let [height, width] = c.resized_extents()?;
     c.statics.spend((height + width) as u64)?;
     let rows = nearest_sources(c, x.ty.shape[1], height)?;
     let columns = nearest_sources(c, x.ty.shape[2], width)?;
@@ -196,7 +193,7 @@ pub(super) fn dynamic_update_slice(c: &mut OpConversion) -> Checked<Value> {
     let positions = c.constant(positions)?;
     let offsets = c.op_with("unravel", positions, "shape", indexed.to_vec())?;
     let offsets = c.cast(offsets, dtype)?;
-    let starts = c.slice(starts, 0, 0, indexed.len())?;
+    let starts = c.slice(starts, 0, 0..indexed.len())?;
     let indices = c.op("add", &[offsets, starts])?;
     c.op("scatter_nd", &[x.value, indices, update.value])
 }

@@ -6,7 +6,7 @@
 use tuck_ir::{Limit, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::OpConversion;
+use crate::conversion::{OpConversion, SliceBounds, from_front};
 use crate::errors::malformed;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,11 +16,7 @@ enum Subscript {
     NewAxis,
     /// One element, whose axis is dropped.
     Index(i64),
-    Range {
-        start: i64,
-        end: i64,
-        step: i64,
-    },
+    Range(SliceBounds),
 }
 
 pub(super) fn convert(c: &mut OpConversion) -> Checked<Value> {
@@ -29,7 +25,7 @@ pub(super) fn convert(c: &mut OpConversion) -> Checked<Value> {
     if !subscripts.contains(&Subscript::Ellipsis) {
         subscripts.push(Subscript::Ellipsis);
     }
-    let takes_axis = |it: &&Subscript| matches!(it, Subscript::Index(_) | Subscript::Range { .. });
+    let takes_axis = |it: &&Subscript| matches!(it, Subscript::Index(_) | Subscript::Range(_));
     let spare_axes = x.ty.rank().checked_sub(subscripts.iter().filter(takes_axis).count());
     let mut spare_axes = spare_axes.ok_or_else(|| malformed("it has more bounds than axes"))?;
 
@@ -44,32 +40,23 @@ pub(super) fn convert(c: &mut OpConversion) -> Checked<Value> {
                 axis += std::mem::take(&mut spare_axes);
             }
             Subscript::Index(index) => {
-                let extent = x.ty.shape[axis] as i64;
-                if !(-extent..extent).contains(&index) {
-                    return Err(malformed(format!("it takes index {index} of {extent}")));
-                }
-                let index = index.rem_euclid(extent) as usize;
-                y = c.slice(y, axis, index, index + 1)?;
+                let extent = x.ty.shape[axis];
+                let outside = || malformed(format!("it takes index {index} of {extent}"));
+                let index = from_front(index, extent).ok_or_else(outside)?;
+                y = c.slice(y, axis, index..index + 1)?;
                 axis += 1;
             }
-            Subscript::Range { start, end, step } => {
-                y = range(c, y, axis, [start, end, step])?;
+            Subscript::Range(bounds @ SliceBounds { start, end, step }) => {
+                let takes_all = start == 0 && step == 1 && end >= x.ty.shape[axis] as i64;
+                if !takes_all {
+                    y = c.strided_slice(y, axis, bounds)?;
+                }
                 shape.push(c.ty(y).shape[axis]);
                 axis += 1;
             }
         }
     }
     c.reshape(y, &shape)
-}
-
-/// A slice along one axis, with no op if that is all of it.
-fn range(c: &mut OpConversion, x: Value, axis: usize, bounds: [i64; 3]) -> Checked<Value> {
-    let [start, end, step] = bounds;
-    if start == 0 && step == 1 && end >= c.ty(x).shape[axis] as i64 {
-        return Ok(x);
-    }
-    let attributes = [("axes", axis as i64), ("starts", start), ("ends", end), ("steps", step)];
-    c.builder.call("slice", &[x], attributes.map(|(name, it)| (name, vec![it].into())))
 }
 
 fn subscripts(c: &mut OpConversion) -> Checked<Vec<Subscript>> {
@@ -98,7 +85,7 @@ fn subscripts(c: &mut OpConversion) -> Checked<Vec<Subscript>> {
         }
         let base = if ends_are_lengths { start } else { 0 };
         let end = if is_set("end_mask")? { open_end } else { ends[position].saturating_add(base) };
-        Ok(Subscript::Range { start, end, step })
+        Ok(Subscript::Range(SliceBounds { start, end, step }))
     };
     (0..begins.len()).map(subscript).collect()
 }

@@ -8,7 +8,7 @@ use tuck_ops::Checked;
 
 use super::encoding::{Encoding, Quantized, UNBOUNDED};
 use super::factor::{Attributes, FactorExt, FixedFactor};
-use crate::conversion::OpConversion;
+use crate::conversion::{OpConversion, from_front};
 use crate::convert::bounded::bounded_axis;
 use crate::errors::malformed;
 
@@ -179,13 +179,10 @@ fn reduce(c: &mut OpConversion, adapt: fn(FixedFactor, usize) -> FixedFactor) ->
 
 /// The distinct axes of `x` that the second input lists, in order.
 fn reduced_axes(c: &mut OpConversion, x: &Quantized) -> Checked<Vec<usize>> {
-    let rank = x.ty.rank() as i64;
     let mut axes = Vec::new();
     for axis in c.static_ints(1, "axes")? {
-        if !(-rank..rank).contains(&axis) {
-            return Err(malformed(format!("its input is {}, which has no axis {axis}", x.ty)));
-        }
-        axes.push(axis.rem_euclid(rank) as usize);
+        let lacking = || malformed(format!("its input is {}, which has no axis {axis}", x.ty));
+        axes.push(from_front(axis, x.ty.rank()).ok_or_else(lacking)?);
     }
     axes.sort_unstable();
     axes.dedup();

@@ -50,9 +50,7 @@ struct Neighbours {
 /// `RESIZE_BILINEAR`, which blends the four pixels round each point.
 pub(super) fn resize_bilinear(c: &mut OpConversion) -> Checked<Value> {
     let x = c.input_of_rank(0, 4)?;
-    let [height, width] = c.static_sizes(1, "size")?[..] else {
-        return Err(malformed("its `size` needs a height and a width"));
-    };
+    let [height, width] = c.resized_extents()?;
     let rows = neighbours(c, &x.ty, 1, height)?;
     let columns = neighbours(c, &x.ty, 2, width)?;
 

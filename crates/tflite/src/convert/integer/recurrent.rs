@@ -10,8 +10,9 @@ use super::factor::FactorExt;
 use super::products::{DenseLayer, bias_or_zeros, sum_type, zeros};
 use crate::conversion::{Activation, OpConversion};
 use crate::convert::recurrent::{
-    BIASES, CELL_STATE, Gate, HIDDEN_STATE, INPUT_WEIGHTS, LstmState, RECURRENT_WEIGHTS,
-    SVDF_MEMORY, SvdfTerms, check_plain_lstm, remember, unroll_lstm,
+    BIASES, CELL_STATE, Gate, HIDDEN_STATE, INPUT_WEIGHTS, LstmState, RECURRENT_WEIGHTS, SVDF_BIAS,
+    SVDF_FEATURE_WEIGHTS, SVDF_MEMORY, SVDF_TIME_WEIGHTS, SvdfTerms, check_plain_lstm, remember,
+    unroll_lstm,
 };
 use crate::errors::{malformed, unsupported};
 
@@ -128,8 +129,8 @@ pub(super) fn lstm(c: &mut OpConversion) -> Checked<Value> {
 /// `SVDF`, to which TensorFlow Lite Micro applies no fused activation if it is quantized.
 pub(super) fn svdf(c: &mut OpConversion) -> Checked<Value> {
     let x = Quantized::of(c.input_of_rank(0, 2)?)?;
-    let feature_weights = c.input_of_rank(1, 2)?;
-    let time_weights = c.quantized_input(2)?.encoding;
+    let feature_weights = c.input_of_rank(SVDF_FEATURE_WEIGHTS, 2)?;
+    let time_weights = c.quantized_input(SVDF_TIME_WEIGHTS)?.encoding;
     let memory = c.quantized_input(SVDF_MEMORY)?.encoding;
     let result = c.output_encoding()?;
 
@@ -138,7 +139,7 @@ pub(super) fn svdf(c: &mut OpConversion) -> Checked<Value> {
     let newest = filters.apply(c, x.value, memory.as_result(&UNBOUNDED))?;
     let SvdfTerms { remembered, weights, units } = remember(c, newest)?;
 
-    let bias = bias_or_zeros(c, 3, units, DType::I32)?;
+    let bias = bias_or_zeros(c, SVDF_BIAS, units, DType::I32)?;
     let bias = c.reshape(bias, &[units, 1])?;
     let factor = product_factor(memory, time_weights, result)?;
     let attributes = vec![
