@@ -4,6 +4,7 @@
 //! [`integer`] gives. One that only moves or picks elements needs no more than it does for floats.
 
 mod bounded;
+mod convs;
 mod integer;
 mod recurrent;
 mod shapes;

@@ -4,7 +4,8 @@ use tuck_ir::{DType, Limit, Type, Value};
 use tuck_ops::Checked;
 
 use crate::conversion::OpConversion;
-use crate::convert::sliding::{CHANNELS_LAST, pooled};
+use crate::convert::convs::CHANNELS_LAST;
+use crate::convert::sliding::pooled;
 use crate::errors::malformed;
 
 pub(super) fn max_pool(c: &mut OpConversion) -> Checked<Value> {

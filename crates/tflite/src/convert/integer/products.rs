@@ -10,75 +10,41 @@ use super::arithmetic::product_factor;
 use super::encoding::{Encoding, Quantized};
 use super::factor::{Attributes, FactorExt, FixedFactor};
 use crate::conversion::{OpConversion, Operand};
-use crate::convert::sliding::{CHANNELS_LAST, CHANNELS_SECOND};
+use crate::convert::convs::{CHANNELS_LAST, CHANNELS_SECOND, Conv};
 use crate::errors::{malformed, unsupported};
 
-/// `CONV_2D`, whose weights are `[results, height, width, channels of a group]`.
 pub(super) fn conv(c: &mut OpConversion) -> Checked<Value> {
-    let x = Quantized::of(c.input_of_rank(0, 4)?)?;
-    let weights = c.input_of_rank(1, 4)?;
-    let shape = &weights.ty.shape;
-    let mut window = c.window(&x.ty, [shape[1], shape[2]])?.attributes();
-    window.push(("group", (x.ty.shape[3] / shape[3].max(1)).into()));
-    let bias = bias_or_zeros(c, 2, shape[0], sum_type(x.encoding))?;
-    let layer = ConvLayer { op: "fixed_conv", axes: CHANNELS_SECOND, results: shape[0], bias };
-    layer.add(c, &x, &weights, window)
+    add_conv(Conv::plain(c)?, c)
 }
 
-/// `DEPTHWISE_CONV_2D`, whose weights are `[1, height, width, results]`.
 pub(super) fn depthwise_conv(c: &mut OpConversion) -> Checked<Value> {
-    let x = Quantized::of(c.input_of_rank(0, 4)?)?;
-    let weights = c.input_of_rank(1, 4)?;
-    let shape = &weights.ty.shape;
-    let mut window = c.window(&x.ty, [shape[1], shape[2]])?.attributes();
-    window.push(("group", x.ty.shape[3].into()));
-    let bias = bias_or_zeros(c, 2, shape[3], sum_type(x.encoding))?;
-    let layer = ConvLayer { op: "fixed_conv", axes: &[3, 0, 1, 2], results: shape[3], bias };
-    layer.add(c, &x, &weights, window)
+    add_conv(Conv::depthwise(c)?, c)
 }
 
-/// `TRANSPOSE_CONV`, whose weights are `[results, height, width, channels]`.
 pub(super) fn transpose_conv(c: &mut OpConversion) -> Checked<Value> {
-    let weights = c.input_of_rank(1, 4)?;
-    let x = Quantized::of(c.input_of_rank(2, 4)?)?;
-    let shape = &weights.ty.shape;
-    let window = c.transposed_window(&x.ty, [shape[1], shape[2]])?;
-    // The sums keep their type, even beside a narrower bias.
-    let bias = bias_or_zeros(c, 3, shape[0], sum_type(x.encoding))?;
-    let bias = c.cast(bias, sum_type(x.encoding))?;
-    let op = "fixed_conv_transpose";
-    ConvLayer { op, axes: &[3, 0, 1, 2], results: shape[0], bias }.add(c, &x, &weights, window)
+    add_conv(Conv::transposed(c)?, c)
 }
 
-/// What the kinds of conv differ in.
-struct ConvLayer {
-    op: &'static str,
-    /// The order in which the op takes the axes of the file's weights.
-    axes: &'static [usize],
-    /// How many channels the result has.
-    results: usize,
-    bias: Value,
-}
-
-impl ConvLayer {
-    fn add(
-        self,
-        c: &mut OpConversion,
-        x: &Quantized,
-        weights: &Operand,
-        window: Attributes,
-    ) -> Checked<Value> {
-        let factors = channel_factors(x.encoding, weights, self.results, c.output_encoding()?)?;
-        let image = c.transpose(x.value, CHANNELS_SECOND)?;
-        let filters = c.transpose(weights.value, self.axes)?;
-        let [multiplier, shift] = factor_operands(c, &factors, &[self.results, 1, 1])?;
-
-        let zeros = zero_points(x.encoding, weights, self.results)?;
-        let result = c.activated_result()?;
-        let operands = [image, filters, self.bias, multiplier, shift];
-        let y = c.call(self.op, &operands, [window, zeros, result])?;
-        c.transpose(y, CHANNELS_LAST)
+fn add_conv(conv: Conv, c: &mut OpConversion) -> Checked<Value> {
+    let Conv { weights, results, .. } = conv;
+    let x = Quantized::of(conv.image)?;
+    let mut bias = bias_or_zeros(c, conv.bias_input, results, sum_type(x.encoding))?;
+    if conv.is_transposed {
+        // Its sums keep their type, even beside a narrower bias.
+        bias = c.cast(bias, sum_type(x.encoding))?;
     }
+
+    let factors = channel_factors(x.encoding, &weights, results, c.output_encoding()?)?;
+    let image = c.transpose(x.value, CHANNELS_SECOND)?;
+    let filters = c.transpose(weights.value, conv.weight_axes)?;
+    let [multiplier, shift] = factor_operands(c, &factors, &[results, 1, 1])?;
+
+    let op = if conv.is_transposed { "fixed_conv_transpose" } else { "fixed_conv" };
+    let zeros = zero_points(x.encoding, &weights, results)?;
+    let result = c.activated_result()?;
+    let operands = [image, filters, bias, multiplier, shift];
+    let y = c.call(op, &operands, [conv.attributes, zeros, result])?;
+    c.transpose(y, CHANNELS_LAST)
 }
 
 /// `FULLY_CONNECTED`, which takes any input as rows of as many features as its weights have.
@@ -128,6 +94,7 @@ impl DenseLayer {
         let results = weights.ty.shape[0];
         let [multiplier, shift] = match Encoding::of(weights.info) {
             Ok(shared) => factor_operands(c, &[product_factor(rows, shared, result)?], &[])?,
+            // Each channel has its own scale. Any other fault of the weights shows again here.
             Err(_) => {
                 let factors = channel_factors(rows, weights, results, result)?;
                 factor_operands(c, &factors, &[results])?
@@ -231,6 +198,7 @@ fn factor_operands(
 fn zero_points(x: Encoding, weights: &Operand, channels: usize) -> Checked<Attributes> {
     let w_zero = match weights.info.zero_point() {
         Ok(shared) => shared,
+        // Converters list a zero point for each channel, though all are the same.
         Err(_) => {
             let zeros = weights.info.channel_zero_points(channels)?;
             if zeros.iter().any(|zero| *zero != zeros[0]) {
