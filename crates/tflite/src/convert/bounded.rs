@@ -11,18 +11,21 @@ use tuck_ops::Checked;
 use crate::conversion::OpConversion;
 use crate::errors::unsupported;
 
-const TAKE_A_BOUNDED_BATCH: &str = "
-    ABS ADD ADD_N AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEQUANTIZE DIV ELU
-    EMBEDDING_LOOKUP EQUAL FULLY_CONNECTED GREATER GREATER_EQUAL HARD_SWISH L2_POOL_2D LEAKY_RELU
-    LESS LESS_EQUAL LOGISTIC MAX_POOL_2D MEAN MUL NOT_EQUAL PACK PRELU QUANTIZE RELU RELU6
-    RELU_0_TO_1 RELU_N1_TO_1 RESHAPE RSQRT SHAPE SOFTMAX SQUARED_DIFFERENCE SUB TANH";
+#[rustfmt::skip]
+const TAKE_A_BOUNDED_BATCH: &[&str] = &[
+    "ABS", "ADD", "ADD_N", "AVERAGE_POOL_2D", "CONCATENATION", "CONV_2D", "DEPTHWISE_CONV_2D",
+    "DEQUANTIZE", "DIV", "ELU", "EMBEDDING_LOOKUP", "EQUAL", "FULLY_CONNECTED", "GREATER",
+    "GREATER_EQUAL", "HARD_SWISH", "L2_POOL_2D", "LEAKY_RELU", "LESS", "LESS_EQUAL", "LOGISTIC",
+    "MAX_POOL_2D", "MEAN", "MUL", "NOT_EQUAL", "PACK", "PRELU", "QUANTIZE", "RELU", "RELU6",
+    "RELU_0_TO_1", "RELU_N1_TO_1", "RESHAPE", "RSQRT", "SHAPE", "SOFTMAX", "SQUARED_DIFFERENCE",
+    "SUB", "TANH",
+];
 
 /// Refuses the operator if its converter can't take the bounded axes of its inputs.
 pub(super) fn check_bounded_axes(c: &OpConversion) -> Checked<()> {
     for input in (0..c.inputs.len()).filter_map(|index| c.optional_input(index)) {
         for (axis, _) in input.ty.bounded_axes() {
-            let mut names = TAKE_A_BOUNDED_BATCH.split_ascii_whitespace();
-            if axis > 0 || !names.any(|name| name == c.name()) {
+            if axis > 0 || !TAKE_A_BOUNDED_BATCH.contains(&c.name()) {
                 return Err(bounded_axis(axis));
             }
         }

@@ -63,8 +63,8 @@ impl Options {
         let is_right_kind = operator.number(TABLE_KIND, 0u8)? == table_kind;
         let table = table.filter(|_| is_right_kind).unwrap_or_else(|| operator.emptied());
         let mut values = Vec::new();
-        for (number, &field) in fields.iter().enumerate() {
-            values.extend(read(&table, number, field)?.map(|value| (field.0, value)));
+        for (number, &(name, kind)) in fields.iter().enumerate() {
+            values.extend(read(&table, number, name, kind)?.map(|value| (name, value)));
         }
         Ok(Self { values, has_unknown: false })
     }
@@ -74,7 +74,7 @@ impl Options {
     }
 }
 
-fn read(table: &Table, number: usize, (name, kind): Field) -> Checked<Option<Attr>> {
+fn read(table: &Table, number: usize, name: &str, kind: Kind) -> Checked<Option<Attr>> {
     Ok(Some(match kind {
         Kind::Int(default) => table.number(number, default)?.into(),
         Kind::Ints => table.numbers::<i32>(number)?.into(),

@@ -98,27 +98,27 @@ impl TensorInfo {
         if let Some(encoding) = self.foreign_encoding {
             return Err(unsupported(encoding));
         }
-        let lacking = match self.type_code {
-            0 => return Ok(DType::F32),
-            1 => return Ok(DType::F16),
-            2 => return Ok(DType::I32),
-            3 => return Ok(DType::U8),
-            4 => return Ok(DType::I64),
-            6 => return Ok(DType::Bool),
-            7 => return Ok(DType::I16),
-            9 | INT4 => return Ok(DType::I8),
-            10 => return Ok(DType::F64),
-            12 => return Ok(DType::U64),
-            15 => return Ok(DType::U32),
-            16 => return Ok(DType::U16),
-            5 => "strings".into(),
-            8 | 11 => "complex numbers".into(),
-            RESOURCE => "resources".into(),
-            14 => "variants, such as tensor lists".into(),
-            18 => "bfloat16".into(),
-            code => format!("the element type {code}"),
-        };
-        Err(unsupported(format_args!("tensors of {lacking}")))
+        let lacking = |what: &str| Err(unsupported(format_args!("tensors of {what}")));
+        match self.type_code {
+            0 => Ok(DType::F32),
+            1 => Ok(DType::F16),
+            2 => Ok(DType::I32),
+            3 => Ok(DType::U8),
+            4 => Ok(DType::I64),
+            5 => lacking("strings"),
+            6 => Ok(DType::Bool),
+            7 => Ok(DType::I16),
+            8 | 11 => lacking("complex numbers"),
+            9 | INT4 => Ok(DType::I8),
+            10 => Ok(DType::F64),
+            12 => Ok(DType::U64),
+            RESOURCE => lacking("resources"),
+            14 => lacking("variants, such as tensor lists"),
+            15 => Ok(DType::U32),
+            16 => Ok(DType::U16),
+            18 => lacking("bfloat16"),
+            code => lacking(&format!("the element type {code}")),
+        }
     }
 
     /// Its type as the model was converted.

@@ -35,9 +35,9 @@ pub(crate) fn declared_inputs(main: &Subgraph, demand: &Demand) -> Vec<DeclaredI
     main.inputs.iter().map(declare).collect()
 }
 
-/// Gives each open axis that the caller says nothing of the extent that it has in the file. It
-/// returns the names of those that are not the batch.
-fn close_unbound_axes(
+/// Closes each open axis that the caller gives no size, at the extent that it has in the file. It
+/// returns the names of those axes, other than the batch.
+fn close_unsized_axes(
     inputs: &mut [DeclaredInput],
     main: &Subgraph,
     bindings: &Bindings,
@@ -48,17 +48,17 @@ fn close_unbound_axes(
         let fixed = interface.fixed.get(&input.name).map(|fixed| &fixed.value);
         bindings.types.contains_key(&input.name) || matches!(fixed, Some(FixedValue::Tensor(_)))
     };
-    let is_batch_bound = bindings.dims.contains_key(BATCH)
+    let is_batch_sized = bindings.dims.contains_key(BATCH)
         || tensors().any(|tensor| tensor.open_axes.contains(&0) && has_tensor(tensor));
     let mut closed = Vec::new();
     for (input, tensor) in inputs.iter_mut().zip(tensors()) {
         let Some(dims) = &mut input.ty.dims else { continue };
         for &axis in &tensor.open_axes {
             let own_name = format!("{}.{axis}", tensor.name);
-            let is_bound = has_tensor(tensor)
-                || (axis == 0 && is_batch_bound)
+            let is_sized = has_tensor(tensor)
+                || (axis == 0 && is_batch_sized)
                 || bindings.dims.contains_key(own_name.as_str());
-            if !is_bound {
+            if !is_sized {
                 dims[axis] = Dim::Fixed(tensor.shape[axis]);
                 closed.extend((axis > 0).then_some(own_name));
             }
@@ -104,7 +104,7 @@ impl<'m> Walker<'_, 'm> {
             }
         }
         let mut declared = declared_inputs(main, demand);
-        self.unsized_axes = close_unbound_axes(&mut declared, main, bindings, interface);
+        self.unsized_axes = close_unsized_axes(&mut declared, main, bindings, interface);
         let is_value = |name: &str| main.tensor_named(name).is_some();
         for added in self.importer.add_inputs(&declared, is_value)? {
             let index = main.inputs[added.position];

@@ -89,6 +89,7 @@ pub(super) fn tanh(c: &mut OpConversion) -> Checked<Value> {
 
 /// The attributes that take an i8 to a number with 4 integer bits.
 fn to_q4(x: Encoding) -> Checked<Attributes> {
+    // An i32 with a sign and 4 integer bits has 27 bits of fraction.
     let factor = FixedFactor::of(libm::ldexp(x.scale, 27))?;
     let mut attributes = factor.attributes();
     attributes.push(("x_zero", x.zero.into()));
@@ -105,6 +106,7 @@ fn to_curve_scale(x: Encoding, powers: RangeInclusive<i32>) -> Checked<Attribute
     if let Some(power) = power_of_two(x.scale).filter(|power| powers.contains(power)) {
         return Ok(curve_scale_of_power(power));
     }
+    // The multiplier is doubled until it fills 15 bits, and the op shifts as many bits out again.
     let mut multiplier = x.scale * 12_288.0;
     let mut bits = 0;
     while multiplier <= 32_767.0 / 2.0 && bits <= 30 {
@@ -116,6 +118,7 @@ fn to_curve_scale(x: Encoding, powers: RangeInclusive<i32>) -> Checked<Attribute
 
 /// The same, for a scale that is this power of two, from -43 to 0.
 pub(super) fn curve_scale_of_power(power: i32) -> Attributes {
+    // 12,288 is 3 * 2^12, so the factor is 3 times a power of two.
     let left = power + 12;
     vec![("multiplier", (3 << left.max(0)).into()), ("bits", (-left).max(0).into())]
 }

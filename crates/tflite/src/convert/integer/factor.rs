@@ -37,6 +37,7 @@ impl FactorExt for FixedFactor {
 
     fn over(self, count: usize) -> Self {
         let count = count.max(1) as i64;
+        // The multiplier is first shifted up by about the bits that the division will take from it.
         let bits = (count.ilog2() as i32).min(32).min(31 + self.shift);
         let multiplier = (i64::from(self.multiplier) << bits) / count;
         Self { multiplier: multiplier as i32, shift: self.shift - bits }
