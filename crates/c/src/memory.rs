@@ -41,19 +41,6 @@ pub(crate) struct FixedPlace {
 }
 
 impl FixedPlace {
-    /// A plain number that a function takes as it does a byte of remote memory.
-    pub(crate) fn number(number: usize) -> Self {
-        let view = View::dense(&[]);
-        Self {
-            kind: StorageKind::Remote,
-            arena: None,
-            start: number,
-            dtype: DType::U8,
-            view,
-            extents: None,
-        }
-    }
-
     /// The place of a value of this type, whose shape at the bound the view has.
     pub(crate) fn sized_as(self, ty: &Type) -> Self {
         Self { extents: ty.is_bounded().then(|| ty.extents()), ..self }

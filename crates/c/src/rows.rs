@@ -55,7 +55,7 @@ impl RowRequests {
         let mut draft = FunctionDraft::default();
         let to = draft.writes(result).name;
         // As a parameter, the first row leaves all the requests of one size with the same text.
-        let first = draft.reads(&FixedPlace::number(rows.start)).name;
+        let first = draft.variable(rows.start);
         let count = rows.len();
         let call = format!("@model_input_rows(arena, {number}, {to}, (size_t){first}, {count})");
         draft.code.line(format_args!("if ({call}) return @MODEL_HOOK_FAILED;"));
