@@ -22,6 +22,7 @@
 - op: rescale_i64
   doc: "`rescale` of an i64."
   inputs: [x, multiplier, shift]
+  # The multiplier is rounded to its top 16 bits. It is first held to 0x7FFF0000, so that rounding up can't overflow.
   body: |
     top = cast(shift_right(add(min(multiplier, 2147418112), 32768), 16), to=i64)
     halves = shift_right(mul(x, top), sub(14, cast(shift, to=i64)))

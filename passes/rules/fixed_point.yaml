@@ -3,6 +3,8 @@ doc: >
   and have kernels on small processors. They rely on `rules/quantization` to give them one form to match.
 engine: rewrite
 
+# `xs` and `xz` are the scale and the zero point of `x`, and likewise for `y` and `w`. `s` and `z` are the result's.
+
 .x_is_i8: &x_is_i8 >-
   dtype(x) == i8 and dtype(xs) == f32 and dtype(xz) == i8 and rank(xs) == 0 and rank(xz) == 0
   and is_constant(xs) and is_constant(xz) and value(xs) > 1e-12 and value(xs) < 1e12

@@ -30,10 +30,15 @@ typedef struct {
 /* Adds the products of one filter with the first `pixels` pixels to their sums, and moves `w` past those weights. */
 CORTEX_INLINE void cortex_multiply_panel(const cortex_word *panel, int pixels, int steps, const int8_t **w, int32_t *sums)
 {
-    /* Only a layer's last panel is not full, so its loop is kept short. Windows of 3 x 3 give multiples of 9 steps. */
+    /* How many steps are unrolled. */
     int round = CORTEX_ADD_ROUND;
-    if (pixels < CORTEX_PANEL_PIXELS) round = round / 4 + (round < 4);
-    else if (steps % round != 0 && round >= 8 && steps % (round / 8 * 9) == 0) round = round / 8 * 9;
+    if (pixels < CORTEX_PANEL_PIXELS) {
+        /* Only a layer's last panel is not full, so its loop is kept short. */
+        round = round < 4 ? 1 : round / 4;
+    } else if (steps % round != 0 && round >= 8 && steps % (round / 8 * 9) == 0) {
+        /* Windows of 3 x 3 give multiples of 9 steps, which a slightly longer round covers with none left over. */
+        round = round / 8 * 9;
+    }
 
     cortex_running running = cortex_start_sums(sums, pixels, steps);
     CORTEX_REPEAT(steps, round, cortex_add_step(&running, pixels, &panel, w));

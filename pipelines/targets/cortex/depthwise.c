@@ -158,7 +158,7 @@ CORTEX_INLINE void cortex_depthwise(const int8_t *x, const int16_t *w, const int
 
     cortex_tap_address *list = (cortex_tap_address *)scratch;
     int8_t *padding = NULL;
-    if (cortex_is_padded(window.down) || cortex_is_padded(window.across)) {
+    if (window.down.is_padded || window.across.is_padded) {
         cortex_word *words = (cortex_word *)(list + all_taps);
         for (int word = 0; word < (window.channels + 3) / 4; word++) {
             words[word] = (uint8_t)x_zero * 0x01010101u;

@@ -13,7 +13,7 @@ typedef struct {
 CORTEX_INLINE int cortex_taps_inside(cortex_axis axis, int *start)
 {
     int taps = axis.taps;
-    if (!cortex_is_padded(axis)) return taps;
+    if (!axis.is_padded) return taps;
     for (; taps > 0 && *start < 0; taps--) *start += axis.dilation;
     while (taps > 0 && *start + (taps - 1) * axis.dilation >= axis.extent) taps--;
     if (taps == 0) *start = 0;

@@ -3,6 +3,9 @@ doc: >-
   kernels then cancel. The weights are repacked while compiling. A kernel always beats tuck's own loops here.
 engine: rewrite
 
+# In the products, `m` and `s` are the multipliers and the shifts that requantize the sums. `encoded` says whether all of
+# them can take the faster form of `cortex_scales`. If they aren't constants, `[1]` stands in for them, which can't.
+
 .bytes: &bytes >-
   is_static(w) and dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
 

@@ -80,20 +80,15 @@ CORTEX_INLINE int cortex_span(cortex_axis axis)
     return (axis.taps - 1) * axis.dilation;
 }
 
-CORTEX_INLINE int cortex_is_padded(cortex_axis axis)
-{
-    return axis.is_padded;
-}
-
 CORTEX_INLINE int cortex_is_tap_inside(cortex_axis axis, int index)
 {
-    return !cortex_is_padded(axis) || (unsigned)index < (unsigned)axis.extent;
+    return !axis.is_padded || (unsigned)index < (unsigned)axis.extent;
 }
 
 CORTEX_INLINE int cortex_are_taps_inside(cortex_axis axis, int start)
 {
     int starts_inside = axis.extent - cortex_span(axis);
-    return !cortex_is_padded(axis) || (starts_inside > 0 && (unsigned)start < (unsigned)starts_inside);
+    return !axis.is_padded || (starts_inside > 0 && (unsigned)start < (unsigned)starts_inside);
 }
 
 CORTEX_INLINE int cortex_is_window_inside(cortex_window window, cortex_position at)

@@ -21,7 +21,8 @@ pub(super) struct NodeChecker<'a> {
     makers: ValueMap<Value>,
     /// For each maker, the last node that needs its bytes, unless they are read after the run.
     last_readers: ValueMap<Option<Value>>,
-    /// The views so far whose slack may hold elements of their maker.
+    /// The views so far whose slack may hold elements of their maker, as that of `x[:n]` holds the
+    /// rest of `x`. `bounds` says what slack is.
     hiding: FxHashSet<Value>,
     is_state: ValueMap<bool>,
 }
@@ -100,8 +101,9 @@ impl<'a> NodeChecker<'a> {
         claims::check(plan, value, meaning)?;
         bounds::check_node(self.program, value, meaning)?;
         if *variant == Variant::View {
-            let views_hiding = plan.graph[value].operands.iter().any(|it| self.hiding.contains(it));
-            if views_hiding || bounds::hides_elements(meaning) {
+            let operands = &plan.graph[value].operands;
+            let operand_hides = operands.iter().any(|it| self.hiding.contains(it));
+            if operand_hides || bounds::hides_elements(meaning) {
                 self.hiding.insert(value);
             }
             return self.check_view(value, meaning);
@@ -190,7 +192,7 @@ impl<'a> NodeChecker<'a> {
 
         if node.op.is_source() {
             let is_dense_input = *node.op.kind() == OpKind::Input && storage.view.is_dense();
-            // `state` shows where the run before has left a state.
+            // A state needn't be dense. The module `state` proves that the last run left it here.
             require(
                 is_dense_input || self.is_state[value],
                 name,

@@ -38,7 +38,7 @@ typedef struct {
 CORTEX_INLINE helium_tap_range helium_taps_inside(cortex_axis axis, int start)
 {
     helium_tap_range taps = {0, axis.taps};
-    if (!cortex_is_padded(axis)) return taps;
+    if (!axis.is_padded) return taps;
     taps.first = (helium_max(-start, 0) + axis.dilation - 1) / axis.dilation;
     taps.end = helium_min((axis.extent - start + axis.dilation - 1) / axis.dilation, axis.taps);
     return taps;
@@ -50,7 +50,7 @@ CORTEX_INLINE void helium_gather_any(cortex_window window, cortex_position at, i
     int channels = window.channels;
     int run = window.across.taps * channels;
     int pitch = (int)cortex_pixel_offset(window, window.down.dilation, 0);
-    if (cortex_is_padded(window.down) || cortex_is_padded(window.across))
+    if (window.down.is_padded || window.across.is_padded)
         helium_fill(patch, x_zero, window.down.taps * run);
 
     helium_tap_range rows = helium_taps_inside(window.down, at.top);

@@ -106,7 +106,7 @@ CORTEX_INLINE void helium_depthwise(const int8_t *x, const int8_t *w, const int3
     int depth_bits = (depth > 1) + (depth > 2) + (depth > 4) + (depth > 8) + (depth > 16) + (depth > 32);
     helium_tap *addresses = (helium_tap *)scratch;
     int8_t *padding = (int8_t *)scratch + 8 * count;
-    if (cortex_is_padded(window.down) || cortex_is_padded(window.across)) helium_fill(padding, x_zero, window.channels);
+    if (window.down.is_padded || window.across.is_padded) helium_fill(padding, x_zero, window.channels);
 
     int pixels = cortex_count_positions(window);
     cortex_position at = cortex_first_position(window, x);

@@ -28,7 +28,7 @@ CORTEX_INLINE void helium_interleave(cortex_window window, helium_strip_rows row
                                      int32_t x_zero, int8_t *strip)
 {
 #if HELIUM_HAS_VECTORS
-    int is_padded = cortex_is_padded(window.down);
+    int is_padded = window.down.is_padded;
     if (__builtin_constant_p(window.channels + window.down.taps + is_padded + x_zero)) {
         __asm__ volatile(".if %c[is_padded]\n"
                          "vmov.i8 q0, #%c[x_zero]\n vmov q1, q0\n vmov q2, q0\n"
@@ -147,7 +147,7 @@ CORTEX_INLINE void helium_depthwise_span(cortex_window window, cortex_position a
     /* The columns of padding are the same for all the channels. */
     int columns = (pixels - 1) * window.across.stride + window.across.taps;
     int first = 0, end = columns;
-    if (cortex_is_padded(window.across)) {
+    if (window.across.is_padded) {
         first = helium_min(helium_max(-at.left, 0), columns);
         end = helium_max(helium_min(window.across.extent - at.left, columns), first);
         helium_fill(strip, x_zero, first * HELIUM_COLUMN_BYTES);

@@ -109,11 +109,11 @@ CORTEX_INLINE helium_scaling helium_division(int count)
 CORTEX_INLINE helium_area helium_area_at(cortex_window window, cortex_position at)
 {
     int rows = window.down.taps, columns = window.across.taps;
-    if (cortex_is_padded(window.down)) {
+    if (window.down.is_padded) {
         rows = helium_min(at.top + rows, window.down.extent) - helium_max(at.top, 0);
         at.top = helium_max(at.top, 0);
     }
-    if (cortex_is_padded(window.across)) {
+    if (window.across.is_padded) {
         columns = helium_min(at.left + columns, window.across.extent) - helium_max(at.left, 0);
         at.left = helium_max(at.left, 0);
     }

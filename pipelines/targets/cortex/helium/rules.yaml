@@ -3,6 +3,9 @@ doc: >-
   don't, such as a conv in several groups.
 engine: rewrite
 
+# In the products, `m` and `s` are the multipliers and the shifts that requantize the sums. `shifts_right` says whether
+# each channel is known to shift only to the right, so that the kernel can leave out the shift to the left.
+
 .bytes: &bytes dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
 .conv: &conv >-
   fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
