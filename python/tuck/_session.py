@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import tempfile
+import weakref
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +15,7 @@ from . import _native
 from ._arrays import from_array, to_array
 from ._errors import Error
 from ._map import MemoryMap
+from ._onnxruntime import get_available_providers
 from ._ports import NodeArg, describe
 from ._settings import (
     DimSize,
@@ -29,9 +32,10 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
 
-def get_available_providers() -> list[str]:
-    """tuck runs on the CPU."""
-    return ["CPUExecutionProvider"]
+def _remove_folder(folder: str, owner: int) -> None:
+    # A forked process ends with a copy of the session, whose files its parent still needs.
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class InferenceSession:
@@ -100,9 +104,10 @@ class InferenceSession:
             # Later plans read the file again, and the process may have changed its folder by then.
             return os.path.abspath(model)
         # Weights are mapped from a file, so that they take no memory of the process's own.
-        self._folder = tempfile.TemporaryDirectory(prefix="tuck-")
+        folder = tempfile.mkdtemp(prefix="tuck-")
+        weakref.finalize(self, _remove_folder, folder, os.getpid())
         is_tflite = model[4:8] == b"TFL3"
-        path = Path(self._folder.name, "model.tflite" if is_tflite else "model.onnx")
+        path = Path(folder, "model.tflite" if is_tflite else "model.onnx")
         path.write_bytes(model)
         return str(path)
 
@@ -118,6 +123,8 @@ class InferenceSession:
         """
         if isinstance(output_names, str):
             raise Error(f"`output_names` must be a list, as in `[{output_names!r}]`")
+        if not isinstance(input_feed, Mapping) or not all(isinstance(it, str) for it in input_feed):
+            raise Error("`input_feed` must map names to arrays, as in `{'x': array}`")
         inputs = {
             name: from_array(name, value, self._input_dtypes.get(name))
             for name, value in input_feed.items()

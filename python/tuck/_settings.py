@@ -21,13 +21,6 @@ DimSize = Union[int, tuple[int, int], str]
 """One size, the least and the greatest, or a formula over other dimensions."""
 
 
-class SessionOptions:
-    """Stands in for ONNX Runtime's. Any attribute may be set, but only this one has an effect."""
-
-    intra_op_num_threads: int = 0
-    """How many threads share each step, or 0 for one on each core."""
-
-
 @dataclass(frozen=True)
 class Settings:
     model: str
@@ -83,6 +76,10 @@ def _cores() -> int:
 
 def fixed_value(name: str, value: ArrayLike) -> bool | int | float | GivenTensor:
     """A lone number fills the whole input, in that input's element type."""
+    import numpy as np
+
+    if isinstance(value, np.generic):
+        value = value.item()
     return value if isinstance(value, (bool, int, float)) else from_array(name, value)
 
 

@@ -22,9 +22,13 @@ pub fn needs_static_size(
 /// most likely meant them to be one, and its help says how.
 pub fn with_advice_to_tie(mut error: Diagnostic, operands: &[Type]) -> Diagnostic {
     let dimensions: BTreeSet<Dimension> = operands.iter().flat_map(Type::dimensions).collect();
-    let mut pairs = dimensions.iter().flat_map(|a| dimensions.iter().map(move |b| (a, b)));
-    let twins = pairs.find(|(a, b)| a.name < b.name && a.low == b.low && a.high == b.high);
-    if let Some((a, b)) = twins
+    let pairs = dimensions.iter().flat_map(|a| dimensions.iter().map(move |b| (a, b)));
+    let twins = pairs.filter(|(a, b)| a.name < b.name && a.low == b.low && a.high == b.high);
+    // Two axes of one operand, such as its height and width, are the less likely to have clashed.
+    let share_an_operand = |(a, b): &(&Dimension, &Dimension)| {
+        operands.iter().map(Type::dimensions).any(|own| own.contains(*a) && own.contains(*b))
+    };
+    if let Some((a, b)) = twins.min_by_key(share_an_operand)
         && operands.len() > 1
         && let Some(help) = &mut error.help
     {

@@ -1,6 +1,7 @@
 //! The threads that run tasks.
 
 use std::fmt::Display;
+use std::process;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
@@ -43,6 +44,8 @@ pub struct Machine {
 struct WorkerThreads {
     pool: ThreadPool,
     workspaces: Vec<ThreadWorkspace>,
+    /// The process that started them. One that is forked from it has only the calling thread.
+    process: u32,
 }
 
 impl Machine {
@@ -59,7 +62,7 @@ impl Machine {
             let pool = ThreadPoolBuilder::new().num_threads(threads - 1).build();
             let pool = pool.map_err(|cause| cannot_run_on(threads, cause))?;
             let workspaces = (1..threads).map(|_| new_workspace()).collect();
-            workers = Some(WorkerThreads { pool, workspaces });
+            workers = Some(WorkerThreads { pool, workspaces, process: process::id() });
         }
         Ok(Self { workspace: new_workspace(), workers, order: BlockOrder::default() })
     }
@@ -144,7 +147,7 @@ impl Machine {
         let tiling = job.tiling();
         let tiles = tiling.tiles();
         let workers = match &mut self.workers {
-            Some(workers) if tiles > 1 => workers,
+            Some(workers) if tiles > 1 && workers.process == process::id() => workers,
             _ => return self.run_on_this_thread(job),
         };
 
@@ -160,7 +163,7 @@ impl Machine {
             }
         };
 
-        let WorkerThreads { pool, workspaces } = workers;
+        let WorkerThreads { pool, workspaces, .. } = workers;
         pool.in_place_scope(|scope| {
             for workspace in workspaces.iter_mut().take(tiles - 1) {
                 scope.spawn(|_| work(workspace));

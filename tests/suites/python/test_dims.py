@@ -26,6 +26,14 @@ def test_a_formula_ties_two_names(pair):
         add(session, length)
 
 
+def test_the_advice_ties_the_two_names_that_clash(tmp_path):
+    graph = "rows (float[n, m] a, float[k, m] b) => (float[n, m] y) { y = Add(a, b) }"
+    with pytest.raises(tuck.Error, match="--dim n=k"):
+        tuck.InferenceSession(
+            save(tmp_path / "rows.onnx", graph), dims=dict.fromkeys("kmn", (1, 8))
+        )
+
+
 def test_a_pipeline_gives_the_sizes_that_the_caller_does_not(pair, tmp_path):
     pipeline = tmp_path / "short.yaml"
     pipeline.write_text("extends: default\ndim: { n: 1..8, m: n }\n")

@@ -67,6 +67,30 @@ def test_it_stands_in_for_onnx_runtime(layer):
     assert ours.get_inputs()[0].shape == ["batch", WIDTH]
 
 
+@pytest.mark.parametrize("module", [tuck, onnxruntime])
+def test_it_is_set_up_as_onnx_runtime_is(layer, module):
+    module.set_default_logger_severity(3)
+    options = module.SessionOptions()
+    options.graph_optimization_level = module.GraphOptimizationLevel.ORT_ENABLE_ALL
+    options.execution_mode = module.ExecutionMode.ORT_SEQUENTIAL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = module.InferenceSession(layer, sess_options=options)
+    (y,) = session.run(["y"], {"x": floats(2, WIDTH)}, module.RunOptions())
+    assert (y.shape, module.get_device()) == ((2, 4), "CPU")
+
+
+@pytest.mark.parametrize("feed", [None, [[0.0] * WIDTH], {0: [[0.0] * WIDTH]}])
+def test_inputs_go_by_name(layer, feed):
+    with pytest.raises(tuck.Error, match="input_feed"):
+        tuck.InferenceSession(layer).run(None, feed)
+
+
+def test_a_numpy_scalar_fills_a_fixed_input(layer):
+    fixed = tuck.InferenceSession(layer, dims={"batch": 2}, fix={"x": np.float32(1)})
+    feed = {"x": np.ones((2, WIDTH), np.float32)}
+    assert_agree(fixed.run(None, {}), tuck.InferenceSession(layer).run(None, feed))
+
+
 def test_a_model_may_be_bytes(layer):
     feed = {"x": floats(2, WIDTH)}
     from_bytes = tuck.InferenceSession(layer.read_bytes())

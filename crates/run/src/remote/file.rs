@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::process;
 use std::sync::Arc;
 
 use tuck_files::Source;
@@ -19,13 +20,20 @@ pub(crate) struct RemoteFile {
     label: String,
     /// The version of a user's file that was opened. No one else can reach a temporary one.
     pub(crate) source: Option<Arc<Source>>,
+    /// The process that opened it. One that is forked from that shares the file, and may only read.
+    process: u32,
 }
 
 impl RemoteFile {
     /// A file of weights, which was opened at `path`.
     pub(crate) fn of_weights(file: File, path: &Path) -> io::Result<Arc<Self>> {
         let source = Some(Source::new(path, &file)?);
-        Ok(Arc::new(Self { file, label: path.display().to_string(), source }))
+        Ok(Arc::new(Self {
+            file,
+            label: path.display().to_string(),
+            source,
+            process: process::id(),
+        }))
     }
 
     /// This many zeros, in a file that has no name and so is never left behind.
@@ -36,7 +44,7 @@ impl RemoteFile {
         };
         let file = tempfile::tempfile().map_err(refusal)?;
         file.set_len(bytes as u64).map_err(refusal)?;
-        Ok(Arc::new(Self { file, label, source: None }))
+        Ok(Arc::new(Self { file, label, source: None, process: process::id() }))
     }
 
     /// Makes the file this long. Any new bytes are zeros.
@@ -46,6 +54,11 @@ impl RemoteFile {
 
     /// Fills `bytes` from this offset of the file, or writes them there.
     pub(crate) fn transfer(&self, direction: Direction, bytes: &mut [u8], at: u64) -> Checked<()> {
+        if direction == Direction::Store && self.process != process::id() {
+            let message = format!("this process was forked, and shares {}", self.label);
+            return Err(Diagnostic::error("remote-io", message)
+                .help("load the model again in each process, since its runs write there"));
+        }
         positioned(&self.file, direction, bytes, at).map_err(|cause| match direction {
             Direction::Store => self.unwritable(&cause),
             Direction::Load => self.unreadable(&cause, at + bytes.len() as u64),
