@@ -25,7 +25,7 @@ body: >-
   b_multiplier=b_multiplier, b_shift=b_shift, multiplier=multiplier, shift=shift, zero=zero, low=low, high=high)
 variants: [{ over: a }, { over: b }]
 kernel:
-  cost: 20 + 15 * size(out)
+  cost: 20 + 17.5 * size(out)
   c:
     file: ./add.c
     function: cortex_add

@@ -69,9 +69,13 @@
       if by_rows then 8 * shape(w)[1] / taps[0] + 16 * shape(w)[0] / group
       else 32 * int((shape(w)[1] + 3) / 4)
     # Each four pixels, and then the rest, take one pass over the filters.
+    # The lines are for gathering the windows, for those at the borders, for the products, and for reading the filters
+    # once for each four pixels.
     cost: >-
-      40 + (size(out) / shape(out)[3]) * (group * (20 + 1.5 * shape(w)[1]) + 0.625 * size(w) + 6 * shape(w)[0])
-      + int((size(out) / shape(out)[3] + 3) / 4) * (0.75 * size(w) + 10 * shape(w)[0])
+      20 + size(out) / shape(out)[3] * group * (13 + shape(w)[1] * (if shape(w)[1] / taps[0] % 4 == 0 then 1.1 else 5.8))
+      + 7 * product(taps) * shape(x)[0] * sum([pads[i] / strides[i % 2] * shape(out)[2 - i % 2] for i in range(4)])
+      + size(out) * (6 + 0.5 * shape(w)[1])
+      + int((size(out) / shape(out)[3] + 3) / 4) * shape(w)[0] * (14 + 1.3 * shape(w)[1])
     grains: [1, 1, 1, 0]
     # Four pixels are gathered before any of them is written, but only for one group at a time.
     overlap: { over: x, order: either, when: "group == 1 and size(out) > shape(out)[3]" }
@@ -131,7 +135,9 @@
       w: { align: 4 }
     # An address for each tap, with room for a desktop's, and a pixel of padding.
     scratch: 8 * product(taps) + (if sum(pads) > 0 then 4 * shape(w)[0] else 0)
-    cost: 40 + shape(x)[3] + size(out) / shape(x)[3] * 30 + size(out) * (9 + 1.9 * product(taps))
+    cost: >-
+      20 + shape(x)[3] + 23 * size(out) / shape(x)[3] + size(out) * (9.2 + 1.95 * product(taps))
+      + 9 * product(taps) * shape(x)[0] * sum([pads[i] / strides[i % 2] * shape(out)[2 - i % 2] for i in range(4)])
     grains: [1, 1, 1, 0]
     overlap: { over: x, order: either, when: "size(out) > shape(out)[3]" }
     c:

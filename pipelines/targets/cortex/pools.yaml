@@ -20,7 +20,9 @@
         pads=pads, ceil_mode=ceil_mode)
     transpose(pooled, perm=[0, 2, 3, 1])
   kernel:
-    cost: 20 + size(out) * (if is_max then 2 + 0.75 * product(kernel_shape) else 10 + 2.3 * product(kernel_shape))
+    cost: >-
+      20 + 4 * product(kernel_shape) * size(out) / shape(x)[3]
+      + size(out) * (if is_max then 2 + 0.6 * product(kernel_shape) else 10 + 2 * product(kernel_shape))
     overlap: { over: x, order: either, when: "size(out) > shape(out)[3]" }
     c:
       file: ./pools.c

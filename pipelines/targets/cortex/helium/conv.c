@@ -131,11 +131,12 @@ CORTEX_INLINE cortex_position helium_position_of(cortex_window window, const int
 CORTEX_INLINE void helium_conv(const int8_t *x, const int8_t *w, const int32_t *table, int8_t *out, void *scratch,
                                const int32_t *x_shape, const int32_t *out_shape, const int32_t *taps,
                                const int32_t *strides, const int32_t *dilations, const int32_t *pads, int32_t x_zero,
-                               int32_t zero, int32_t low, int32_t high, int shifts_right, int is_backward)
+                               int32_t w_zero, int32_t zero, int32_t low, int32_t high, int shifts_right,
+                               int is_backward)
 {
     cortex_window window = cortex_window_of(x_shape, out_shape, taps, strides, dilations, pads, is_backward);
     int terms = taps[0] * taps[1] * window.channels;
-    helium_filters layer = {w, table, terms, out_shape[3], 1, {zero, low, high, shifts_right}};
+    helium_filters layer = {w, table, terms, out_shape[3], 1, w_zero, {zero, low, high, shifts_right}};
     int patch_bytes = (helium_count_vectors(terms) + 1) * HELIUM_BYTES;
     int8_t *patches = (int8_t *)scratch;
 

@@ -2,10 +2,10 @@
 #include "product.h"
 
 CORTEX_INLINE void helium_dense(const int8_t *x, const int8_t *w, const int32_t *table, void *results, int rows,
-                                int terms, int filters, int result_bytes, int32_t zero, int32_t low, int32_t high,
-                                int shifts_right, int is_backward)
+                                int terms, int filters, int result_bytes, int32_t w_zero, int32_t zero, int32_t low,
+                                int32_t high, int shifts_right, int is_backward)
 {
-    helium_filters layer = {w, table, terms, filters, result_bytes, {zero, low, high, shifts_right}};
+    helium_filters layer = {w, table, terms, filters, result_bytes, w_zero, {zero, low, high, shifts_right}};
     int8_t *out = (int8_t *)results;
     int pitch = filters * result_bytes;
     for (int pair = 0; pair < rows / 2; pair++) {

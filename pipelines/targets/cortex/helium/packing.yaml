@@ -87,6 +87,7 @@
     dilations: { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
     pads: { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
     x_zero: { type: int, default: 0, doc: The zero point of `x`. The table's biases are less its share. }
+    w_zero: { type: int, default: 0, doc: The zero point of `w`. }
     spread: *spread
     zero: *zero
     low: *low
@@ -96,6 +97,6 @@
     - *table
   body: |
     sums = conv(transpose(x, perm=[0, 3, 1, 2]), w, strides=strides, dilations=dilations, pads=pads,
-      group=shape(x)[3] / shape(w)[1], zero_points=[x_zero, 0])
-    uncentered = add(transpose(sums, perm=[0, 2, 3, 1]), cortex_zero_share(w, x_zero=x_zero))
+      group=shape(x)[3] / shape(w)[1], zero_points=[x_zero, w_zero])
+    uncentered = add(transpose(sums, perm=[0, 2, 3, 1]), cortex_zero_share(w, x_zero=x_zero, w_zero=w_zero))
     helium_requantize(uncentered, table, spread=spread, zero=zero, low=low, high=high)

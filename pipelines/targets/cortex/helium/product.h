@@ -17,8 +17,29 @@ typedef struct {
     int terms, filters;
     /* 1, or 2 for results of i16. Those have a zero point of 0, and the type's own bounds. */
     int result_bytes;
+    int32_t w_zero;
     helium_output output;
 } helium_filters;
+
+/* What the weights' zero point adds to each of a pixel's sums. The tiles multiply the bytes as they are. */
+CORTEX_INLINE int32_t helium_zero_share(const int8_t *pixel, helium_filters layer)
+{
+    if (layer.w_zero == 0) return 0;
+#if HELIUM_HAS_VECTORS
+    HELIUM_PINNED(int32_t, sum, "r0") = 0;
+    __asm__ volatile("dlstp.8 lr, %[terms]\n"
+                     "1: vldrb.8 q0, [%[pixel]], #16\n"
+                     "vaddva.s8 %[sum], q0\n"
+                     "letp lr, 1b"
+                     : [sum] "+&r"(sum), [pixel] "+&r"(pixel)
+                     : [terms] "r"(layer.terms)
+                     : "q0", "lr", HELIUM_STATE);
+#else
+    int32_t sum = 0;
+    for (int term = 0; term < layer.terms; term++) sum += pixel[term];
+#endif
+    return -layer.w_zero * sum;
+}
 
 /* The weights of 4 filters. */
 CORTEX_INLINE ptrdiff_t helium_tile_bytes(int terms)
@@ -37,11 +58,13 @@ CORTEX_INLINE int32_t helium_sum_lane(const int8_t *pixel, const int8_t *w, int 
 
 CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters layer, int8_t *out)
 {
+    int32_t share = helium_zero_share(pixel, layer);
     for (int filter = 0; filter < layer.filters; filter++) {
         int tile = filter / HELIUM_SUMS;
         int lane = filter % HELIUM_SUMS;
         int32_t sum = helium_sum_lane(pixel, layer.w + tile * helium_tile_bytes(layer.terms), lane, layer.terms);
-        int32_t result = helium_requantize(sum, layer.table + tile * HELIUM_ENTRY_WORDS, lane, layer.output);
+        const int32_t *entry = layer.table + tile * HELIUM_ENTRY_WORDS;
+        int32_t result = helium_requantize(cortex_wrapping_add(sum, share), entry, lane, layer.output);
         int16_t half = (int16_t)result;
         if (layer.result_bytes == 2) memcpy(out + 2 * filter, &half, 2);
         else out[filter] = (int8_t)result;
@@ -50,7 +73,8 @@ CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters l
 
 #if HELIUM_HAS_VECTORS
 
-#define HELIUM_KNOWS_FILTERS(layer) HELIUM_KNOWS((layer).output, (layer).terms + (layer).filters + (layer).result_bytes)
+#define HELIUM_KNOWS_FILTERS(layer) \
+    HELIUM_KNOWS((layer).output, (layer).terms + (layer).filters + (layer).result_bytes + (layer).w_zero)
 
 /* `held` vectors of a pixel stay in registers, and its pointer is to the first of them. The `streamed` ones before
    them are loaded for each tile: by their offsets if those reach, and otherwise in a loop of 8 a round. */
@@ -58,7 +82,7 @@ CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters l
     [held] "i"(held_vectors), [streamed] "i"(streamed_vectors), [loops] "i"((streamed_vectors) > 7), \
     [last_terms] "i"((layer).terms % HELIUM_BYTES), [filters] "i"((layer).filters), \
     [has_part_tile] "i"((layer).filters % HELIUM_SUMS), [result_bytes] "i"((layer).result_bytes), \
-    HELIUM_OUTPUT_OPERANDS((layer).output)
+    [w_zero] "i"((layer).w_zero), HELIUM_OUTPUT_OPERANDS((layer).output)
 
 #define HELIUM_LOAD_STREAMED(vector, pixel, place) \
     ".if %c[loops]\n vldrb.8 " vector ", [" pixel "], #16\n" \
@@ -108,11 +132,14 @@ CORTEX_INLINE void helium_multiply_plainly(const int8_t *pixel, helium_filters l
 #define HELIUM_STEP_OF_TWO(place) \
     HELIUM_LOAD_STREAMED("q0", "%[a]", place) HELIUM_LOAD_STREAMED("q1", "%[b]", place) HELIUM_TILE_BY_TWO("q0", "q1")
 
-/* It leaves q4 to q7 alone, which would have to be saved on the stack. */
-CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filters layer, int8_t *results)
+/* These two give 0 if the compiler doesn't know the layer's constants. This one leaves q4 to q7 alone, which
+   would have to be saved on the stack. */
+CORTEX_INLINE int helium_try_one_in_vectors(const int8_t *a, helium_filters layer, int8_t *results)
 {
+    if (!HELIUM_KNOWS_FILTERS(layer)) return 0;
     int streamed = helium_count_vectors(layer.terms) - 1;
     int8_t *end = results + layer.filters * layer.result_bytes;
+    int32_t share = helium_zero_share(a, layer);
     a += streamed * HELIUM_BYTES;
     HELIUM_PINNED(int8_t *, out, "r1") = results;
     __asm__ volatile(HELIUM_FOR_LAST_TERMS("vpst") HELIUM_LOAD_LAST("q3", "%[a]")
@@ -125,6 +152,7 @@ CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filter
 
                      "vmov q0[2], q0[0], r0, r4\n"
                      "vmov q0[3], q0[1], r2, r6\n"
+                     ".if %c[w_zero]\n ldr r0, %[share]\n vadd.i32 q0, q0, r0\n .endif\n"
                      ".if %c[keeps_negatives]\n movs r0, #1\n .endif\n"
                      HELIUM_RESCALE("q0", "q1", "q2", "16", "r0")
                      "add %[table], #48\n"
@@ -134,18 +162,23 @@ CORTEX_INLINE void helium_multiply_one_in_vectors(const int8_t *a, helium_filter
                      HELIUM_STORE_TILE("[%[out]], #4 * %c[result_bytes]")
                      "le lr, 1b"
                      : [a] "+&r"(a), [w] "+&r"(layer.w), [table] "+&r"(layer.table), [out] "+&r"(out)
-                     : [end] "m"(end), [zero] "r"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, 1, streamed)
+                     : [end] "m"(end), [share] "im"(share), [zero] "r"(layer.output.zero),
+                       HELIUM_FILTER_OPERANDS(layer, 1, streamed)
                      : "r0", "r2", "r4", "r6", "r12", "lr", "q0", "q1", "q2", "q3", HELIUM_STATE);
+    return 1;
 }
 
 /* The sums leave 5 registers, if one is kept for a frame pointer. So the end is compared in memory, and `out` lends
    its register to the loop over the terms. */
-CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int8_t *second, helium_filters layer,
-                                                  int8_t *results)
+CORTEX_INLINE int helium_try_two_in_vectors(const int8_t *first, const int8_t *second, helium_filters layer,
+                                            int8_t *results)
 {
+    if (!HELIUM_KNOWS_FILTERS(layer)) return 0;
     int held = helium_min(helium_count_vectors(layer.terms), 2);
     int streamed = helium_count_vectors(layer.terms) - held;
     int8_t *end = results + layer.filters * layer.result_bytes;
+    int32_t a_share = helium_zero_share(first, layer);
+    int32_t b_share = helium_zero_share(second, layer);
     HELIUM_PINNED(int8_t *, out, "r1") = results;
     HELIUM_PINNED(const int8_t *, a, "r3") = first + streamed * HELIUM_BYTES;
     HELIUM_PINNED(const int8_t *, b, "r5") = second + streamed * HELIUM_BYTES;
@@ -169,6 +202,10 @@ CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int
                      "vmov q0[3], q0[1], r2, r6\n"
                      "vmov q1[2], q1[0], r8, r12\n"
                      "vmov q1[3], q1[1], r10, lr\n"
+                     ".if %c[w_zero]\n"
+                     "ldr r0, %[a_share]\n vadd.i32 q0, q0, r0\n"
+                     "ldr r0, %[b_share]\n vadd.i32 q1, q1, r0\n"
+                     ".endif\n"
                      ".if %c[shifts_right]\n"
                      "vldrw.u32 q2, [%[table]], #16\n"
                      "vqrdmulh.s32 q0, q0, q2\n"
@@ -202,9 +239,11 @@ CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int
                      "cmp %[out], r0\n"
                      "blo 1b"
                      : [a] "+&r"(a), [b] "+&r"(b), [w] "+&r"(w), [table] "+&r"(table), [out] "+&r"(out)
-                     : [end] "m"(end), [zero] "i"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, held, streamed)
+                     : [end] "m"(end), [a_share] "im"(a_share), [b_share] "im"(b_share),
+                       [zero] "i"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, held, streamed)
                      : "r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7",
                        HELIUM_STATE);
+    return 1;
 }
 
 #endif
@@ -212,10 +251,7 @@ CORTEX_INLINE void helium_multiply_two_in_vectors(const int8_t *first, const int
 CORTEX_INLINE void helium_multiply_one(const int8_t *pixel, helium_filters layer, int8_t *out)
 {
 #if HELIUM_HAS_VECTORS
-    if (HELIUM_KNOWS_FILTERS(layer)) {
-        helium_multiply_one_in_vectors(pixel, layer, out);
-        return;
-    }
+    if (helium_try_one_in_vectors(pixel, layer, out)) return;
 #endif
     helium_multiply_plainly(pixel, layer, out);
 }
@@ -224,10 +260,7 @@ CORTEX_INLINE void helium_multiply_one(const int8_t *pixel, helium_filters layer
 CORTEX_INLINE void helium_multiply_two(const int8_t *a, const int8_t *b, helium_filters layer, int8_t *out)
 {
 #if HELIUM_HAS_VECTORS
-    if (HELIUM_KNOWS_FILTERS(layer)) {
-        helium_multiply_two_in_vectors(a, b, layer, out);
-        return;
-    }
+    if (helium_try_two_in_vectors(a, b, layer, out)) return;
 #endif
     helium_multiply_plainly(a, layer, out);
     helium_multiply_plainly(b, layer, out + layer.filters * layer.result_bytes);

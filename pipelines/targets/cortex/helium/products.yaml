@@ -7,6 +7,7 @@
   inputs: [x, w, table]
   attributes:
     filters: &filters { type: size, default: "4 * shape(w)[0]", doc: "How many filters there are, without the padding." }
+    w_zero: &w_zero { type: int, default: 0, doc: The zero point of `w`. }
     to: { type: dtype, default: i8, doc: "The result's element type, which is i8 or i16." }
     zero: &zero { type: int, default: 0, doc: The result's zero point. }
     low: &low { type: int, default: -128, doc: The least result. }
@@ -23,12 +24,13 @@
     - &extents
       that: shape(w)[0] == int((filters + 3) / 4) and 0 < filters and filters < 65536 and shape(w)[1] <= 4096
       otherwise: it takes a tile for each 4 filters, fewer than 65,536 filters, and at most that many terms
+    - &w_byte { that: -128 <= w_zero and w_zero <= 127, otherwise: the zero point of `w` must be a byte }
     - that: >-
         if to == i8 then -128 <= min(zero, low) and low <= high and max(zero, high) <= 127
         else to == i16 and [zero, low, high] == [0, -32768, 32767]
       otherwise: it gives i8 with bounds and a zero point that are bytes, or i16 with neither
   body: |
-    sums = matmul(x, transpose(helium_untiled(w, shape=[filters, shape(x)[-1]])), zero_points=[0, 0])
+    sums = matmul(x, transpose(helium_untiled(w, shape=[filters, shape(x)[-1]])), zero_points=[0, w_zero])
     helium_requantize(sums, table, to=to, zero=zero, low=low, high=high)
   kernel:
     cost: >-
@@ -45,7 +47,7 @@
       file: ./dense.c
       function: helium_dense
       arguments: [x, w, table, out, size(out) / filters, "shape(x)[-1]", filters, if to == i8 then 1 else 2,
-                  zero, low, high, shifts_right, is_backward]
+                  w_zero, zero, low, high, shifts_right, is_backward]
 
 - op: helium_conv
   doc: >-
@@ -59,6 +61,7 @@
     dilations: { type: sizes, default: [1, 1], doc: The spacing of the window's taps. }
     pads: { type: sizes, default: [0, 0, 0, 0], doc: "The padding above, left, below and right." }
     x_zero: { type: int, default: 0, doc: The zero point of `x`. The table's biases are less its share. }
+    w_zero: *w_zero
     zero: *zero
     low: *low
     high: *high
@@ -71,12 +74,13 @@
       otherwise: it takes tiles of i8 to match
     - *table
     - *extents
+    - *w_byte
     - that: -128 <= min(x_zero, zero, low) and low <= high and max(x_zero, zero, high) <= 127
       otherwise: the zero points and the bounds must be bytes
   body: |
     rows = helium_untiled(w, shape=[filters, product(taps) * shape(x)[3]])
     helium_conv_layer(x, transpose(reshape(rows, shape=[filters] + taps + [-1]), perm=[0, 3, 1, 2]), table,
-      strides=strides, dilations=dilations, pads=pads, x_zero=x_zero, zero=zero, low=low, high=high)
+      strides=strides, dilations=dilations, pads=pads, x_zero=x_zero, w_zero=w_zero, zero=zero, low=low, high=high)
   kernel:
     scratch: 32 * (shape(w)[1] + 1)
     # The lines are for copying the windows, for those at the borders, for the pairs of pixels, and for an odd one.
@@ -92,7 +96,7 @@
       file: ./conv.c
       function: helium_conv
       arguments: [x, w, table, out, scratch, shape(x), shape(out), taps, strides, dilations, pads, x_zero,
-                  zero, low, high, shifts_right, is_backward]
+                  w_zero, zero, low, high, shifts_right, is_backward]
 
 - op: helium_row_sums
   doc: The products of each row of `x` with filters of its own, as i32. Each `w[row]` is from `helium_tiles`.

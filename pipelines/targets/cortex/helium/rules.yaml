@@ -7,9 +7,6 @@ engine: rewrite
 # each channel is known to shift only to the right, so that the kernel can leave out the shift to the left.
 
 .bytes: &bytes dtype(x) == i8 and dtype(w) == i8 and dtype(bias) == i32 and dtype(m) == i32 and dtype(s) in [i8, i32]
-.conv: &conv >-
-  fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
-  x_zero=x_zero, zero=zero, low=low, high=high)
 .images: &images >-
   rank(x) == 4 and rank(w) == 4 and shape(bias) == shape(w)[:1]
   and shape(m) == [shape(w)[0], 1, 1] and shape(s) == shape(m)
@@ -17,24 +14,29 @@ engine: rewrite
 rules:
   - name: helium-conv
     doc: A 1x1 conv is a dense layer on each pixel, and needs no copy of its windows.
-    match: *conv
-    when: [*bytes, *images, group == 1]
+    match: >-
+      fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads,
+      x_zero=x_zero, w_zero=w_zero, zero=zero, low=low, high=high)
+    when: [*bytes, *images]
     to: |
       factors = if is_constant(m) then values(m) else [1 for _ in range(size(m))]
       bits = if is_constant(s) then values(s) else [0]
       shifts_right = is_constant(s) and all([bits[i] < 0 or factors[i] == 0 for i in range(len(bits))])
       images = transpose(x, perm=[0, 2, 3, 1])
       tiles = helium_tiles(reshape(transpose(w, perm=[0, 2, 3, 1]), shape=[shape(w)[0], -1]))
-      table = helium_table(sub(bias, cortex_zero_share(w, x_zero=x_zero)), m, s)
+      table = helium_table(sub(bias, cortex_zero_share(w, x_zero=x_zero, w_zero=w_zero)), m, s)
       y = if shape(w)[2:] == [1, 1] and strides == [1, 1] and sum(pads) == 0
-        then helium_dense(images, tiles, table, filters=shape(w)[0], zero=zero, low=low, high=high, shifts_right=shifts_right)
+        then helium_dense(images, tiles, table, filters=shape(w)[0], w_zero=w_zero, zero=zero, low=low, high=high,
+          shifts_right=shifts_right)
         else helium_conv(images, tiles, table, filters=shape(w)[0], taps=shape(w)[2:], strides=strides, dilations=dilations,
-          pads=pads, x_zero=x_zero, zero=zero, low=low, high=high, shifts_right=shifts_right)
+          pads=pads, x_zero=x_zero, w_zero=w_zero, zero=zero, low=low, high=high, shifts_right=shifts_right)
       transpose(y, perm=[0, 3, 1, 2])
 
   - name: helium-depthwise
     doc: The kernel for small windows prepares each row, which pays only if the row has several pixels.
-    match: *conv
+    match: >-
+      fixed_conv(x, w, bias, m, s, strides=strides, dilations=dilations, pads=pads, group=group,
+      x_zero=x_zero, zero=zero, low=low, high=high)
     when: [*bytes, *images, "group == shape(x)[1]", "shape(w) == [shape(w)[0], 1, shape(w)[2], shape(w)[3]]", group > 1, "shape(w)[0] / group in [1, 2, 4, 8, 16, 32, 64]"]
     to: |
       factors = if is_constant(m) then values(m) else [1 for _ in range(size(m))]
@@ -53,7 +55,7 @@ rules:
       transpose(y, perm=[0, 3, 1, 2])
 
   - name: helium-dense
-    match: fixed_matmul(x, w, bias, m, s, x_zero=x_zero, to=to, zero=zero, low=low, high=high)
+    match: fixed_matmul(x, w, bias, m, s, x_zero=x_zero, w_zero=w_zero, to=to, zero=zero, low=low, high=high)
     when:
       - *bytes
       - to == i8 or to == i16 and [zero, low, high] == [0, -32768, 32767]
@@ -63,9 +65,9 @@ rules:
       bits = if is_constant(s) then values(s) else [0]
       shifts_right = is_constant(s) and all([bits[i] < 0 or factors[i] == 0 for i in range(len(bits))])
       filters = transpose(w)
-      table = helium_table(sub(bias, cortex_zero_share(filters, x_zero=x_zero)), m, s)
-      helium_dense(x, helium_tiles(filters), table, filters=size(bias), to=to, zero=zero, low=low, high=high,
-        shifts_right=shifts_right)
+      table = helium_table(sub(bias, cortex_zero_share(filters, x_zero=x_zero, w_zero=w_zero)), m, s)
+      helium_dense(x, helium_tiles(filters), table, filters=size(bias), w_zero=w_zero, to=to, zero=zero,
+        low=low, high=high, shifts_right=shifts_right)
 
   - name: helium-add
     match: >-
