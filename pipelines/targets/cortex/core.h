@@ -66,6 +66,9 @@ typedef uint32_t CORTEX_MAY_ALIAS cortex_word;
 #define CORTEX_SETTLE(variable) (void)(variable)
 #endif
 
+/* A variable in a given register, for assembly. Where few are left, GCC can fail to assign them itself. */
+#define CORTEX_PINNED(type, name, where) register type name __asm__(where)
+
 #if CORTEX_HAS_DSP
 /* Four bytes at any address. */
 CORTEX_INLINE uint32_t cortex_load_four(const int8_t *bytes)

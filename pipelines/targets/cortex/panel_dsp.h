@@ -69,16 +69,35 @@ CORTEX_INLINE void cortex_finish_sums(cortex_running running, int pixels, int32_
     "smlad %[" #sum "], %[odd], " #second ", %[" #sum "]\n\t"
 #define CORTEX_STEP_OPERANDS [w] "+r"(*w), [panel] "+r"(*panel), [even] "=&r"(even), [odd] "=&r"(odd), [a] "+r"(sums->a)
 
+/* This takes 12 registers, of the 13 that a frame pointer leaves. */
+CORTEX_INLINE void cortex_add_full_step(cortex_running *sums, const cortex_word **steps, const int8_t **weights)
+{
+    CORTEX_PINNED(const cortex_word *, panel, "r4") = *steps;
+    CORTEX_PINNED(const int8_t *, w, "r5") = *weights;
+    CORTEX_PINNED(int32_t, a, "r6") = sums->a;
+    CORTEX_PINNED(int32_t, b, "r8") = sums->b;
+    CORTEX_PINNED(int32_t, c, "r10") = sums->c;
+    CORTEX_PINNED(int32_t, d, "r11") = sums->d;
+    CORTEX_PINNED(uint32_t, even, "r12");
+    CORTEX_PINNED(uint32_t, odd, "lr");
+    __asm__ volatile(CORTEX_SPREAD_WEIGHTS
+                     "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(a, r0, r1) CORTEX_ADD_FOUR(b, r2, r3)
+                     "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(c, r0, r1) CORTEX_ADD_FOUR(d, r2, r3)
+                     : [w] "+r"(w), [panel] "+r"(panel), [even] "=&r"(even), [odd] "=&r"(odd),
+                       [a] "+r"(a), [b] "+r"(b), [c] "+r"(c), [d] "+r"(d)
+                     : : "r0", "r1", "r2", "r3", "cc", "memory");
+    cortex_running added = {a, b, c, d};
+    *sums = added;
+    *steps = panel;
+    *weights = w;
+}
+
 /* Adds one step of the first `pixels` pixels, and moves both pointers past it. */
 CORTEX_INLINE void cortex_add_step(cortex_running *sums, int pixels, const cortex_word **panel, const int8_t **w)
 {
     uint32_t even, odd;
     if (pixels == 4)
-        __asm__ volatile(CORTEX_SPREAD_WEIGHTS
-                         "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(a, r0, r1) CORTEX_ADD_FOUR(b, r2, r3)
-                         "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(c, r0, r1) CORTEX_ADD_FOUR(d, r2, r3)
-                         : CORTEX_STEP_OPERANDS, [b] "+r"(sums->b), [c] "+r"(sums->c), [d] "+r"(sums->d)
-                         : : "r0", "r1", "r2", "r3", "cc", "memory");
+        cortex_add_full_step(sums, panel, w);
     else if (pixels == 3)
         __asm__ volatile(CORTEX_SPREAD_WEIGHTS
                          "ldm %[panel]!, {r0-r3}\n\t" CORTEX_ADD_FOUR(a, r0, r1) CORTEX_ADD_FOUR(b, r2, r3)

@@ -72,9 +72,9 @@ CORTEX_INLINE void helium_slide(cortex_window window, const int8_t *strip, int p
     if (HELIUM_KNOWS(output, step + pixels + window.channels)) {
         /* A gather moves its addresses before it loads, so they start one step early. */
         static const uint32_t columns[4] = {0, HELIUM_COLUMN_BYTES, 2 * HELIUM_COLUMN_BYTES, 3 * HELIUM_COLUMN_BYTES};
-        HELIUM_PINNED(const uint32_t *, offsets, "r0") = columns;
-        HELIUM_PINNED(int8_t *, results, "r1") = out;
-        HELIUM_PINNED(uintptr_t, before, "r2") = (uintptr_t)strip - (uintptr_t)step;
+        CORTEX_PINNED(const uint32_t *, offsets, "r0") = columns;
+        CORTEX_PINNED(int8_t *, results, "r1") = out;
+        CORTEX_PINNED(uintptr_t, before, "r2") = (uintptr_t)strip - (uintptr_t)step;
         __asm__ volatile("vldrw.u32 q1, [r0]\n"
                          "vadd.i32 q1, q1, r2\n"
                          "1: vldrb.8 q4, [%[w]], #16\n"

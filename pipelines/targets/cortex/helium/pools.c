@@ -47,7 +47,7 @@ CORTEX_INLINE void helium_sum_area(helium_area area, helium_scaling scaling, int
 #if HELIUM_HAS_VECTORS
     if (__builtin_constant_p(area.channels + scaling.shift + scaling.zero)) {
         int left = area.channels;
-        HELIUM_PINNED(int8_t *, results, "r3") = out;
+        CORTEX_PINNED(int8_t *, results, "r3") = out;
         __asm__ volatile(HELIUM_OVER_AREA("4", "32", "s32", "vdup.32 q0, %[start]\n", "vadd.i32 q0, q0, q1\n",
                                           ".if %c[shift] > 0\n vshl.i32 q0, q0, #%c[shift]\n .endif\n"
                                           "vqrdmulh.s32 q0, q0, %[multiplier]\n"
@@ -80,7 +80,7 @@ CORTEX_INLINE void helium_max_area(helium_area area, int8_t *out)
 #if HELIUM_HAS_VECTORS
     if (__builtin_constant_p(area.channels)) {
         int left = area.channels;
-        HELIUM_PINNED(int8_t *, results, "r3") = out;
+        CORTEX_PINNED(int8_t *, results, "r3") = out;
         __asm__ volatile(HELIUM_OVER_AREA("16", "8", "8", "vmov.i8 q0, #128\n", "vmax.s8 q0, q0, q1\n", "")
                          : HELIUM_AREA_RESULTS(area)
                          : HELIUM_AREA_OPERANDS(area)

@@ -26,7 +26,7 @@ CORTEX_INLINE int32_t helium_zero_share(const int8_t *pixel, helium_filters laye
 {
     if (layer.w_zero == 0) return 0;
 #if HELIUM_HAS_VECTORS
-    HELIUM_PINNED(int32_t, sum, "r0") = 0;
+    CORTEX_PINNED(int32_t, sum, "r0") = 0;
     __asm__ volatile("dlstp.8 lr, %[terms]\n"
                      "1: vldrb.8 q0, [%[pixel]], #16\n"
                      "vaddva.s8 %[sum], q0\n"
@@ -141,7 +141,7 @@ CORTEX_INLINE int helium_try_one_in_vectors(const int8_t *a, helium_filters laye
     int8_t *end = results + layer.filters * layer.result_bytes;
     int32_t share = helium_zero_share(a, layer);
     a += streamed * HELIUM_BYTES;
-    HELIUM_PINNED(int8_t *, out, "r1") = results;
+    CORTEX_PINNED(int8_t *, out, "r1") = results;
     __asm__ volatile(HELIUM_FOR_LAST_TERMS("vpst") HELIUM_LOAD_LAST("q3", "%[a]")
                      "movw lr, #(%c[filters] + 3) / 4\n"
                      "1:\n"
@@ -179,11 +179,11 @@ CORTEX_INLINE int helium_try_two_in_vectors(const int8_t *first, const int8_t *s
     int8_t *end = results + layer.filters * layer.result_bytes;
     int32_t a_share = helium_zero_share(first, layer);
     int32_t b_share = helium_zero_share(second, layer);
-    HELIUM_PINNED(int8_t *, out, "r1") = results;
-    HELIUM_PINNED(const int8_t *, a, "r3") = first + streamed * HELIUM_BYTES;
-    HELIUM_PINNED(const int8_t *, b, "r5") = second + streamed * HELIUM_BYTES;
-    HELIUM_PINNED(const int8_t *, w, "r9") = layer.w;
-    HELIUM_PINNED(const int32_t *, table, "r11") = layer.table;
+    CORTEX_PINNED(int8_t *, out, "r1") = results;
+    CORTEX_PINNED(const int8_t *, a, "r3") = first + streamed * HELIUM_BYTES;
+    CORTEX_PINNED(const int8_t *, b, "r5") = second + streamed * HELIUM_BYTES;
+    CORTEX_PINNED(const int8_t *, w, "r9") = layer.w;
+    CORTEX_PINNED(const int32_t *, table, "r11") = layer.table;
     __asm__ volatile(".if %c[held] == 2\n vldrb.8 q4, [%[a]]\n vldrb.8 q5, [%[b]]\n .endif\n"
                      HELIUM_FOR_LAST_TERMS("vpstt") HELIUM_LOAD_LAST("q6", "%[a]") HELIUM_LOAD_LAST("q7", "%[b]")
                      ".if %c[shifts_right]\n mov r0, #%c[zero]\n vdup.16 q3, r0\n .endif\n"

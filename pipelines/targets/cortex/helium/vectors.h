@@ -67,9 +67,6 @@ CORTEX_INLINE int32_t helium_requantize(int32_t sum, const int32_t *entry, int l
 #define HELIUM_STATE "p0", "cc", "memory"
 #endif
 
-/* A variable in a given register, for assembly. Where few are left, GCC can fail to assign them itself. */
-#define HELIUM_PINNED(type, name, where) register type name __asm__(where)
-
 /* The constants that the macros below read. After a ReLU, it doesn't matter how negative numbers are rounded. */
 #define HELIUM_OUTPUT_OPERANDS(output) \
     [low] "i"((output).low), [high] "i"((output).high), [shifts_right] "i"((output).shifts_right), \
