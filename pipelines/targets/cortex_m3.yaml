@@ -2,7 +2,9 @@ doc: An Arm Cortex-M3, with kernels for int8 layers. The other Cortex-M targets 
 alignment: 4
 narrow_integers: true
 stack: 512B
-step_code: 1200B
+graph_code: 768B
+step_code: 160B
+kernel_code: 1200B
 # The unit is one instruction. The kernels' own costs are those of a Cortex-M4.
 costs: { kernel: 1.7, operation: 2, step: 20, byte: 0.5, cache: 0, lanes: 1, least_run: 0 }
 

@@ -1,5 +1,6 @@
 doc: An Arm Cortex-M55 or M85. It adds kernels for Helium, and keeps the Cortex-M4's for the layers that those don't take.
 extends: ./cortex_m4.yaml
+kernel_code: 500B
 
 ops:
   - ./cortex/helium/packing.yaml

@@ -38,10 +38,19 @@ pub(crate) fn roll(calls: &[CCall], functions: &Functions, stack_room: StackRoom
 
     let mut tables = CCode::default();
     for (number, table) in roller.tables.iter().enumerate() {
-        let fits_32_bits = table.iter().all(|&byte| u32::try_from(byte).is_ok());
-        tables.table(if fits_32_bits { "u32" } else { "u64" }, &format!("at{number}"), table);
+        tables.table(narrowest_type(table), &format!("at{number}"), table);
     }
     tables.finish() + &body.finish()
+}
+
+/// The tables of a finely split model can take as much flash as its code.
+fn narrowest_type(table: &[usize]) -> &'static str {
+    match table.iter().max().map_or(0, |&greatest| greatest as u64) {
+        0..=0xFF => "u8",
+        0x100..=0xFFFF => "u16",
+        0x1_0000..=0xFFFF_FFFF => "u32",
+        _ => "u64",
+    }
 }
 
 struct Roller<'a> {
@@ -272,7 +281,7 @@ mod tests {
             calls.push(call(b, irregular));
         }
 
-        let expected = "    static const u32 at0[] = {5, 1, 9};
+        let expected = "    static const u8 at0[] = {5, 1, 9};
     for (idx i0 = 0; i0 < 3; i0++) {
         for (idx i1 = 0; i1 < 3; i1++) {
             a_1(ARENA(i0 * 100 + i1 * 8)); /* v, ... */

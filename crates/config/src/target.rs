@@ -73,6 +73,8 @@ pub struct Target {
     pub graph_code: Bytes,
     /// How much each step or call adds to the size of its graph's code.
     pub step_code: Bytes,
+    /// The size of one copy of a kernel's C function, for the summary's estimate of flash.
+    pub kernel_code: Bytes,
     /// Whether 64-bit integers are held in 32 bits, where they are shown to fit.
     pub narrow_integers: bool,
     /// What things cost on this machine.
@@ -120,6 +122,7 @@ impl Default for Target {
             code_memory: None,
             graph_code: Bytes(CodeSizes::default().per_graph),
             step_code: Bytes(CodeSizes::default().per_step),
+            kernel_code: Bytes(1024),
             narrow_integers: false,
             costs: Costs::default(),
             extends: Nested::default(),

@@ -86,6 +86,7 @@ impl Case {
         let output = Command::new("sh")
             .args([RUN_ON_BOARD, "c", board, "in.bin", "out.bin"])
             .env("CFLAGS", format!("{flags} -Wall -Wextra -pedantic -Werror"))
+            .env("BUILD", self.folder.path("build"))
             .current_dir(self.folder.root())
             .output()
             .unwrap();
@@ -94,6 +95,14 @@ impl Case {
         assert!(self.folder.read("out.bin") == self.expected, "{options} {flags}: other bytes");
         let count = printed.lines().find_map(|line| line.strip_prefix("instructions="));
         count.unwrap().parse().unwrap()
+    }
+
+    /// The code and the tables of the last run's `model.c`.
+    fn code_bytes(&self) -> f64 {
+        let object = self.folder.path("build/model.o");
+        let output = Command::new("arm-none-eabi-size").arg(object).output().unwrap();
+        let table = String::from_utf8(output.stdout).unwrap();
+        table.split_whitespace().find_map(|cell| cell.parse().ok()).unwrap()
     }
 }
 
@@ -147,6 +156,20 @@ fn each_core_takes_about_the_predicted_instructions_split_or_not() {
             let plan = case.plan(&format!("--target cortex_{board} --pipeline {pipeline}"));
             let ratio = measured / plan["cost"].as_f64().unwrap();
             assert!((0.7..1.4).contains(&ratio), "{board}, {pipeline}: {ratio} of the prediction");
+        }
+    }
+}
+
+#[test]
+#[ignore = "it needs the Arm toolchain and QEMU"]
+fn the_code_is_about_as_large_as_its_estimate_split_or_not() {
+    let case = Case::of(&series(0));
+    for board in BOARDS {
+        for pipeline in ["default", "smallest"] {
+            case.run_on(board, pipeline, "-O2");
+            let plan = case.plan(&format!("--target cortex_{board} --pipeline {pipeline}"));
+            let ratio = case.code_bytes() / plan["firmware"]["code_bytes"].as_f64().unwrap();
+            assert!((0.5..1.5).contains(&ratio), "{board}, {pipeline}: {ratio} of the estimate");
         }
     }
 }

@@ -91,8 +91,9 @@ fn a_dense_layer_takes_an_image_a_few_rows_at_a_time() {
 #[ignore = "it needs the Arm toolchain and QEMU"]
 fn each_core_takes_weights_with_a_zero_point() {
     let case = Case::of(&asymmetric_layers());
-    for board in ["m0", "m3", "m4"] {
+    for board in ["m0", "m3", "m4", "m55"] {
         case.run_on(board, "default", "-O2");
+        case.run_on(board, "default", "-Os -fno-omit-frame-pointer");
     }
 }
 
