@@ -114,7 +114,8 @@ impl Parts {
     /// written at `site`.
     fn substitute(&self, expr: &mut Expr, site: &Site) -> usize {
         match &mut expr.item {
-            ExprKind::Name(name) if let Some(part) = self.by_name.get(name) => {
+            ExprKind::Name(name) => {
+                let Some(part) = self.by_name.get(name) else { return 1 };
                 let span = expr.span.clone();
                 *expr = part.tree.clone();
                 if part.site != *site {

@@ -111,6 +111,11 @@ fn conclude(rule: &Rule, pattern: &Code, tally: Tally) -> Result<usize, RuleFaul
             .at(pattern.site.clone(), "this pattern")
     };
     let misfit = tally.typical_misfit();
+    if let (Tally { opaque: None, agreed: 0, .. }, Some(error)) = (&tally, misfit) {
+        let message =
+            format!("the replacement of `{name}` fits no instance that was tried: {error}");
+        return Err(RuleFault::Wrong(Diagnostic { code: "bad-rule", message, ..error }));
+    }
     let error = match tally {
         Tally { opaque: Some(op), .. } => {
             untested(&format!("`{op}` is opaque, so tuck can't compute it")).help(
@@ -119,11 +124,6 @@ fn conclude(rule: &Rule, pattern: &Code, tally: Tally) -> Result<usize, RuleFaul
             )
         }
         Tally { agreed: agreed @ 1.., .. } => return Ok(agreed),
-        _ if let Some(error) = misfit => {
-            let message =
-                format!("the replacement of `{name}` fits no instance that was tried: {error}");
-            return Err(RuleFault::Wrong(Diagnostic { code: "bad-rule", message, ..error }));
-        }
         Tally { identical: identical @ 1.., .. } => return Ok(identical),
         Tally { no_variant: Some(error), .. } => {
             let message =

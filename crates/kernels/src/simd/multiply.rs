@@ -47,13 +47,18 @@ impl Prefetcher {
             self.lines_left -= 1;
             self.next = self.next.wrapping_add(CACHE_LINE);
             if self.next == self.row_end {
-                std::hint::cold_path();
+                cold_path();
                 self.row_end = self.row_end.wrapping_offset(self.row_stride);
                 self.next = self.row_end.wrapping_sub(self.row_length);
             }
         }
     }
 }
+
+/// Marks a branch as rare. Rust 1.94 has no `std::hint::cold_path`.
+#[cold]
+#[inline(always)]
+fn cold_path() {}
 
 /// A [`StripProduct`] in progress.
 struct Multiplication {

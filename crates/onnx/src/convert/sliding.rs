@@ -274,11 +274,14 @@ fn transposed_extents(
     axes: &[SpatialAxis],
     mode: AutoPad,
 ) -> Checked<Option<Vec<i128>>> {
-    let extents = match cx.ints("output_shape")? {
+    let output_shape = cx.ints("output_shape")?;
+    if output_shape.is_some()
+        && let Some(extent) = bounded_spatial_axis(cx)?
+    {
+        return Err(needs_static_size("the padding of `output_shape`", &extent.dimensions()));
+    }
+    let extents = match output_shape {
         // Some exporters put the batch and the channels first.
-        Some(_) if let Some(extent) = bounded_spatial_axis(cx)? => {
-            return Err(needs_static_size("the padding of `output_shape`", &extent.dimensions()));
-        }
         Some(shape) if [axes.len(), FIRST_SPATIAL_AXIS + axes.len()].contains(&shape.len()) => {
             shape[shape.len() - axes.len()..].iter().map(|&extent| extent.into()).collect()
         }

@@ -21,11 +21,10 @@ pub(super) struct PlainCall<'a> {
 impl<'a> PlainCall<'a> {
     pub(super) fn of(expr: &'a Expr, scope: &Scope) -> Option<Self> {
         let ExprKind::Call(call) = &expr.item else { return None };
-        let tensor = |operand: &Expr| match &operand.item {
-            ExprKind::Name(name) if let Some(&Datum::Tensor(value)) = scope.get(name) => {
-                Some(value)
-            }
-            _ => None,
+        let tensor = |operand: &Expr| {
+            let ExprKind::Name(name) = &operand.item else { return None };
+            let &Datum::Tensor(value) = scope.get(name)? else { return None };
+            Some(value)
         };
         let operands = call.operands.iter().map(tensor).collect::<Option<_>>()?;
         call.attributes.is_empty().then_some(Self { op: &call.name.item, operands })

@@ -238,15 +238,17 @@ fn chosen_result(
 ) -> Checked<usize> {
     let name = &function.name;
     let outputs = function.graph().outputs.len();
+    if let ([("result", result)], None) = (attributes, position)
+        && let Some(result @ 0..) = result.as_int()
+    {
+        return Ok(result as usize);
+    }
     match (attributes, position) {
         ([], Some(position)) => Ok(position),
         ([], None) if outputs == 1 => Ok(0),
         ([], None) => {
             let message = format!("`{name}` gives {}", counted(outputs, "value"));
             Err(Diagnostic::error("arity", message).help("name one for each"))
-        }
-        ([("result", result)], None) if let Some(result @ 0..) = result.as_int() => {
-            Ok(result as usize)
         }
         _ => {
             let message = format!("the graph `{name}` takes no attributes");

@@ -33,15 +33,11 @@ pub(super) fn call(builder: &mut Builder<'_>, name: &str, arguments: &[Datum]) -
         ("replicas", [], _) => Some(builder.oracle().library().replicas().into()),
         ("len", [Datum::Tensors(values)], _) => Some(values.len().into()),
         (_, [Datum::Tensor(value)], _) => of_tensor(name, &builder[*value]),
-        ("tensor", _, Some(attrs)) if let Some(tensor) = constant(attrs) => {
-            return builder.add(&tensor.into(), &[]).map(Datum::Tensor);
-        }
-        ("range", _, Some(attrs)) if let Some(range) = bounds(attrs) => {
-            // This is checked before the list is made, since it could be of any length.
-            let length = usize::try_from(range.end.saturating_sub(range.start)).unwrap_or(0);
-            Limit::LIST_ITEMS.check(length, "this range")?;
-            Some(range.collect())
-        }
+        ("tensor", _, Some(attrs)) => match constant(attrs) {
+            Some(tensor) => return builder.add(&tensor.into(), &[]).map(Datum::Tensor),
+            None => None,
+        },
+        ("range", _, Some(attrs)) => bounds(attrs).map(listed_range).transpose()?,
         (_, _, Some(attrs)) => of_attrs(name, attrs).or_else(|| of_bounded(name, attrs)),
         _ => None,
     };
@@ -50,6 +46,13 @@ pub(super) fn call(builder: &mut Builder<'_>, name: &str, arguments: &[Datum]) -
         Diagnostic::error("expression", format!("`{name}` has no value for {given}"))
             .help(catalogue::summary(name).unwrap_or_default())
     })
+}
+
+fn listed_range(range: Range<i64>) -> Checked<Attr> {
+    // This is checked before the list is made, since it could be of any length.
+    let length = usize::try_from(range.end.saturating_sub(range.start)).unwrap_or(0);
+    Limit::LIST_ITEMS.check(length, "this range")?;
+    Ok(range.collect())
 }
 
 /// The arguments, if they are all compile-time values.

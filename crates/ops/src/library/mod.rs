@@ -206,9 +206,11 @@ impl Library {
     fn unknown_op(&self, name: &str) -> Diagnostic {
         let error = Diagnostic::error("unknown-op", format!("there is no op called `{name}`"))
             .because(Cause::UnknownOp);
-        match self.nearest(name) {
-            Some(op) => error.help(Help::respell(name, &op)),
-            None if let Some(help) = help_for_function(name) => error.help(help),
+        if let Some(op) = self.nearest(name) {
+            return error.help(Help::respell(name, &op));
+        }
+        match help_for_function(name) {
+            Some(help) => error.help(help),
             None => error.help(
                 "`tuck list ops` shows the ops; declare your own in a file that the pipeline \
                  lists under `ops:`",
