@@ -14,16 +14,17 @@ impl Extent {
         if *range.start() >= most || most == 0 {
             return Some(most.into());
         }
-        if *range.start() >= 0 && *range.end() <= most {
-            return Some(self.clone());
-        }
         // Two clamps are one, unless something is added in between. For k >= 0,
         // clamp(clamp(x, 0, a) - k, 0, b) is clamp(x - k, 0, min(b, a - k)).
+        // This comes first, so that a part of a part is written as that part of the whole is.
         let lowered_by = -self.constant_term();
         if lowered_by >= 0
             && let Some(Factor::Clamped { value, most: first }) = (self + lowered_by).as_factor()
         {
             return (&**value - lowered_by).clamped(most.min(first - lowered_by));
+        }
+        if *range.start() >= 0 && *range.end() <= most {
+            return Some(self.clone());
         }
         let factor = Factor::Clamped { value: Arc::new(self.clone()), most };
         self.is_monotone().then(|| Self::of_factor(factor))
@@ -98,5 +99,12 @@ mod tests {
         assert_eq!(Extent::of_parts(&parts[1..3]), n.part(&(1..99)));
         assert_eq!(Extent::of_parts(&[parts[2].clone(), parts[1].clone()]), None);
         assert_eq!(Extent::of_parts(&[n.clone(), n]), None);
+    }
+
+    #[test]
+    fn a_part_of_a_part_joins_the_next_part_of_the_whole() {
+        let n = Extent::from(Dimension { name: "n".into(), low: 4, high: 60 });
+        let inner = n.part(&(0..7)).unwrap().part(&(4..7)).unwrap();
+        assert_eq!(Extent::of_parts(&[inner, n.part(&(7..8)).unwrap()]), n.part(&(4..8)));
     }
 }
