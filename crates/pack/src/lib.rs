@@ -39,6 +39,9 @@ pub use group::{Group, Member};
 use portfolio::{Goal, Portfolio};
 use subproblem::Subproblem;
 
+/// A height is worth all the effort if it is above the lower bound by one part in this many.
+const FAR_RATIO: usize = 16;
+
 /// When to stop looking for a lower packing.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -49,8 +52,8 @@ pub struct Limits {
     /// A count of elementary work, of which a million take very roughly 10 ms. With 0, only the
     /// quick heuristics run.
     pub effort: u64,
-    /// The most effort that is spent in all, if the height is by then **near** the lower bound:
-    /// within a 64th of it. Those last bytes can take far longer than all the others.
+    /// The effort that even the last bytes above the lower bound get. They can take far longer than
+    /// all the others, so beyond this the effort is in proportion to what is left to gain.
     pub effort_when_near: u64,
 }
 
@@ -58,6 +61,13 @@ impl Limits {
     /// Limits that give the last bytes as much effort as the first.
     pub fn new(capacity: Option<usize>, effort: u64) -> Self {
         Self { capacity, floor: 0, effort, effort_when_near: effort }
+    }
+
+    /// The most effort to spend in all, while the height is `gap` above the lower bound.
+    fn effort_for(&self, gap: usize, lower_bound: usize) -> u64 {
+        let gap_worth_all = (lower_bound / FAR_RATIO).max(1);
+        let in_proportion = u128::from(self.effort) * gap.min(gap_worth_all) as u128;
+        self.effort_when_near.max((in_proportion / gap_worth_all as u128) as u64)
     }
 }
 
@@ -150,8 +160,8 @@ fn lower_highest(
         if highest.height <= goal.height || fuel.is_spent() {
             break;
         }
-        let is_near = highest.height - lower_bound <= lower_bound / 64;
-        if is_near && limits.effort - fuel.left() >= limits.effort_when_near {
+        let spent = limits.effort - fuel.left();
+        if spent >= limits.effort_for(highest.height - lower_bound, lower_bound) {
             break;
         }
         let portfolio = &mut portfolios[highest.position];
