@@ -8,6 +8,7 @@ use tuck_ir::{Diagnostic, Name, Scalar, Site, check_version};
 use super::errors::{explain_serde_error, syntax_error};
 use super::outline::Outline;
 use super::spaces;
+use crate::files::BUILT_IN;
 
 /// The result of reading YAML.
 pub(crate) type ReadResult<T> = Result<T, Diagnostic>;
@@ -43,7 +44,10 @@ fn is_same(a: &Value, b: &Value) -> bool {
 /// A file's value, with its merge keys resolved.
 fn parse_value(file: &Name, text: &str) -> Result<Value, Diagnostic> {
     // The outline comes first: it finds duplicate keys, and aliases that would fill the memory.
-    Outline::parse(file, text)?;
+    // The embedded files have neither, and every command would pay for the search.
+    if !file.starts_with(BUILT_IN) {
+        Outline::parse(file, text)?;
+    }
     let invalid = |error: serde_yaml::Error| {
         let at = error.location().map_or(0, |location| location.index());
         syntax_error(file, at, &error.to_string())
