@@ -88,9 +88,12 @@ fn run(compilation: &Compilation<'_>, source: &Graph, program: &Program) -> Outc
     let mut replicas = Replicas::new(oracle, program, &mut weight, options)?;
     // A target that narrows integers gives inputs other types than those that are drawn.
     for executor in replicas.iter_mut().filter(|_| !target.narrow_integers) {
-        for (_, input) in source.inputs() {
+        for (_, input) in source.arguments() {
             executor.input_mut(&input.name).unwrap().copy_from_slice(drawer.draw(input).bytes());
         }
+        let states = source.states().into_iter().map(|state| &source[state.input]);
+        let states: Vec<_> = states.map(|node| (node.name.clone(), drawer.draw(node))).collect();
+        executor.set_state(&states)?;
     }
     replicas.run()?;
     let expected = evaluate_replicas(oracle, source, &mut |_, node| Ok(drawer.draw(node)))?;
