@@ -151,9 +151,14 @@ fn in_other_order(egraph: &mut EGraph<'_>, mut operand: Id, perm: &[usize]) -> C
             add_op(egraph, &Op::named("reshape", [("shape", shape.into())]), &[operand])?.class;
     }
     let is_undone = |it: &Transposed| perm.iter().map(|&axis| it.perm[axis]).is_sorted();
-    match transposes_in(egraph, operand).into_iter().find(is_undone) {
-        Some(transposed) => Ok(transposed.operand),
-        None => add_transpose(egraph, operand, perm),
+    let undone = transposes_in(egraph, operand).into_iter().filter(is_undone);
+    let mut classes: Vec<Id> = undone.map(|transposed| transposed.operand).collect();
+    classes.dedup();
+    match classes[..] {
+        [only] => Ok(only),
+        // Two rules may each have a kernel for the operand. A transpose cancels with both of theirs,
+        // which puts the kernels in one class, so that the op can read either.
+        _ => add_transpose(egraph, operand, perm),
     }
 }
 

@@ -93,8 +93,7 @@ impl Case {
         let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(output.status.success(), "{options} {flags}:\n{printed}");
         assert!(self.folder.read("out.bin") == self.expected, "{options} {flags}: other bytes");
-        let count = printed.lines().find_map(|line| line.strip_prefix("instructions="));
-        count.unwrap().parse().unwrap()
+        instructions_in(&printed)
     }
 
     /// The code and the tables of the last run's `model.c`.
@@ -104,6 +103,12 @@ impl Case {
         let table = String::from_utf8(output.stdout).unwrap();
         table.split_whitespace().find_map(|cell| cell.parse().ok()).unwrap()
     }
+}
+
+/// The count that a board has printed.
+fn instructions_in(printed: &str) -> f64 {
+    let count = printed.lines().find_map(|line| line.strip_prefix("instructions="));
+    count.unwrap().parse().unwrap()
 }
 
 #[test]
@@ -183,4 +188,27 @@ fn the_assembly_builds_at_every_level_of_optimisation() {
             case.run_on(board, "default", flags);
         }
     }
+}
+
+/// On the Cortex-M55, two rules offer a kernel for each conv of these NCHW images.
+#[test]
+fn a_residual_add_stays_in_the_layout_of_the_cheaper_kernel() {
+    let folder = Folder::with(
+        "graph main(x: i8[1, 16, 8, 8], w: weight i8[16, 16, 1, 1], bias: weight i32[16]) {
+  m = expand(i32[1, 1, 1] {1500000000}, shape=[16, 1, 1])
+  s = expand(i8[1, 1, 1] {-8}, shape=[16, 1, 1])
+  a = fixed_conv(x, w, bias, m, s)
+  b = fixed_conv(a, w, bias, m, s)
+  c = fixed_add(a, b, a_multiplier=1073741824, a_shift=0, b_multiplier=1073741824, b_shift=0,
+    multiplier=1073741824, shift=-19)
+  y = fixed_conv(c, w, bias, m, s)
+  return y
+}",
+    );
+    let text = folder.succeeds("compile a.tuck --target cortex_m55 --emit json");
+    let plan: Json = serde_json::from_str(&text).unwrap();
+    let steps = plan["steps"].as_array().unwrap();
+    let ops: Vec<_> = steps.iter().map(|step| step["op"].as_str().unwrap()).collect();
+    let dense = "helium_dense";
+    assert_eq!(ops[..5], ["transpose", dense, dense, "helium_add", dense]);
 }
