@@ -75,7 +75,7 @@ CORTEX_INLINE int32_t cortex_rescale(int32_t value, int32_t multiplier, int32_t 
     return (halves >> 1) + (halves & 1);
 }
 
-/* One copy serves all the layers whose scales aren't encoded, which are rare. */
+/* One copy serves all the scales that can't be encoded, which are rare. */
 CORTEX_APART int32_t cortex_rescale_apart(int32_t value, int32_t multiplier, int32_t shift)
 {
     return cortex_rescale(value, multiplier, shift);
@@ -87,7 +87,7 @@ typedef struct {
     int is_encoded;
 } cortex_scale;
 
-/* Encodes a scale that is a constant, if it can be. */
+/* Encodes a scale, if it can be. */
 CORTEX_INLINE cortex_scale cortex_scale_of(int32_t multiplier, int32_t shift)
 {
     cortex_scale plain = {multiplier, shift, 0};
@@ -99,9 +99,15 @@ CORTEX_INLINE cortex_scale cortex_scale_of(int32_t multiplier, int32_t shift)
 /* The op `requantize`, given a channel's multiplier and shift as they are stored. */
 CORTEX_INLINE int32_t cortex_requantize(int32_t sum, int32_t multiplier, int32_t shift, cortex_output output)
 {
+    /* Most channels can still be encoded here. An ONNX model's scales are weights, which the rules can't see. */
     if (!output.is_encoded) {
-        int32_t value = cortex_wrapping_add(cortex_rescale_apart(sum, multiplier, shift), output.zero);
-        return cortex_clamp(value, output.low, output.high);
+        cortex_scale scale = cortex_scale_of(multiplier, shift);
+        if (!scale.is_encoded) {
+            int32_t value = cortex_wrapping_add(cortex_rescale_apart(sum, multiplier, shift), output.zero);
+            return cortex_clamp(value, output.low, output.high);
+        }
+        multiplier = scale.multiplier;
+        shift = scale.shift;
     }
 
     int32_t value = cortex_high_mul_doubled(sum, multiplier);

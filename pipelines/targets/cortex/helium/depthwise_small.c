@@ -75,6 +75,11 @@ CORTEX_INLINE void helium_slide(cortex_window window, const int8_t *strip, int p
         CORTEX_PINNED(const uint32_t *, offsets, "r0") = columns;
         CORTEX_PINNED(int8_t *, results, "r1") = out;
         CORTEX_PINNED(uintptr_t, before, "r2") = (uintptr_t)strip - (uintptr_t)step;
+        CORTEX_PINNED(const int8_t *, weights, "r3") = w;
+        CORTEX_PINNED(const int32_t *, entry, "r5") = table;
+        CORTEX_PINNED(int, lanes_left, "r8") = lanes;
+        CORTEX_PINNED(int, rewind, "r10") = pixels * step - 16;
+        CORTEX_PINNED(int32_t, zero, "r12") = output.zero;
         __asm__ volatile("vldrw.u32 q1, [r0]\n"
                          "vadd.i32 q1, q1, r2\n"
                          "1: vldrb.8 q4, [%[w]], #16\n"
@@ -111,9 +116,9 @@ CORTEX_INLINE void helium_slide(cortex_window window, const int8_t *strip, int p
                          "add %[table], #48\n"
                          "subs %[lanes], #4\n"
                          "bne 1b"
-                         : [out] "+&r"(results), [w] "+&r"(w), [table] "+&r"(table), [lanes] "+&r"(lanes),
+                         : [out] "+&r"(results), [w] "+&r"(weights), [table] "+&r"(entry), [lanes] "+&r"(lanes_left),
                            "+&r"(offsets), "+&r"(before)
-                         : [rewind] "r"(pixels * step - 16), [zero] "r"(output.zero), [step] "i"(step),
+                         : [rewind] "r"(rewind), [zero] "r"(zero), [step] "i"(step),
                            [pixels] "i"(pixels), [channels] "i"(window.channels), HELIUM_OUTPUT_OPERANDS(output)
                          : "r4", "r6", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", HELIUM_STATE);
         return;

@@ -168,23 +168,25 @@ CORTEX_INLINE int helium_try_one_in_vectors(const int8_t *a, helium_filters laye
     return 1;
 }
 
-/* The sums leave 5 registers, if one is kept for a frame pointer. So the end is compared in memory, and `out` lends
-   its register to the loop over the terms. */
+/* The sums leave 5 registers, if one is kept for a frame pointer. So the end and the shares wait on the stack, and
+   `out` lends its register to the loop over the terms. Clang would take a register for each operand in memory. */
 CORTEX_INLINE int helium_try_two_in_vectors(const int8_t *first, const int8_t *second, helium_filters layer,
                                             int8_t *results)
 {
     if (!HELIUM_KNOWS_FILTERS(layer)) return 0;
     int held = helium_min(helium_count_vectors(layer.terms), 2);
     int streamed = helium_count_vectors(layer.terms) - held;
-    int8_t *end = results + layer.filters * layer.result_bytes;
-    int32_t a_share = helium_zero_share(first, layer);
-    int32_t b_share = helium_zero_share(second, layer);
+    int32_t shares[2] = {helium_zero_share(first, layer), helium_zero_share(second, layer)};
+    CORTEX_PINNED(int8_t *, end, "r0") = results + layer.filters * layer.result_bytes;
+    CORTEX_PINNED(int32_t, a_share, "r2") = shares[0];
+    CORTEX_PINNED(int32_t, b_share, "r4") = shares[1];
     CORTEX_PINNED(int8_t *, out, "r1") = results;
     CORTEX_PINNED(const int8_t *, a, "r3") = first + streamed * HELIUM_BYTES;
     CORTEX_PINNED(const int8_t *, b, "r5") = second + streamed * HELIUM_BYTES;
     CORTEX_PINNED(const int8_t *, w, "r9") = layer.w;
     CORTEX_PINNED(const int32_t *, table, "r11") = layer.table;
-    __asm__ volatile(".if %c[held] == 2\n vldrb.8 q4, [%[a]]\n vldrb.8 q5, [%[b]]\n .endif\n"
+    __asm__ volatile("push {%[end], %[a_share], %[b_share]}\n"
+                     ".if %c[held] == 2\n vldrb.8 q4, [%[a]]\n vldrb.8 q5, [%[b]]\n .endif\n"
                      HELIUM_FOR_LAST_TERMS("vpstt") HELIUM_LOAD_LAST("q6", "%[a]") HELIUM_LOAD_LAST("q7", "%[b]")
                      ".if %c[shifts_right]\n mov r0, #%c[zero]\n vdup.16 q3, r0\n .endif\n"
                      "1:\n"
@@ -203,8 +205,8 @@ CORTEX_INLINE int helium_try_two_in_vectors(const int8_t *first, const int8_t *s
                      "vmov q1[2], q1[0], r8, r12\n"
                      "vmov q1[3], q1[1], r10, lr\n"
                      ".if %c[w_zero]\n"
-                     "ldr r0, %[a_share]\n vadd.i32 q0, q0, r0\n"
-                     "ldr r0, %[b_share]\n vadd.i32 q1, q1, r0\n"
+                     "ldr r0, [sp, #4]\n vadd.i32 q0, q0, r0\n"
+                     "ldr r0, [sp, #8]\n vadd.i32 q1, q1, r0\n"
                      ".endif\n"
                      ".if %c[shifts_right]\n"
                      "vldrw.u32 q2, [%[table]], #16\n"
@@ -227,7 +229,7 @@ CORTEX_INLINE int helium_try_two_in_vectors(const int8_t *first, const int8_t *s
                      "vqmovnb.s32 q0, q0\n"
                      "vqmovnt.s32 q0, q1\n"
                      ".if %c[result_bytes] == 1\n" HELIUM_FINISH_HALVES("q0", "q3", "q2") ".endif\n"
-                     "ldr r0, %[end]\n"
+                     "ldr r0, [sp]\n"
                      ".if %c[has_part_tile]\n sub r2, r0, %[out]\n" HELIUM_FOR_FILTERS("r2") ".endif\n"
                      HELIUM_STORE_TILE("[%[out]], #4 * %c[result_bytes]")
                      "vshr.u32 q0, q0, #16\n"
@@ -237,12 +239,12 @@ CORTEX_INLINE int helium_try_two_in_vectors(const int8_t *first, const int8_t *s
                      "add r2, %[out], r2, lsl #%c[result_bytes] - 1\n" HELIUM_STORE_TILE("[r2]")
                      ".endif\n"
                      "cmp %[out], r0\n"
-                     "blo 1b"
-                     : [a] "+&r"(a), [b] "+&r"(b), [w] "+&r"(w), [table] "+&r"(table), [out] "+&r"(out)
-                     : [end] "m"(end), [a_share] "im"(a_share), [b_share] "im"(b_share),
-                       [zero] "i"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, held, streamed)
-                     : "r0", "r2", "r4", "r6", "r8", "r10", "r12", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7",
-                       HELIUM_STATE);
+                     "blo 1b\n"
+                     "add sp, #12"
+                     : [a] "+&r"(a), [b] "+&r"(b), [w] "+&r"(w), [table] "+&r"(table), [out] "+&r"(out),
+                       [end] "+&r"(end), [a_share] "+&r"(a_share), [b_share] "+&r"(b_share)
+                     : [zero] "i"(layer.output.zero), HELIUM_FILTER_OPERANDS(layer, held, streamed)
+                     : "r6", "r8", "r10", "r12", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", HELIUM_STATE);
     return 1;
 }
 

@@ -55,6 +55,11 @@ CORTEX_INLINE int32_t helium_requantize(int32_t sum, const int32_t *entry, int l
 
 #if HELIUM_HAS_VECTORS
 
+/* The blocks are longer than the strings that C99 promises to take. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Woverlength-strings"
+#endif
+
 /* Whether the assembler can be given an output, and a sum of shapes. */
 #define HELIUM_KNOWS(output, shapes) \
     __builtin_constant_p((output).zero + (output).low + (output).high + (output).shifts_right + (shapes))

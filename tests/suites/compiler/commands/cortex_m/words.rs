@@ -2,8 +2,10 @@
 
 use std::process::Command;
 
+use serde_json::Value as Json;
+
 use super::layers::{Layer, Model};
-use super::{Case, Folder, separate_layers, series};
+use super::{Case, Folder, RUN_ON_BOARD, instructions_in, separate_layers, series};
 
 /// Layers whose weights have a zero point. The wide ones take their windows a row at a time.
 fn asymmetric_layers() -> Model {
@@ -121,6 +123,27 @@ fn a_grouped_conv_builds_beside_a_frame_pointer() {
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// Its scales are weights, so the rules can't choose the quickest way to apply them.
+#[test]
+#[ignore = "it needs the Arm toolchain and QEMU"]
+fn an_onnx_model_takes_about_the_predicted_instructions() {
+    let folder = Folder::with("");
+    folder
+        .write("a.onnx", include_bytes!("../../../../models/int8/classifier_pairs_i8/model.onnx"));
+    let compile = "compile a.onnx --target cortex_m4 --set quantized_io=true";
+    let plan: Json =
+        serde_json::from_str(&folder.succeeds(&format!("{compile} --emit json"))).unwrap();
+    folder.succeeds(&format!("{compile} --emit c --const-weights -o c"));
+    let output = Command::new("sh")
+        .args([RUN_ON_BOARD, "c", "m4"])
+        .current_dir(folder.root())
+        .output()
+        .unwrap();
+
+    let measured = instructions_in(&String::from_utf8(output.stdout).unwrap());
+    assert!(measured < 1.3 * plan["cost"].as_f64().unwrap(), "{measured}");
 }
 
 #[test]
