@@ -18,6 +18,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
+from onnxruntime import quantization
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "tests/models"
@@ -32,6 +34,8 @@ RUNS = 5
 COMPILES = 3
 # The largest error in an output, over its largest value.
 TOLERANCE = 2e-3
+# The same in int8, over the output's norm. Two right runtimes round a deep network differently.
+INT8_TOLERANCE = 0.1
 
 Tensors = dict[str, NDArray[Any]]
 
@@ -57,13 +61,14 @@ RATIOS = {
         "Speed-up on two threads", lambda model: model.default_ms / model.run_ms("default", 2)
     ),
     "c": Ratio("C, against the executor", lambda model: model.c_ms() / model.default_ms),
+    "int8": Ratio("int8, against ONNX Runtime's", lambda model: model.int8_ratio()),
     "offload": Ratio(
         "`offload` in 16 MiB, against `default`",
         lambda model: model.run_ms("offload", 1, "--budget=16MiB") / model.default_ms,
     ),
 }
-# Some models don't fit in `offload`'s budget.
-USUAL_RATIOS = [name for name in RATIOS if name != "offload"]
+# Some models don't fit in `offload`'s budget, and some are not shipped in int8.
+USUAL_RATIOS = [name for name in RATIOS if name not in {"offload", "int8"}]
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -133,6 +138,14 @@ def draw_inputs(graph: onnx.GraphProto, entry: dict[str, Any], rng: np.random.Ge
     return inputs
 
 
+def peer_session(path: Path) -> onnxruntime.InferenceSession:
+    """A session on one thread, with all optimisations."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
 class Model:
     """A model of the manifest, with its weights and inputs in a folder of its own."""
 
@@ -148,22 +161,17 @@ class Model:
         for name, values in self.inputs.items():
             np.save(folder / "in" / f"{name}.npy", values)
 
-        session = self.peer()
+        session = peer_session(self.path)
         names = [output.name for output in session.get_outputs()]
         self.expected: Tensors = dict(zip(names, session.run(None, self.inputs), strict=True))
-        self.peer_ms: float = statistics.median(
-            milliseconds(lambda: session.run(None, self.inputs)) for _ in range(RUNS)
-        )
+        self.peer_ms = self.peer_run_ms(session)
 
-    def peer(self) -> onnxruntime.InferenceSession:
-        """A session on one thread, with all optimisations."""
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        return onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
+    def peer_run_ms(self, session: onnxruntime.InferenceSession) -> float:
+        times = [milliseconds(lambda: session.run(None, self.inputs)) for _ in range(RUNS)]
+        return statistics.median(times)
 
     def peer_start_ms(self) -> float:
-        return min(milliseconds(self.peer) for _ in range(COMPILES))
+        return min(milliseconds(lambda: peer_session(self.path)) for _ in range(COMPILES))
 
     def check(self, outputs: Tensors, source: str) -> None:
         for name, expected in self.expected.items():
@@ -182,32 +190,48 @@ class Model:
     def compile_ms(self) -> float:
         return min(milliseconds(lambda: self.compile("--emit=json")) for _ in range(COMPILES))
 
-    def run_ms(self, pipeline: str, threads: int, *more: str) -> float:
-        options = [
-            f"--pipeline={pipeline}",
-            f"--threads={threads}",
-            f"--repeat={RUNS}",
-            "--json",
-            *more,
-        ]
+    def run(self, path: Path, *options: str) -> tuple[float, Tensors]:
+        """The median time of a run, and its outputs."""
         inputs, outputs = self.folder / "in", self.folder / "out"
-        report = call(
-            self.tuck, "run", self.path, "--inputs", inputs, "--outputs", outputs, *options
+        folders: list[str | Path] = ["--inputs", inputs, "--outputs", outputs]
+        report = call(self.tuck, "run", path, *folders, f"--repeat={RUNS}", "--json", *options)
+        tensors = {unquote(file.stem): np.load(file) for file in outputs.iterdir()}
+        return float(json.loads(report)["median_ms"]), tensors
+
+    def run_ms(self, pipeline: str, threads: int, *more: str) -> float:
+        ms, outputs = self.run(self.path, f"--pipeline={pipeline}", f"--threads={threads}", *more)
+        self.check(outputs, f"`{pipeline}`")
+        return ms
+
+    def int8_ratio(self) -> float:
+        """tuck's time over ONNX Runtime's, with u8 activations and i8 weights in QDQ pairs."""
+        path, batches = self.folder / "int8.onnx", iter([self.inputs])
+        quantization.quantize_static(
+            onnx.load(self.path),
+            path,
+            SimpleNamespace(get_next=lambda: next(batches, None)),
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
         )
-        self.check(
-            {unquote(path.stem): np.load(path) for path in outputs.iterdir()}, f"`{pipeline}`"
-        )
-        return float(json.loads(report)["median_ms"])
+        session = peer_session(path)
+        ms, outputs = self.run(path, "--threads=1")
+        for name, expected in zip(self.expected, session.run(None, self.inputs), strict=True):
+            error = np.linalg.norm(outputs[name] - expected) / np.linalg.norm(expected)
+            if not error <= INT8_TOLERANCE:
+                sys.exit(f"{self.name}: `{name}` in int8 is off by {error:.1e} of its norm")
+        return ms / self.peer_run_ms(session)
 
     @cached_property
     def default_ms(self) -> float:
         return self.run_ms("default", 1)
 
     def c_ms(self) -> float:
-        """The time of `model_run`, built with `cc -O2` and called in this process."""
+        """The time of `model_run`, built for this processor and called in this process."""
         plan, folder = json.loads(self.compile("--emit=json")), self.folder / "c"
         self.compile("--emit=c", "-o", folder)
-        call("cc", "-O2", "-shared", "-fPIC", folder / "model.c", "-o", folder / "model.so", "-lm")
+        flags = ["-O2", "-march=native", "-shared", "-fPIC"]
+        call("cc", *flags, folder / "model.c", "-o", folder / "model.so", "-lm")
         model_run = ctypes.CDLL(str(folder / "model.so")).model_run
         model_run.argtypes = [ctypes.c_void_p, ctypes.c_void_p]
         # Mapped memory is aligned to a page.
@@ -247,7 +271,7 @@ def main() -> None:
         "--models", nargs="+", choices=entries, default=entries, metavar="NAME", help="default: all"
     )
     parser.add_argument(
-        "--ratios", nargs="+", choices=RATIOS, default=USUAL_RATIOS, help="default: all but offload"
+        "--ratios", nargs="+", choices=RATIOS, default=USUAL_RATIOS, help="default: the first five"
     )
     parser.add_argument(
         "--tuck", type=Path, default=ROOT / "target/release/tuck", help="default: the release build"
