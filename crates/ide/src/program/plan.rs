@@ -41,13 +41,17 @@ impl<'a> ProgramFile<'a> {
         self.context.db.compile(&request)
     }
 
-    pub(super) fn plan(&self, unit: &Unit) -> Option<PlannedGraph<'a>> {
+    fn compile_unit(&self, unit: &Unit) -> Option<Compilation<'a>> {
         // Of two graphs with one name, only the first has a plan.
         let first = self.units.iter().find(|other| other.name == unit.name)?;
         if !std::ptr::eq(first, unit) {
             return None;
         }
-        let compilation = self.compile(&unit.name).ok()?;
+        self.compile(&unit.name).ok()
+    }
+
+    pub(super) fn plan(&self, unit: &Unit) -> Option<PlannedGraph<'a>> {
+        let compilation = self.compile_unit(unit)?;
         let program = program(&compilation).ok()?;
         Some(PlannedGraph { compilation, program })
     }
@@ -102,14 +106,13 @@ impl<'a> ProgramFile<'a> {
     }
 
     pub(super) fn lenses(&self) -> Vec<Lens> {
-        let of_graph = |unit: &Unit| Some(lens(&self.plan(unit)?.program, unit.name.span.clone()));
+        let of_graph = |unit: &Unit| lens(&self.compile_unit(unit)?, unit.name.span.clone()).ok();
         self.units.iter().filter_map(of_graph).chain(self.lens_of_named_model()).collect()
     }
 
     fn lens_of_named_model(&self) -> Option<Lens> {
         let span = self.context.locate(&self.header.model.as_ref()?.site)?.span;
-        let program = program(&self.compile(MAIN).ok()?).ok()?;
-        Some(lens(&program, span))
+        lens(&self.compile(MAIN).ok()?, span).ok()
     }
 
     pub(super) fn lowered(&self, offset: Option<usize>) -> Outcome<String> {
@@ -123,14 +126,21 @@ impl<'a> ProgramFile<'a> {
 }
 
 /// A program's figures, to show above these bytes.
-fn lens(program: &Program, span: Span) -> Lens {
+fn lens(compilation: &Compilation<'_>, span: Span) -> Outcome<Lens> {
+    // The figures of tuck's own plan needn't wait for its proof, which the file's diagnostics ask for
+    // next. A plan that the file itself gives may be nonsense until it is proved.
+    let program = if compilation.model()?.ir.form() == Form::Graph {
+        compilation.after(compilation.pipeline().passes.len())?.lowered(compilation.oracle())?
+    } else {
+        program(compilation)?
+    };
     let mut figures = vec![format!("arena {}", Size(program.arena_bytes()))];
     if let Some(LivePeak { at, bytes: live }) = program.peak() {
         figures.push(format!("peak {} at {}", Size(live), quoted(&program.plan.graph[at].name)));
     }
     let steps = program.plan.graph.values().filter(|&value| program.plan.does_work(value));
     figures.push(counted(steps.count(), "step"));
-    Lens { span, title: figures.join(" · "), needs_model: false }
+    Ok(Lens { span, title: figures.join(" · "), needs_model: false })
 }
 
 /// The program, whatever its budget. A pipeline that stops short of one is finished in the plainest
