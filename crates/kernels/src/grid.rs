@@ -111,7 +111,12 @@ impl Grid {
 
     /// Visits each patch of the block, with the matching part of `buffer`.
     #[inline(always)]
-    fn for_each_patch(&self, block: &GridBlock, buffer: &Patch, visit: impl Fn(&Patch, &Patch)) {
+    pub(crate) fn for_each_patch(
+        &self,
+        block: &GridBlock,
+        buffer: &Patch,
+        visit: impl Fn(&Patch, &Patch),
+    ) {
         self.rows.for_each_run(&block.rows, |rows, down| {
             self.cols.for_each_run(&block.cols, |cols, across| {
                 visit(&self.patch_of(down, across), &buffer.part(rows.clone(), cols));

@@ -5,7 +5,6 @@
 
 use std::ops::Range;
 
-use tuck_ir::{DType, Scalar};
 use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
 
 use crate::grid::GridBlock;
@@ -36,26 +35,15 @@ impl WindowedImage {
         }
     }
 
-    pub(crate) fn dtype(&self) -> DType {
-        self.origin.dtype
-    }
-
     /// A column of the first elements of some planes of one batch.
     pub(crate) fn plane_starts(&self, planes: Range<usize>) -> Patch {
         let first = self.origin.offset(self.planes.offset(planes.start));
         Patch::new(first, (planes.len(), self.channel_stride), (1, 0))
     }
 
-    /// Copies a block of the unfolded image to `panel`. Taps in the padding get `padding`.
-    pub(crate) unsafe fn unfold(
-        &self,
-        block: &GridBlock,
-        padding: i16,
-        panel: &Patch,
-        routines: &Routines,
-    ) {
-        let word = Pointer::word(Scalar::Int(padding.into()), panel.dtype());
-        let padding = Patch::uniform(Pointer::to_word(&word, panel.dtype()));
+    /// Copies a block of the unfolded image to `panel`. Taps in the padding get 0.
+    pub(crate) unsafe fn unfold(&self, block: &GridBlock, panel: &Patch, routines: &Routines) {
+        let padding = Patch::zero(panel.dtype());
 
         let taps = self.window.taps();
         for first in 0..taps.min(block.rows.len()) {

@@ -18,3 +18,10 @@ pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = R
 pub(crate) fn shifted(range: &Range<usize>, by: usize) -> Range<usize> {
     range.start + by..range.end + by
 }
+
+/// A size that cuts `length` into about equal parts of at most `max`, rounded up to a multiple of
+/// `grain`.
+pub(crate) fn even_part(length: usize, max: usize, grain: usize) -> usize {
+    let parts = length.div_ceil(max).max(1);
+    length.div_ceil(parts).max(1).next_multiple_of(grain)
+}

@@ -6,8 +6,8 @@ use tuck_step::{Computation, ProductKind, describe};
 
 use crate::job::{SerialJob, TiledJob};
 use crate::jobs::{
-    CopyJob, FlatCopyJob, IndexedJob, MapJob, ProductJob, ResizeJob, RunningSumJob, SortJob,
-    StencilJob, UnpoolJob, border_jobs, chain_job, convolution_jobs,
+    ByteStencilJob, CopyJob, FlatCopyJob, IndexedJob, MapJob, ProductJob, ResizeJob, RunningSumJob,
+    SortJob, StencilJob, UnpoolJob, border_jobs, chain_job, convolution_jobs, quantized_matmul,
 };
 use crate::place::Place;
 
@@ -61,15 +61,21 @@ impl Task {
                 self.add_tiled(MapJob::new(kernel, operands, result));
             }
             Computation::Product(product) => match &product.kind {
-                ProductKind::Matrices(matrices) => {
-                    self.add_tiled(ProductJob::matmul(&product, matrices, threads));
-                }
+                ProductKind::Matrices(matrices) => match &product.zero_points {
+                    Some(zeros) => {
+                        self.tiled.push(quantized_matmul(&product, zeros, matrices, threads));
+                    }
+                    None => self.add_tiled(ProductJob::matmul(&product, matrices, threads)),
+                },
                 ProductKind::Convolution(convolution) => {
                     self.tiled.extend(convolution_jobs(&product, convolution, threads));
                 }
             },
             Computation::Chain(chain) => self.tiled.push(chain_job(&chain, threads)?),
-            Computation::Pool(pool) => self.add_tiled(StencilJob::pool(&pool)),
+            Computation::Pool(pool) => match ByteStencilJob::pool(&pool) {
+                Some(job) => self.add_tiled(job),
+                None => self.add_tiled(StencilJob::pool(&pool)),
+            },
             Computation::Unpool(unpool) => self.add_serial(UnpoolJob::new(unpool)),
             Computation::Copy { from, to } => self.add_serial(CopyJob::new(&from, &to)),
             Computation::FlatCopy { from, to } => self.add_serial(FlatCopyJob::new(from, to)),

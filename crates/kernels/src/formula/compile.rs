@@ -5,6 +5,7 @@ use tuck_ops::primitive::{Binary, Reduction};
 use tuck_ops::{Kernel, Primitive, Work};
 use tuck_step::{Placed, Product, is_per_row, row_length, steps_to_compute};
 
+use super::conversions::{Conversion, FusedKernel};
 use super::{
     Formula, Instruction, Opcode, ReductionPass, Register, RowReduction, RowWidth, compute_type,
 };
@@ -35,13 +36,15 @@ impl Formula {
         } else {
             CAPACITY
         };
-        FormulaCompiler::new(kernel, operands, to_grid).finish(result, capacity)
+        let fused = FusedKernel::new(kernel, operands);
+        FormulaCompiler::new(&fused, operands, to_grid).finish(result, capacity)
     }
 
     /// What follows the sums of a product, which have the type `sums`: its bias, and then the rest
     /// of its kernel.
     pub(crate) fn epilogue(product: &Product<'_, Place>, sums: DType, to_grid: ToGrid<'_>) -> Self {
-        let mut compiler = FormulaCompiler::new(product.kernel, product.operands, to_grid);
+        let fused = FusedKernel::new(product.kernel, product.operands);
+        let mut compiler = FormulaCompiler::new(&fused, product.operands, to_grid);
         let mut value = compiler.emit(Opcode::Head, &[], sums, RowWidth::Full);
         if let Some(bias) = &product.bias {
             let load = Opcode::Load(Box::new(to_grid(bias)));
@@ -82,6 +85,8 @@ impl Formula {
 
 struct FormulaCompiler<'a> {
     kernel: &'a Kernel,
+    /// The conversion that each step stands for, if it does for one.
+    conversions: &'a [Option<Conversion>],
     operands: &'a [Place],
     to_grid: ToGrid<'a>,
     /// The register of each step that is computed and still live.
@@ -95,9 +100,11 @@ struct FormulaCompiler<'a> {
 }
 
 impl<'a> FormulaCompiler<'a> {
-    fn new(kernel: &'a Kernel, operands: &'a [Place], to_grid: ToGrid<'a>) -> Self {
+    fn new(fused: &'a FusedKernel, operands: &'a [Place], to_grid: ToGrid<'a>) -> Self {
+        let FusedKernel { kernel, conversions } = fused;
         Self {
             kernel,
+            conversions,
             operands,
             to_grid,
             registers: vec![None; kernel.steps.len()],
@@ -216,6 +223,10 @@ impl<'a> FormulaCompiler<'a> {
 
     fn emit_step(&mut self, step: usize, sources: &[Register]) -> Register {
         let dtype = self.kernel.steps[step].ty.dtype;
+        if let Some(conversion) = &self.conversions[step] {
+            let opcode = Opcode::Convert(Box::new(conversion.clone()));
+            return self.emit(opcode, sources, dtype, self.width(step));
+        }
         let opcode = match &self.kernel.steps[step].work {
             Work::Operand(operand) => Opcode::Load(Box::new(self.grid(&self.operands[*operand]))),
             Work::Literal(value) => Opcode::Literal(Pointer::word(*value, compute_type(dtype))),

@@ -175,6 +175,7 @@ impl FormulaRun<'_> {
             Opcode::Where => (routines.typed_select)(a, b, c, &result),
             Opcode::Lookup(op) => look_up(op, a, &result),
             Opcode::Cast(to) => cast(*to, a, &result, routines),
+            Opcode::Convert(conversion) => conversion.run([a, b, c], &result, routines),
         }
         registers[usize::from(target)] = result;
     }

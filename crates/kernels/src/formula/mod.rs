@@ -15,11 +15,13 @@
 //! it needs of the earlier ones.
 
 mod compile;
+mod conversions;
 mod execute;
 
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::{Binary, Lookup, Unary};
 
+use self::conversions::Conversion;
 use crate::grid::Grid;
 
 /// A kernel bound to its operands and its result, all as grids of one size.
@@ -75,6 +77,8 @@ enum Opcode {
     Lookup(Box<Lookup>),
     /// A cast to this type, which may be narrower than the register's.
     Cast(DType),
+    /// Several steps that dequantize or quantize.
+    Convert(Box<Conversion>),
 }
 
 /// Instructions that run over the whole of some rows, and the reduction that they feed.

@@ -11,6 +11,7 @@ use tuck_step::{
 };
 
 use super::product::{ProductFactors, ProductJob, RightFactor};
+use super::quantized::quantized_convolution;
 use super::stencil::StencilJob;
 use crate::formula::Formula;
 use crate::grid::{Grid, ToGrid};
@@ -35,6 +36,11 @@ pub(crate) fn convolution_jobs(
             weights: taps_of(&phases, &convolution.weights),
             window: phases.iter().map(|phase| phase.axis).collect(),
         };
+        if let Some(zero_points) = &product.zero_points {
+            let outputs = |place: &Place| outputs_of(&phases, place);
+            jobs.push(quantized_convolution(product, zero_points, &forward, &outputs, threads));
+            continue;
+        }
         let to_grid = |place: &Place| Grid::split(&outputs_of(&phases, place), FIRST_SPATIAL_AXIS);
         jobs.push(forward_job(product, &forward, &to_grid, threads));
     }
@@ -129,16 +135,7 @@ fn depthwise_job(
     weights: &Grid,
     to_grid: ToGrid<'_>,
 ) -> Option<StencilJob> {
-    if weights.cols.len() > MAX_VECTOR_TAPS {
-        return None;
-    }
-
-    let Convolution { image, window, .. } = convolution;
-    if weights.dtype() == DType::F32 && image.dtype() == DType::F32 {
-        return Some(depthwise_of_f32(product, convolution, to_grid));
-    }
-
-    let zero_points = product.zero_points.as_ref()?;
-    let epilogue = Formula::epilogue(product, DType::I32, to_grid);
-    StencilJob::quantized_depthwise(image, window, weights, zero_points, epilogue)
+    let is_f32 = weights.dtype() == DType::F32 && convolution.image.dtype() == DType::F32;
+    let has_stencil = is_f32 && weights.cols.len() <= MAX_VECTOR_TAPS;
+    has_stencil.then(|| depthwise_of_f32(product, convolution, to_grid))
 }

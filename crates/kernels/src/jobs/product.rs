@@ -12,15 +12,13 @@
 //! Nothing is packed ahead of time. A strip is read where it lies. So is a panel that few rows
 //! share, and any other is copied first. The sums gather in the workspace, so the result may be an
 //! operand of the epilogue.
-//!
-//! With 8-bit factors, each strip and each panel is widened to pairs of i16 as it is copied.
 
 mod blocks;
 
 use std::ops::Range;
 
 use tuck_ir::DType;
-use tuck_step::{MatrixProduct, Product, ZeroPoints};
+use tuck_step::{MatrixProduct, Product};
 
 use super::chain::Producer;
 use crate::formula::Formula;
@@ -29,10 +27,9 @@ use crate::image::WindowedImage;
 use crate::job::{JobTile, TiledJob, Tiling};
 use crate::patch::Patch;
 use crate::place::Place;
-use crate::ranges::chunks;
+use crate::ranges::{chunks, even_part};
 use crate::simd::{
-    MAX_INTERLEAVED, MAX_LANES, Routines, STRIP_COLS, STRIP_ROWS, StripProduct, WriteMode,
-    ZeroPointCycle, wide_products,
+    MAX_LANES, Routines, STRIP_COLS, STRIP_ROWS, StripProduct, WriteMode, wide_products,
 };
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
@@ -58,16 +55,6 @@ pub(super) enum RightFactor {
     Computed(Box<Producer>),
 }
 
-impl RightFactor {
-    fn dtype(&self) -> DType {
-        match self {
-            Self::Matrix(grid) => grid.dtype(),
-            Self::Unfolded(image) => image.dtype(),
-            Self::Computed(_) => DType::F32,
-        }
-    }
-}
-
 /// The inner loop that multiplies a strip by a panel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Microkernel {
@@ -77,10 +64,6 @@ enum Microkernel {
     Streamed,
     /// Dot products, for few columns or for a transposed right factor.
     Dots,
-    /// As `Packed`, for 8-bit factors with zero points.
-    PackedPairs,
-    /// As `Dots`, for those.
-    DotPairs,
     /// Plain loops over 8-byte elements, for the types that f32 can't hold.
     Wide,
 }
@@ -91,7 +74,7 @@ impl Microkernel {
         let mut has_dense_cols = false;
         let mut has_dense_rows = false;
         if let RightFactor::Matrix(grid) = right
-            && (grid.dtype() == DType::F32 || sums == DType::I32)
+            && grid.dtype() == DType::F32
         {
             has_dense_cols = matches!(grid.rows.innermost(), (_, 1));
             has_dense_rows = grid.cols.innermost() == (cols, 1);
@@ -103,8 +86,6 @@ impl Microkernel {
         let suits_dots = is_narrow || saves_transposing;
 
         match sums {
-            DType::I32 if suits_dots => Self::DotPairs,
-            DType::I32 => Self::PackedPairs,
             DType::F32 if suits_dots => Self::Dots,
             DType::F32 if has_dense_rows && rows <= 64 => Self::Streamed,
             DType::F32 => Self::Packed,
@@ -116,8 +97,7 @@ impl Microkernel {
         match self {
             Self::Packed => 144,
             Self::Streamed => 16,
-            Self::PackedPairs => 288,
-            Self::Dots | Self::DotPairs => MAX_PANEL_DEPTH,
+            Self::Dots => MAX_PANEL_DEPTH,
             Self::Wide => 128,
         }
     }
@@ -126,8 +106,7 @@ impl Microkernel {
         match self {
             Self::Packed => 10 * STRIP_COLS,
             Self::Streamed => 24 * STRIP_COLS,
-            Self::PackedPairs => MAX_INTERLEAVED,
-            Self::Dots | Self::DotPairs => STRIP_COLS,
+            Self::Dots => STRIP_COLS,
             Self::Wide => 4 * STRIP_COLS,
         }
     }
@@ -136,8 +115,6 @@ impl Microkernel {
         match self {
             Self::Packed | Self::Streamed => routines.outer_products,
             Self::Dots => routines.dot_products,
-            Self::PackedPairs => routines.outer_pairs,
-            Self::DotPairs => routines.dot_pairs,
             Self::Wide => wide_products,
         }
     }
@@ -146,7 +123,6 @@ impl Microkernel {
 pub(crate) struct ProductJob {
     left: Grid,
     right: RightFactor,
-    zero_points: Option<ZeroPoints>,
     epilogue: Formula,
     microkernel: Microkernel,
     /// The type that the sums are kept in.
@@ -192,7 +168,6 @@ impl ProductJob {
         threads: usize,
     ) -> Self {
         let sums = match left.dtype() {
-            _ if product.zero_points.is_some() => DType::I32,
             DType::F16 | DType::F32 => DType::F32,
             DType::F64 => DType::F64,
             _ => DType::I64,
@@ -216,7 +191,6 @@ impl ProductJob {
         Self {
             left,
             right,
-            zero_points: product.zero_points.clone(),
             epilogue: Formula::epilogue(product, sums, to_grid),
             microkernel,
             sums,
@@ -234,64 +208,36 @@ impl ProductJob {
 
     /// A block of the right factor, as the microkernel reads it.
     unsafe fn panel(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
-        let elements = match self.panel_in_place(block) {
-            Some(patch) => patch,
-            None => self.copy_panel(block, workspace),
-        };
-        let Some(zero_points) = &self.zero_points else { return elements };
-
-        let zeros = ZeroPointCycle::new(&zero_points.right, block.cols.start);
-        let pairs = block.rows.len().div_ceil(2);
-        let cols = block.cols.len();
-        if self.microkernel == Microkernel::DotPairs {
-            let transposed = workspace.matrix(ScratchArea::Panel, DType::I32, cols, pairs);
-            (workspace.routines.pair_up)(&elements.transposed(), &zeros, &transposed);
-            transposed.transposed()
-        } else {
-            let panel = workspace.matrix(ScratchArea::Panel, DType::I32, pairs, cols);
-            (workspace.routines.interleave)(&elements, &zeros, &panel);
-            panel
-        }
+        self.panel_in_place(block).unwrap_or_else(|| self.copy_panel(block, workspace))
     }
 
     /// A block of the right factor where it lies, if the microkernel can read it there.
     fn panel_in_place(&self, block: &GridBlock) -> Option<Patch> {
         let RightFactor::Matrix(grid) = &self.right else { return None };
-        let dtype = if self.zero_points.is_some() { grid.dtype() } else { self.sums };
-        let patch = grid.patch(block, dtype)?;
+        let patch = grid.patch(block, self.sums)?;
 
         let is_readable = match self.microkernel {
-            Microkernel::Streamed | Microkernel::PackedPairs => patch.has_dense_rows(),
-            Microkernel::Dots | Microkernel::DotPairs => patch.transposed().has_dense_rows(),
+            Microkernel::Streamed => patch.has_dense_rows(),
+            Microkernel::Dots => patch.transposed().has_dense_rows(),
             Microkernel::Packed | Microkernel::Wide => false,
         };
         is_readable.then_some(patch)
     }
 
     unsafe fn copy_panel(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
-        let mut area = ScratchArea::Panel;
-        let mut dtype = self.sums;
-        let mut padding = 0;
-        if let Some(zero_points) = &self.zero_points {
-            // Bytes wait in the strip's area until they are widened into the panel's.
-            area = ScratchArea::Strip;
-            dtype = self.right.dtype();
-            padding = ZeroPointCycle::new(&zero_points.right, block.cols.start).at(0);
-        }
-
         let terms = block.rows.len();
         let cols = block.cols.len();
         let panel = match self.microkernel {
-            Microkernel::Dots | Microkernel::DotPairs => {
-                workspace.matrix(area, dtype, cols, terms).transposed()
+            Microkernel::Dots => {
+                workspace.matrix(ScratchArea::Panel, self.sums, cols, terms).transposed()
             }
-            _ => workspace.matrix(area, dtype, terms, cols),
+            _ => workspace.matrix(ScratchArea::Panel, self.sums, terms, cols),
         };
 
         let routines = workspace.routines;
         match &self.right {
             RightFactor::Matrix(grid) => grid.load(block, &panel, routines),
-            RightFactor::Unfolded(image) => image.unfold(block, padding, &panel, routines),
+            RightFactor::Unfolded(image) => image.unfold(block, &panel, routines),
             RightFactor::Computed(producer) => producer.compute(block, &panel, workspace),
         }
         panel
@@ -299,20 +245,7 @@ impl ProductJob {
 
     /// A block of the left factor, as the microkernel reads it.
     unsafe fn strip(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
-        let Some(zero_points) = &self.zero_points else {
-            return self.left.dense_rows(block, self.sums, workspace);
-        };
-        let bytes = self.left.dense_rows(block, self.left.dtype(), workspace);
-
-        // The bytes may lie at the start of the area, so their pairs go in its second half.
-        let half_area = (ScratchArea::Strip.bytes() / 2 / size_of::<i32>()) as isize;
-        let words = bytes.cols.div_ceil(2);
-        let pairs = workspace.matrix(ScratchArea::Strip, DType::I32, bytes.rows, words);
-        let pairs = pairs.shifted(half_area);
-
-        let zeros = ZeroPointCycle::new(&zero_points.left, block.rows.start);
-        (workspace.routines.pair_up)(&bytes, &zeros, &pairs);
-        pairs
+        self.left.dense_rows(block, self.sums, workspace)
     }
 
     /// What to fetch into the cache while a strip is multiplied: the next of whichever factor
@@ -391,11 +324,4 @@ impl TiledJob for ProductJob {
             }
         }
     }
-}
-
-/// A size that cuts `length` into about equal parts of at most `max`, rounded up to a multiple of
-/// `grain`.
-fn even_part(length: usize, max: usize, grain: usize) -> usize {
-    let parts = length.div_ceil(max).max(1);
-    length.div_ceil(parts).max(1).next_multiple_of(grain)
 }

@@ -2,14 +2,13 @@
 //! convolutions.
 //!
 //! A tile has a row for each of some planes, and a column for each of some outputs. Images of f32
-//! are read where they lie, and in vectors. Those of 8 bits are widened to f32 first. Pools of any
-//! other type, or with a huge window, go one element at a time.
+//! are read where they lie, and in vectors. Pools of any other type, or with a huge window, go one
+//! element at a time.
 
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::Binary;
-use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, WindowAxis, ZeroPoints};
+use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, WindowAxis};
 
-use super::widened::{MAX_EXACT_TAPS, WidenedImage};
 use crate::formula::Formula;
 use crate::grid::{Grid, GridBlock};
 use crate::image::WindowedImage;
@@ -18,7 +17,7 @@ use crate::patch::Patch;
 use crate::place::Place;
 use crate::ranges::{chunks, shifted};
 use crate::scalar;
-use crate::simd::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction, ZeroPointCycle};
+use crate::simd::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction};
 use crate::window::{KernelWindow, OutputRun, outputs_per_plane};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
@@ -38,10 +37,6 @@ enum StencilKind {
 pub(crate) struct StencilJob {
     kind: StencilKind,
     image: WindowedImage,
-    /// How an 8-bit image is read.
-    widened: Option<WidenedImage>,
-    /// What to subtract from the weights of each plane, in a quantized convolution.
-    weight_zero_points: Option<Box<[i16]>>,
     epilogue: Formula,
     tiling: Tiling,
 }
@@ -51,8 +46,6 @@ impl StencilJob {
         Self {
             kind,
             image: WindowedImage::new(image, window),
-            widened: None,
-            weight_zero_points: None,
             epilogue,
             tiling: choose_tiling(image, window),
         }
@@ -68,36 +61,11 @@ impl StencilJob {
         Self::new(StencilKind::Depthwise(weights.clone()), image, window, epilogue)
     }
 
-    /// The same for 8-bit operands, with i32 sums. There is none if the window or the image is too
-    /// large.
-    pub(super) fn quantized_depthwise(
-        image: &Place,
-        window: &[WindowAxis],
-        weights: &Grid,
-        zero_points: &ZeroPoints,
-        epilogue: Formula,
-    ) -> Option<Self> {
-        if weights.cols.len() > MAX_EXACT_TAPS {
-            return None;
-        }
-        let mut job = Self::depthwise(image, window, weights, epilogue);
-        job.widened =
-            Some(WidenedImage::new(image, zero_points.right[0], window, &mut job.tiling)?);
-        job.weight_zero_points = Some(zero_points.left.clone());
-        Some(job)
-    }
-
     pub(crate) fn pool(pool: &Pool<'_, Place>) -> Self {
         let Pool { image, result, ref window, pooling } = *pool;
         let store = Formula::storing(Grid::split(result, FIRST_SPATIAL_AXIS));
         match pooling {
-            Pooling::Max => {
-                let mut job = Self::new(StencilKind::MaxPool, image, window, store);
-                if job.image.window.taps() <= MAX_VECTOR_TAPS {
-                    job.widened = WidenedImage::new(image, 0, window, &mut job.tiling);
-                }
-                job
-            }
+            Pooling::Max => Self::new(StencilKind::MaxPool, image, window, store),
             Pooling::Mean { counted_padding } => {
                 let counted = counted_window(window, counted_padding);
                 Self::new(StencilKind::AveragePool(counted), image, window, store)
@@ -140,7 +108,8 @@ impl StencilJob {
         if dtype == DType::F32 && window.taps() <= MAX_VECTOR_TAPS {
             let reduction = match &self.kind {
                 StencilKind::Depthwise(weights) => {
-                    TapReduction::Weighted(self.load_weights(weights, block, workspace))
+                    let all_taps = block.with_cols(0..window.taps());
+                    TapReduction::Weighted(weights.dense_rows(&all_taps, DType::F32, workspace))
                 }
                 StencilKind::MaxPool => TapReduction::Max,
                 StencilKind::AveragePool(counted) => TapReduction::Mean(counted),
@@ -151,26 +120,6 @@ impl StencilJob {
             self.pool_scalars(starts, block, &totals);
         }
         totals
-    }
-
-    /// The weights of some planes, as contiguous rows of f32 less their zero points.
-    unsafe fn load_weights(
-        &self,
-        weights: &Grid,
-        block: &GridBlock,
-        workspace: &mut ThreadWorkspace,
-    ) -> Patch {
-        let all_taps = block.with_cols(0..self.image.window.taps());
-        let rows = weights.dense_rows(&all_taps, DType::F32, workspace);
-
-        // Quantized weights are not f32, so these rows are a copy, and may be changed.
-        if let Some(zero_points) = &self.weight_zero_points {
-            let zeros = ZeroPointCycle::new(zero_points, block.rows.start);
-            rows.for_each_index(|plane, tap| {
-                *rows.row(plane).add(tap) -= f32::from(zeros.at(plane))
-            });
-        }
-        rows
     }
 
     /// Pools one element at a time, for any type and any window.
@@ -236,18 +185,8 @@ impl TiledJob for StencilJob {
 
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
         let block = &tile.block;
-        let (window, starts) = match &self.widened {
-            Some(widened) => (&widened.window, widened.load(block, workspace)),
-            None => (&self.image.window, self.image.plane_starts(block.rows.clone())),
-        };
-        let mut totals = self.totals(block, window, &starts, ScratchArea::Tile, workspace);
-
-        // The epilogue of a quantized convolution takes i32. The panel's area is free again.
-        if self.weight_zero_points.is_some() {
-            let sums = workspace.matrix(ScratchArea::Panel, DType::I32, totals.rows, totals.cols);
-            workspace.routines.copy(&totals, &sums);
-            totals = sums;
-        }
+        let starts = self.image.plane_starts(block.rows.clone());
+        let totals = self.totals(block, &self.image.window, &starts, ScratchArea::Tile, workspace);
         self.epilogue.run(block, Some(&totals), workspace);
     }
 }

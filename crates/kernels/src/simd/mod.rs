@@ -27,13 +27,15 @@ macro_rules! unrolled {
     )*};
 }
 
+mod bytes;
 mod copy;
 mod element;
 mod map;
 mod math;
 mod multiply;
-mod pairs;
 mod portable;
+mod quads;
+mod requantize;
 mod routines;
 mod series;
 mod stencil;
@@ -43,14 +45,14 @@ mod vector;
 mod wide;
 #[cfg(target_arch = "x86_64")]
 mod x86;
-mod zero_points;
 
+pub(crate) use bytes::{Segment, TapBytes};
 pub(crate) use map::WeightedOffset;
-pub(crate) use pairs::MAX_INTERLEAVED;
+pub(crate) use quads::{BLOCK_COLS, QUAD, QuadProduct, QuadStencil, block_stride};
+pub(crate) use requantize::{Quantization, Requantization};
 pub(crate) use routines::Routines;
 pub use routines::Simd;
 pub(crate) use stencil::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction};
 pub(crate) use strip::{STRIP_COLS, STRIP_ROWS, StripProduct, WriteMode};
 pub(crate) use vector::MAX_LANES;
 pub(crate) use wide::wide_products;
-pub(crate) use zero_points::ZeroPointCycle;

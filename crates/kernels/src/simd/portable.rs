@@ -3,6 +3,9 @@
 use std::array::from_fn;
 use std::mem::transmute;
 
+use tuck_ir::DType;
+
+use super::quads::QuadDot;
 use super::vector::{AT_MOST, EQUAL, LESS, Vector};
 
 /// Four lanes in plain Rust, which the compiler maps to whatever vectors every processor of the
@@ -114,13 +117,26 @@ impl Vector for Portable {
         let [a, b, c, d] = self.lanes;
         (a + c) + (b + d)
     }
+}
+
+impl QuadDot for Portable {
+    type Vector = Self;
+    const BYTES: DType = DType::I8;
+    const BLOCK_ROWS: usize = 4;
+    const BLOCK_VECTORS: usize = 2;
 
     #[inline]
-    unsafe fn add_pair_products(self, a: Self, b: Self) -> Self {
-        let sums = transmute::<Self, [i32; 4]>(self);
-        let [a, b] = transmute::<[Self; 2], [[i16; 8]; 2]>([a, b]);
-        let product = |term: usize| i32::from(a[term]) * i32::from(b[term]);
-        let sum = |lane: usize| sums[lane].wrapping_add(product(2 * lane) + product(2 * lane + 1));
-        transmute::<[i32; 4], Self>(from_fn(sum))
+    unsafe fn add_products(sums: Self, bytes: Self, signed: Self) -> Self {
+        let sums = transmute::<Self, [i32; 4]>(sums);
+        let [a, b] = transmute::<[Self; 2], [[i16; 8]; 2]>([bytes, signed]);
+
+        // Processors multiply pairs of i16, so the low bytes and the high ones are taken apart.
+        let low = |half: usize| i32::from(a[half] << 8 >> 8) * i32::from(b[half] << 8 >> 8);
+        let high = |half: usize| i32::from(a[half] >> 8) * i32::from(b[half] >> 8);
+        let lows: [i32; 4] = from_fn(|lane| low(2 * lane) + low(2 * lane + 1));
+        let highs: [i32; 4] = from_fn(|lane| high(2 * lane) + high(2 * lane + 1));
+        transmute::<[i32; 4], Self>(from_fn(|lane| {
+            sums[lane].wrapping_add(lows[lane] + highs[lane])
+        }))
     }
 }

@@ -6,13 +6,15 @@ use std::ops::Range;
 use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
 
+use super::bytes::TapBytes;
 use super::map::WeightedOffset;
+use super::quads::{QuadRoutines, quad_routines};
+use super::requantize::Requantization;
 use super::stencil::StencilPlanes;
 use super::strip::{StripProduct, WriteMode};
 #[cfg(target_arch = "x86_64")]
 use super::x86;
-use super::zero_points::ZeroPointCycle;
-use super::{copy, map, multiply, pairs, portable, stencil, typed};
+use super::{bytes, copy, map, multiply, portable, requantize, stencil, typed};
 use crate::patch::Patch;
 
 /// An instruction set that this processor has.
@@ -27,9 +29,13 @@ impl Simd {
         let sets = [
             Some(&PORTABLE),
             #[cfg(target_arch = "x86_64")]
-            (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(&AVX2),
+            x86::has_avx2().then_some(&AVX2),
             #[cfg(target_arch = "x86_64")]
-            is_x86_feature_detected!("avx512f").then_some(&AVX512),
+            (x86::has_avx2() && is_x86_feature_detected!("avxvnni")).then_some(&AVX2_VNNI),
+            #[cfg(target_arch = "x86_64")]
+            x86::has_avx512().then_some(&AVX512),
+            #[cfg(target_arch = "x86_64")]
+            (x86::has_avx512() && is_x86_feature_detected!("avx512vnni")).then_some(&AVX512_VNNI),
         ];
         sets.into_iter().flatten().map(|routines| Self { routines }).collect()
     }
@@ -70,6 +76,8 @@ macro_rules! routines {
         /// The loops of one instruction set. Each is described where it is defined.
         pub(crate) struct Routines {
             name: &'static str,
+            /// Those on integer dot products, which some processors of a set have and others lack.
+            pub(crate) quads: QuadRoutines,
             $(pub(crate) $name: unsafe fn($($ty),*) $(-> $result)?,)*
         }
     };
@@ -83,7 +91,7 @@ macro_rules! routines {
                 $module::$name::<$vector>($($arg),*)
             }
         )*
-        Routines { name: $label, $($name),* }
+        Routines { name: $label, quads: quad_routines!($vector, #$attribute), $($name),* }
     }};
 }
 
@@ -105,19 +113,33 @@ routines! {
         multiply::outer_products(product: &StripProduct);
         multiply::dot_products(product: &StripProduct);
 
-        pairs::pair_up(bytes: &Patch, zeros: &ZeroPointCycle<'_>, words: &Patch);
-        pairs::interleave(bytes: &Patch, zeros: &ZeroPointCycle<'_>, words: &Patch);
-        pairs::outer_pairs(product: &StripProduct);
-        pairs::dot_pairs(product: &StripProduct);
+        bytes::copy_bytes(from: &Patch, to: &Patch);
+        bytes::interleave(taps: &TapBytes<'_>, to: *mut f32);
+        bytes::greatest_bytes(taps: &TapBytes<'_>, to: *mut u8);
+        requantize::requantize(work: &Requantization);
 
         stencil::stencil(planes: &StencilPlanes<'_>, positions: Range<usize>, result: &Patch);
     }
     PORTABLE = portable::Portable, #[inline(never)];
     #[cfg(target_arch = "x86_64")]
-    AVX2 = x86::Avx2, #[target_feature(enable = "avx2,fma")];
+    AVX2 = x86::Avx2, #[target_feature(enable = "avx2,fma,f16c")];
     #[cfg(target_arch = "x86_64")]
-    AVX512 = x86::Avx512, #[target_feature(enable = "avx512f")];
+    AVX512 = x86::Avx512, #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")];
 }
+
+#[cfg(target_arch = "x86_64")]
+static AVX2_VNNI: Routines = Routines {
+    name: "AVX2_VNNI",
+    quads: quad_routines!(x86::Avx2Vnni, #[target_feature(enable = "avx2,avxvnni")]),
+    ..AVX2
+};
+
+#[cfg(target_arch = "x86_64")]
+static AVX512_VNNI: Routines = Routines {
+    name: "AVX512_VNNI",
+    quads: quad_routines!(x86::Avx512Vnni, #[target_feature(enable = "avx512bw,avx512vnni")]),
+    ..AVX512
+};
 
 impl Routines {
     /// Fills `to` from `from`, converting as `cast` does.

@@ -24,7 +24,7 @@ const CHUNK: usize = 16;
 /// Keeps a loop from being vectorised across its iterations, which would gather each lane from
 /// another chunk.
 #[inline(always)]
-fn end_iteration() {
+pub(super) fn end_iteration() {
     compiler_fence(Ordering::SeqCst);
 }
 

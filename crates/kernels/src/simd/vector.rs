@@ -1,5 +1,6 @@
 //! What the inner loops ask of an instruction set.
 
+use std::array::from_fn;
 use std::ops::Range;
 
 /// The lanes of the widest vector. Rows of scratch are padded to a multiple of this.
@@ -26,6 +27,8 @@ pub(super) trait Vector: Copy {
     const LANES: usize;
     /// Whether there are 32 registers, and not just 16.
     const HAS_MANY_REGISTERS: bool = false;
+    /// Whether [`Vector::mul_add`] rounds once.
+    const HAS_FUSED_MUL_ADD: bool = cfg!(target_arch = "aarch64");
 
     unsafe fn splat(x: f32) -> Self;
     unsafe fn load(from: *const f32) -> Self;
@@ -58,9 +61,6 @@ pub(super) trait Vector: Copy {
     unsafe fn odds(self, next: Self) -> Self;
     /// The sum of the lanes.
     unsafe fn sum(self) -> f32;
-    /// Takes each lane of `self` as an i32, and adds both products of that lane's pairs of i16 in
-    /// `a` and `b`. It wraps.
-    unsafe fn add_pair_products(self, a: Self, b: Self) -> Self;
 
     /// Does some work in a function of its own that has the instruction set, so that many loops
     /// don't make one huge one.
@@ -148,6 +148,70 @@ pub(super) trait Vector: Copy {
                 Self::load(values.as_ptr())
             }
         }
+    }
+
+    /// The bits of one word of any type, in every lane.
+    #[inline(always)]
+    unsafe fn splat_word(from: *const f32) -> Self {
+        Self::splat(from.read_unaligned())
+    }
+
+    /// Takes the lanes as i32, and wraps.
+    #[inline(always)]
+    unsafe fn add_integers(self, other: Self) -> Self {
+        let own = self.to_integers();
+        let other = other.to_integers();
+        Self::of_integers(from_fn(|lane| own[lane].wrapping_add(other[lane])))
+    }
+
+    /// The sum of the lanes as i32. It wraps.
+    #[inline(always)]
+    unsafe fn sum_integers(self) -> i32 {
+        self.to_integers().into_iter().fold(0, i32::wrapping_add)
+    }
+
+    /// Takes the lanes as i32, and gives the nearest floats.
+    #[inline(always)]
+    unsafe fn integers_to_floats(self) -> Self {
+        Self::load(self.to_integers().map(|lane| lane as f32).as_ptr())
+    }
+
+    /// Reads `count` bytes, and widens each to the i32 of one lane.
+    #[inline(always)]
+    unsafe fn load_bytes<const IS_SIGNED: bool>(from: *const u8, count: usize) -> Self {
+        let mut bytes = [0; MAX_LANES];
+        from.copy_to_nonoverlapping(bytes.as_mut_ptr(), count);
+        Self::of_integers(bytes.map(|it| if IS_SIGNED { (it as i8).into() } else { it.into() }))
+    }
+
+    /// Writes the low byte of each of the first `count` lanes.
+    #[inline(always)]
+    unsafe fn store_low_bytes(self, to: *mut u8, count: usize) {
+        to.copy_from_nonoverlapping(self.to_integers().map(|lane| lane as u8).as_ptr(), count);
+    }
+
+    /// Interleaves the four rows of bytes that start at these offsets. Each lane gets one column.
+    #[inline(always)]
+    unsafe fn load_quads(from: *const u8, offsets: [u32; 4]) -> Self {
+        let mut quads = [[0u8; 4]; MAX_LANES];
+        for (lane, quad) in quads[..Self::LANES].iter_mut().enumerate() {
+            *quad = offsets.map(|offset| from.add(offset as usize + lane).read());
+        }
+        Self::load(quads.as_ptr().cast())
+    }
+
+    /// The bits of the lanes, then zeros.
+    #[inline(always)]
+    unsafe fn to_integers(self) -> [i32; MAX_LANES] {
+        let mut values = [0; MAX_LANES];
+        self.store(values.as_mut_ptr().cast());
+        values
+    }
+
+    /// The vector that has the bits of the first of these.
+    #[inline(always)]
+    unsafe fn of_integers(values: [i32; MAX_LANES]) -> Self {
+        Self::load(values.as_ptr().cast())
     }
 
     /// The lanes, then zeros.

@@ -1,9 +1,24 @@
-//! Vectors of x86-64: AVX2 with FMA, and AVX-512F.
+//! Vectors of x86-64: AVX2 with FMA and F16C, and AVX-512 as every Xeon since Skylake has it.
 
 use std::arch::x86_64::*;
-use std::mem::transmute;
 
-use super::vector::Vector;
+pub(super) use self::quads::{Avx2Vnni, Avx512Vnni};
+use super::vector::{Vector, lane_mask};
+
+mod quads;
+
+pub(super) fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
+}
+
+pub(super) fn has_avx512() -> bool {
+    is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+}
 
 /// Defines methods by their bodies alone. They must be inlined into a function that has the
 /// instruction set.
@@ -20,6 +35,16 @@ macro_rules! inlined {
 pub(super) struct Avx2(__m256);
 
 impl Avx2 {
+    #[inline(always)]
+    unsafe fn bits(self) -> __m256i {
+        _mm256_castps_si256(self.0)
+    }
+
+    #[inline(always)]
+    unsafe fn of_bits(bits: __m256i) -> Self {
+        Self(_mm256_castsi256_ps(bits))
+    }
+
     /// The vector whose lanes have these bits as their signs.
     #[inline(always)]
     unsafe fn mask(lanes: u32) -> __m256i {
@@ -30,9 +55,10 @@ impl Avx2 {
 
 impl Vector for Avx2 {
     const LANES: usize = 8;
+    const HAS_FUSED_MUL_ADD: bool = true;
 
     #[inline(never)]
-    #[target_feature(enable = "avx2,fma")]
+    #[target_feature(enable = "avx2,fma,f16c")]
     unsafe fn out_of_line(work: impl FnOnce()) {
         work();
     }
@@ -93,11 +119,38 @@ impl Vector for Avx2 {
             let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
         };
-        add_pair_products(self, a: Self, b: Self) -> Self = {
-            let [sums, a, b] = transmute::<[Self; 3], [__m256i; 3]>([self, a, b]);
-            transmute::<__m256i, Self>(_mm256_add_epi32(sums, _mm256_madd_epi16(a, b)))
+        add_integers(self, other: Self) -> Self =
+            Self::of_bits(_mm256_add_epi32(self.bits(), other.bits()));
+        integers_to_floats(self) -> Self = Self(_mm256_cvtepi32_ps(self.bits()));
+        store_low_bytes(self, to: *mut u8, count: usize) = {
+            let halves = _mm256_shuffle_epi8(self.bits(), _mm256_set1_epi32(0x0c08_0400));
+            let bytes = _mm_unpacklo_epi32(
+                _mm256_castsi256_si128(halves),
+                _mm256_extracti128_si256::<1>(halves),
+            );
+            to.copy_from_nonoverlapping((&raw const bytes).cast(), count);
+        };
+        load_quads(from: *const u8, offsets: [u32; 4]) -> Self = {
+            let mut rows = [_mm_setzero_si128(); 4];
+            unrolled!(n < 4 => { rows[n] = _mm_loadl_epi64(from.add(offsets[n] as usize).cast()) });
+            let upper = _mm_unpacklo_epi8(rows[0], rows[1]);
+            let lower = _mm_unpacklo_epi8(rows[2], rows[3]);
+            let first = _mm_unpacklo_epi16(upper, lower);
+            Self::of_bits(_mm256_setr_m128i(first, _mm_unpackhi_epi16(upper, lower)))
         };
         prefetch(at: *const f32) = _mm_prefetch::<_MM_HINT_T1>(at.cast());
+    }
+
+    #[inline(always)]
+    unsafe fn load_bytes<const IS_SIGNED: bool>(from: *const u8, count: usize) -> Self {
+        let mut word = 0;
+        from.copy_to_nonoverlapping((&raw mut word).cast(), count);
+        let bytes = _mm_cvtsi64_si128(word);
+        Self::of_bits(if IS_SIGNED {
+            _mm256_cvtepi8_epi32(bytes)
+        } else {
+            _mm256_cvtepu8_epi32(bytes)
+        })
     }
 
     /// The loads pair each row with the one four below, which leaves two 4 × 4 transposes side by
@@ -127,12 +180,25 @@ impl Vector for Avx2 {
 #[derive(Clone, Copy)]
 pub(super) struct Avx512(__m512);
 
+impl Avx512 {
+    #[inline(always)]
+    unsafe fn bits(self) -> __m512i {
+        _mm512_castps_si512(self.0)
+    }
+
+    #[inline(always)]
+    unsafe fn of_bits(bits: __m512i) -> Self {
+        Self(_mm512_castsi512_ps(bits))
+    }
+}
+
 impl Vector for Avx512 {
     const LANES: usize = 16;
     const HAS_MANY_REGISTERS: bool = true;
+    const HAS_FUSED_MUL_ADD: bool = true;
 
     #[inline(never)]
-    #[target_feature(enable = "avx512f")]
+    #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
     unsafe fn out_of_line(work: impl FnOnce()) {
         work();
     }
@@ -175,15 +241,52 @@ impl Vector for Avx512 {
         odds(self, next: Self) -> Self =
             Self(_mm512_movehdup_ps(self.0)).evens(Self(_mm512_movehdup_ps(next.0)));
         sum(self) -> f32 = _mm512_reduce_add_ps(self.0);
-        add_pair_products(self, a: Self, b: Self) -> Self = {
-            // The 512-bit form of the instruction is not in AVX-512F, so each half takes its own.
-            let [sums, a, b] = transmute::<[Self; 3], [[Avx2; 2]; 3]>([self, a, b]);
-            let low = sums[0].add_pair_products(a[0], b[0]);
-            let high = sums[1].add_pair_products(a[1], b[1]);
-            transmute::<[Avx2; 2], Self>([low, high])
-        };
+        add_integers(self, other: Self) -> Self =
+            Self::of_bits(_mm512_add_epi32(self.bits(), other.bits()));
+        sum_integers(self) -> i32 = _mm512_reduce_add_epi32(self.bits());
+        integers_to_floats(self) -> Self = Self(_mm512_cvtepi32_ps(self.bits()));
+        store_low_bytes(self, to: *mut u8, count: usize) =
+            _mm512_mask_cvtepi32_storeu_epi8(to.cast(), lane_mask(0..count) as u16, self.bits());
         prefetch(at: *const f32) = Avx2::prefetch(at);
         transpose(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) =
             Avx2::transpose(from, from_stride, to, to_stride);
+    }
+
+    #[inline(always)]
+    unsafe fn load_bytes<const IS_SIGNED: bool>(from: *const u8, count: usize) -> Self {
+        let bytes = _mm_maskz_loadu_epi8(lane_mask(0..count) as u16, from.cast());
+        Self::of_bits(if IS_SIGNED {
+            _mm512_cvtepi8_epi32(bytes)
+        } else {
+            _mm512_cvtepu8_epi32(bytes)
+        })
+    }
+
+    /// Two 4 × 4 transposes: of the words, and then of the bytes within each quarter. The compiler
+    /// would merge them, and then take four times as many instructions.
+    #[inline]
+    #[target_feature(enable = "avx512f,avx512bw")]
+    unsafe fn load_quads(from: *const u8, offsets: [u32; 4]) -> Self {
+        let words = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+        let bytes = _mm512_setr4_epi32(0x0c08_0400, 0x0d09_0501, 0x0e0a_0602, 0x0f0b_0703);
+        let quads;
+        std::arch::asm!(
+            "vbroadcasti32x4 {quads}, [{from} + {first}]",
+            "vinserti32x4 {quads}, {quads}, [{from} + {second}], 1",
+            "vinserti32x4 {quads}, {quads}, [{from} + {third}], 2",
+            "vinserti32x4 {quads}, {quads}, [{from} + {fourth}], 3",
+            "vpermd {quads}, {words}, {quads}",
+            "vpshufb {quads}, {quads}, {bytes}",
+            quads = out(zmm_reg) quads,
+            from = in(reg) from,
+            first = in(reg) offsets[0] as usize,
+            second = in(reg) offsets[1] as usize,
+            third = in(reg) offsets[2] as usize,
+            fourth = in(reg) offsets[3] as usize,
+            words = in(zmm_reg) words,
+            bytes = in(zmm_reg) bytes,
+            options(pure, readonly, nostack, preserves_flags),
+        );
+        Self::of_bits(quads)
     }
 }

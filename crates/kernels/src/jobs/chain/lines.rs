@@ -17,6 +17,7 @@ use tuck_step::WindowAxis;
 use super::Producer;
 use crate::grid::GridBlock;
 use crate::job::{JobTile, TiledJob, Tiling};
+use crate::jobs::quantized::ByteStencilJob;
 use crate::jobs::stencil::StencilJob;
 use crate::patch::Patch;
 use crate::ranges::chunks;
@@ -27,9 +28,37 @@ use crate::workspace::{ScratchArea, ThreadWorkspace};
 /// About how many elements of each plane are computed at a time.
 const NEW_ELEMENTS: usize = 960;
 
+/// What reads the link.
+pub(super) enum LineStencil {
+    Floats(Box<StencilJob>),
+    /// A max pool of bytes of this type.
+    Bytes(Box<ByteStencilJob>, DType),
+}
+
+impl LineStencil {
+    fn tiling(&self) -> &Tiling {
+        match self {
+            Self::Floats(stencil) => stencil.tiling(),
+            Self::Bytes(stencil, _) => stencil.tiling(),
+        }
+    }
+
+    /// The type that the link is held in.
+    fn dtype(&self) -> DType {
+        if let Self::Bytes(_, dtype) = self { *dtype } else { DType::F32 }
+    }
+
+    unsafe fn run_on(&self, block: &GridBlock, starts: &Patch, workspace: &mut ThreadWorkspace) {
+        match self {
+            Self::Floats(stencil) => stencil.run_on(block, starts, workspace),
+            Self::Bytes(stencil, _) => stencil.run_on(block, starts, workspace),
+        }
+    }
+}
+
 pub(super) struct LineJob {
     producer: Producer,
-    stencil: StencilJob,
+    stencil: LineStencil,
     /// The window along the axis that counts the lines.
     first_axis: WindowAxis,
     elements_per_line: usize,
@@ -46,7 +75,7 @@ impl LineJob {
     /// The `window` is the stencil's, over dense planes.
     pub(super) fn new(
         producer: Producer,
-        stencil: StencilJob,
+        stencil: LineStencil,
         window: &[WindowAxis],
         threads: usize,
     ) -> Self {
@@ -61,7 +90,7 @@ impl LineJob {
         // Tiles of few planes would each unfold the same image, so there are as few as can be.
         let Tiling { batches, rows: planes, .. } = *stencil.tiling();
         let planes_that_fit =
-            ScratchArea::Tile.max_rows(DType::F32, room) / STRIP_ROWS * STRIP_ROWS;
+            ScratchArea::Tile.max_rows(stencil.dtype(), room) / STRIP_ROWS * STRIP_ROWS;
         let tiles = planes.div_ceil(planes_that_fit).next_multiple_of(threads.div_ceil(batches));
         let tile_rows = planes.div_ceil(tiles).next_multiple_of(STRIP_ROWS);
         Self {
@@ -93,7 +122,8 @@ impl TiledJob for LineJob {
 
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
         let planes = tile.block.rows.len();
-        let buffer = workspace.matrix(ScratchArea::Tile, DType::F32, planes, self.room);
+        let dtype = self.stencil.dtype();
+        let buffer = workspace.matrix(ScratchArea::Tile, dtype, planes, self.room);
 
         // The positions in a plane that the buffer has.
         let mut held: Range<usize> = 0..0;
@@ -101,8 +131,8 @@ impl TiledJob for LineJob {
             let needed = self.elements_read(outputs.clone());
             let kept = held.end.saturating_sub(needed.start);
             for plane in 0..planes {
-                let row = buffer.row(plane);
-                row.add(held.len() - kept).copy_to(row, kept);
+                let from = buffer.at(plane, held.len() - kept).address;
+                from.copy_to(buffer.at(plane, 0).address, kept * dtype.bytes());
             }
             if kept < needed.len() {
                 let missing = tile.block.with_cols(needed.start + kept..needed.end);

@@ -4,7 +4,7 @@
 //! - A matmul takes it in `rows`, which an attention passes through a running `softmax`.
 //! - A pointwise conv is an ordinary product, whose panels are computed and not copied.
 //!
-//! Each link is held as f32, and no tile computes an element of it that another does.
+//! Each link is held as f32, except the bytes that a max pool reads. No tile computes an element of it that another does.
 
 mod lines;
 mod rows;
@@ -15,10 +15,11 @@ use tuck_ir::DType;
 use tuck_ops::{ChainKind, Checked};
 use tuck_step::{Computation, FIRST_SPATIAL_AXIS, PlacedChain, Product, ProductKind};
 
-use self::lines::LineJob;
+use self::lines::{LineJob, LineStencil};
 use self::rows::RowJob;
 use super::convolution::{convolution_factors, depthwise_of_f32};
 use super::product::{ProductFactors, ProductJob, RightFactor};
+use super::quantized::{ByteProductJob, ByteStencilJob, convolution_product};
 use super::stencil::StencilJob;
 use crate::formula::Formula;
 use crate::grid::{Grid, GridBlock};
@@ -42,6 +43,16 @@ pub(crate) fn chain_job(
         Computation::Map { kernel, operands, result } => {
             LinkMaker::Map(Formula::map(kernel, operands, result, &to_grid))
         }
+        Computation::Product(
+            ref product @ Product {
+                kind: ProductKind::Convolution(ref convolution),
+                zero_points: Some(ref zeros),
+                ..
+            },
+        ) => {
+            let job = convolution_product(product, zeros, convolution, &Place::clone, 1);
+            LinkMaker::ByteProduct(Box::new(job))
+        }
         Computation::Product(product) => LinkMaker::Product(Box::new(stage_product(&product))),
         _ => return Err(chain.malformed()),
     };
@@ -50,7 +61,10 @@ pub(crate) fn chain_job(
     let product = match chain.consumer.computation()? {
         Computation::Product(product) => product,
         Computation::Pool(pool) => {
-            let stencil = StencilJob::pool(&pool);
+            let stencil = match ByteStencilJob::pool(&pool) {
+                Some(job) => LineStencil::Bytes(Box::new(job), chain.link_dtype()),
+                None => LineStencil::Floats(Box::new(StencilJob::pool(&pool))),
+            };
             return Ok(Box::new(LineJob::new(producer, stencil, &pool.window, threads)));
         }
         _ => return Err(chain.malformed()),
@@ -62,6 +76,7 @@ pub(crate) fn chain_job(
         }
         (ProductKind::Convolution(convolution), ChainKind::Stencil) => {
             let stencil = depthwise_of_f32(&product, convolution, &to_grid);
+            let stencil = LineStencil::Floats(Box::new(stencil));
             Box::new(LineJob::new(producer, stencil, &convolution.window, threads))
         }
         (ProductKind::Convolution(convolution), _) => {
@@ -93,6 +108,7 @@ pub(super) struct Producer {
 enum LinkMaker {
     Map(Formula),
     Product(Box<ProductJob>),
+    ByteProduct(Box<ByteProductJob>),
 }
 
 impl Producer {
@@ -106,6 +122,7 @@ impl Producer {
         match &self.maker {
             LinkMaker::Map(formula) => formula.run_into(block, None, target, workspace),
             LinkMaker::Product(product) => product.compute_into(block, target, workspace),
+            LinkMaker::ByteProduct(product) => product.compute_into(block, target, workspace),
         }
         if self.is_half {
             target.for_each_index(|row, col| {
@@ -115,10 +132,10 @@ impl Producer {
         }
     }
 
-    /// The product, if the producer is one.
+    /// The product of floats, if the producer is one.
     fn product(&self) -> Option<&ProductJob> {
         match &self.maker {
-            LinkMaker::Map(_) => None,
+            LinkMaker::Map(_) | LinkMaker::ByteProduct(_) => None,
             LinkMaker::Product(product) => Some(product),
         }
     }

@@ -1,0 +1,271 @@
+//! Planes of bytes, staged so that every tap of a window reads adjacent bytes for adjacent outputs.
+//!
+//! A plane is one channel of one batch. The lines that some outputs read are copied with their
+//! padding, so no loop needs a mask. Under a stride, a line is dealt into **phases**, each of which
+//! has the indices that leave one remainder:
+//!
+//! ```text
+//! a b c d e f g, with 1 of padding and a stride of 2:    0 b d f 0 | a c e g .
+//! the offsets of 3 taps:                                 0, 5 and 1
+//! ```
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use tuck_ir::DType;
+use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
+
+use crate::grid::GridBlock;
+use crate::patch::Patch;
+use crate::place::Place;
+use crate::pointer::Pointer;
+use crate::simd::{QUAD, Routines, Segment};
+use crate::walk::AxisWalk;
+
+/// The most outputs that are staged for at a time.
+pub(super) const MAX_OUTPUTS: usize = 1024;
+
+pub(super) struct PaddedPlanes {
+    origin: Pointer,
+    planes: AxisWalk,
+    channel_stride: isize,
+    /// The window along the axis that counts the lines, and along a line.
+    down: WindowAxis,
+    across: WindowAxis,
+    /// The remainder of each phase that some tap reads.
+    phases: Box<[usize]>,
+    /// How many bytes of a phase lie beyond those of its outputs.
+    halo: usize,
+    phase_bytes: usize,
+    line_bytes: usize,
+    plane_bytes: usize,
+    tap_offsets: Box<[u32]>,
+}
+
+impl PaddedPlanes {
+    /// For tiles of at most `outputs` outputs. There is none if the window has over two axes, no
+    /// tap or too many, or if a plane would take over `max_bytes`.
+    pub(super) fn new(
+        image: &Place,
+        window: &[WindowAxis],
+        outputs: usize,
+        max_taps: usize,
+        max_bytes: usize,
+    ) -> Option<Self> {
+        let (down, across) = match *window {
+            [across] => (WindowAxis::pointwise(1, 0), across),
+            [down, across] => (down, across),
+            _ => return None,
+        };
+        if !(1..=max_taps).contains(&down.taps.checked_mul(across.taps)?) {
+            return None;
+        }
+
+        let stride = across.stride as usize;
+        let mut phases: Vec<usize> = reaches(&across).map(|reach| reach % stride).collect();
+        phases.sort_unstable();
+        phases.dedup();
+
+        // A tile may start within a line of the result, and so reach into one more.
+        let output_lines = (outputs.div_ceil(across.outputs) + 1).min(down.outputs);
+        let width = if output_lines == 1 { across.outputs.min(outputs) } else { across.outputs };
+        let halo = reaches(&across).max()? / stride;
+        let phase_bytes = width.checked_add(halo)?;
+        let line_bytes = phase_bytes.checked_mul(phases.len())?;
+        let plane_bytes = line_bytes.checked_mul(down.span(0..output_lines).len())?;
+        if plane_bytes > max_bytes {
+            return None;
+        }
+
+        let mut tap_offsets = Vec::new();
+        for line in reaches(&down) {
+            for reach in reaches(&across) {
+                let phase = phases.partition_point(|&phase| phase < reach % stride);
+                tap_offsets.push((line * line_bytes + phase * phase_bytes + reach / stride) as u32);
+            }
+        }
+
+        let plane_axes = &image.axes()[..FIRST_SPATIAL_AXIS];
+        let (_, channel_stride) = plane_axes[1];
+        Some(Self {
+            origin: image.origin(),
+            planes: AxisWalk::new(plane_axes.iter().copied()),
+            channel_stride,
+            down,
+            across,
+            phases: phases.into(),
+            halo,
+            phase_bytes,
+            line_bytes,
+            plane_bytes,
+            tap_offsets: tap_offsets.into(),
+        })
+    }
+
+    pub(super) fn dtype(&self) -> DType {
+        self.origin.dtype
+    }
+
+    /// A column of the first elements of some planes of one batch.
+    pub(super) fn starts(&self, planes: Range<usize>) -> Patch {
+        let first = self.origin.offset(self.planes.offset(planes.start));
+        Patch::new(first, (planes.len(), self.channel_stride), (1, 0))
+    }
+
+    /// How far apart the staged planes lie.
+    pub(super) fn plane_bytes(&self) -> usize {
+        self.plane_bytes
+    }
+
+    /// Where in a staged plane each tap reads, for the first output that was staged for.
+    pub(super) fn tap_offsets(&self) -> &[u32] {
+        &self.tap_offsets
+    }
+
+    /// The lines and the columns of the result that are staged for, to cover these row-major
+    /// positions.
+    fn covering(&self, outputs: &Range<usize>) -> GridBlock {
+        let width = self.across.outputs;
+        let rows = outputs.start / width..outputs.end.div_ceil(width);
+        let before = rows.start * width;
+        let cols =
+            if rows.len() == 1 { outputs.start - before..outputs.end - before } else { 0..width };
+        GridBlock { rows, cols }
+    }
+
+    /// Adds the segments of the outputs at these row-major positions.
+    pub(super) fn list_segments(&self, outputs: Range<usize>, segments: &mut SegmentList) {
+        let covered = self.covering(&outputs);
+        let width = self.across.outputs;
+        for (number, line) in covered.rows.enumerate() {
+            let start = outputs.start.max(line * width);
+            let end = outputs.end.min((line + 1) * width);
+            let line_start = number * self.down.stride as usize * self.line_bytes;
+            let from = line_start + (start - line * width - covered.cols.start);
+            segments.push_run(from, start - outputs.start..end - outputs.start);
+        }
+    }
+
+    /// Copies what some outputs read of some planes to `target`, with the sign of that. `starts` has the
+    /// first element of each plane.
+    pub(super) unsafe fn stage(
+        &self,
+        starts: &Patch,
+        outputs: &Range<usize>,
+        padding: u8,
+        target: Pointer,
+        routines: &Routines,
+    ) {
+        let Self { down, across, .. } = self;
+        let planes = starts.rows;
+        target.address.write_bytes(padding, planes * self.plane_bytes);
+
+        let covered = self.covering(outputs);
+        let read = down.span(covered.rows);
+        let lines = inside(read.start, 1, read.len(), down.extent);
+        let first_line = read.start + lines.start as isize;
+        let source = starts.origin.offset(first_line * down.image_stride);
+
+        for (number, &phase) in self.phases.iter().enumerate() {
+            let start = across.span(covered.cols.clone()).start + phase as isize;
+            let stride = across.stride as usize;
+            let cols = inside(start, stride, covered.cols.len() + self.halo, across.extent);
+            let from =
+                source.offset((start + (cols.start * stride) as isize) * across.image_stride);
+            let to = lines.start * self.line_bytes + number * self.phase_bytes + cols.start;
+            let to = target.offset(to as isize);
+
+            // Each call takes all the lines of a plane or all the planes of a line, whichever are
+            // more.
+            let mut outer = Repeat::new(planes, starts.row_stride, self.plane_bytes);
+            let mut inner = Repeat::new(lines.len(), down.image_stride, self.line_bytes);
+            if outer.count > inner.count {
+                std::mem::swap(&mut outer, &mut inner);
+            }
+            let step = across.stride * across.image_stride;
+            let from = Patch::new(from, (inner.count, inner.source_stride), (cols.len(), step));
+            let to = Patch::new(to, (inner.count, inner.target_stride), (cols.len(), 1));
+            for turn in 0..outer.count as isize {
+                let from = from.shifted(turn * outer.source_stride);
+                (routines.copy_bytes)(&from, &to.shifted(turn * outer.target_stride));
+            }
+        }
+    }
+}
+
+/// One loop of a copy.
+struct Repeat {
+    count: usize,
+    source_stride: isize,
+    target_stride: isize,
+}
+
+impl Repeat {
+    fn new(count: usize, source_stride: isize, target_stride: usize) -> Self {
+        Self { count, source_stride, target_stride: target_stride as isize }
+    }
+}
+
+/// How far each tap lies past the least index that its window reads.
+fn reaches(axis: &WindowAxis) -> impl Iterator<Item = usize> {
+    let least = axis.span(0..1).start;
+    (0..axis.taps).map(move |tap| (axis.index(0, tap) - least) as usize)
+}
+
+/// Which of `count` indices, from `start` on and `stride` apart, lie within an axis of `extent`.
+fn inside(start: isize, stride: usize, count: usize, extent: usize) -> Range<usize> {
+    let first_to_reach =
+        |index: isize| ((index - start).max(0) as usize).div_ceil(stride).min(count);
+    first_to_reach(0)..first_to_reach(extent as isize)
+}
+
+/// Offsets in fours. The last four are filled up with the last offset.
+pub(super) fn in_quads(offsets: Vec<u32>) -> Box<[[u32; QUAD]]> {
+    let quad = |taps: &[u32]| std::array::from_fn(|tap| taps[tap.min(taps.len() - 1)]);
+    offsets.chunks(QUAD).map(quad).collect()
+}
+
+/// The segments of a tile, whose results go to blocks of columns.
+pub(super) struct SegmentList {
+    segments: SmallVec<[Segment; MAX_OUTPUTS]>,
+    /// The most outputs of a segment.
+    lanes: usize,
+    block_cols: usize,
+    block_stride: usize,
+    /// The column after the last block that has a segment.
+    block_end: usize,
+    /// How much further than its column a result in that block lies.
+    block_shift: usize,
+}
+
+impl SegmentList {
+    #[inline(always)]
+    pub(super) fn new(lanes: usize, block_cols: usize, block_stride: usize) -> Self {
+        let segments = SmallVec::new();
+        Self { segments, lanes, block_cols, block_stride, block_end: block_cols, block_shift: 0 }
+    }
+
+    /// The list for results that lie side by side.
+    #[inline(always)]
+    pub(super) fn contiguous(lanes: usize) -> Self {
+        Self::new(lanes, MAX_OUTPUTS, MAX_OUTPUTS)
+    }
+
+    /// Adds the next columns, whose bytes are adjacent and start at `from`.
+    pub(super) fn push_run(&mut self, from: usize, cols: Range<usize>) {
+        let mut col = cols.start;
+        while col < cols.end {
+            if col == self.block_end {
+                self.block_end += self.block_cols;
+                self.block_shift += self.block_stride - self.block_cols;
+            }
+            let from = (from + col - cols.start) as u32;
+            self.segments.push(Segment { from, to: (col + self.block_shift) as u32 });
+            col = (col + self.lanes).min(cols.end).min(self.block_end);
+        }
+    }
+
+    pub(super) fn as_slice(&self) -> &[Segment] {
+        &self.segments
+    }
+}
