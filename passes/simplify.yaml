@@ -8,3 +8,4 @@ rules:
   - ./rules/weights.yaml
   - ./rules/windows.yaml
   - ./rules/quantization.yaml
+  - ./rules/blocks.yaml

@@ -201,6 +201,26 @@
     rotary_embedding(x, cos, sin, each,
       interleaved=interleaved, num_heads=heads, rotary_embedding_dim=rotary_embedding_dim)
 
+- op: ort_first_new_positions
+  doc: >-
+    The position of each sample's first step in `x[batch, steps, features]`, given that of its last. A sample that is
+    shorter than the steps starts at 0, and is padded. It reads only the type of `x`.
+  inputs: [last, x]
+  require:
+    - that: is_integer(last) and size(last) == shape(x)[0]
+      otherwise: "`seqlens_k` needs an integer for each sample"
+  body: max(sub(add(cast(reshape(last, shape=shape(x)[:1]), to=i64), 1), shape(x)[1]), 0)
+
+- op: ort_new_positions
+  doc: The position of each step of `x[batch, steps, features]`, given each sample's first. It reads only the type of `x`.
+  inputs: [first, x]
+  body: add(reshape(first, shape=[shape(x)[0], 1]), reshape(iota(x, axis=1), shape=[1, shape(x)[1]]))
+
+- op: ort_lengths_with_steps
+  doc: The length of each sample with the steps of `x[batch, steps, features]`, of which it reads only the type.
+  inputs: [first, x]
+  body: add(first, shape(x)[1])
+
 - op: ort_integer_to_float
   doc: The sums of a `matmul_integer` times both scales, which broadcast against them, plus a bias.
   inputs: [sums, a_scale, b_scale, bias?]

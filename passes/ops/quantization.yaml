@@ -16,7 +16,7 @@
   body: |
     if size(parameter) == 1 then reshape(parameter, shape=[])
     else if block_size == 0 then reshape(parameter, shape=[shape(x)[axis]] + [1 for _ in shape(x)[axis:][1:]])
-    else gather(parameter, div(tensor(range(shape(x)[axis]), i64), block_size), axis=axis)
+    else repeat_blocks(parameter, axis=axis, block_size=block_size, length=shape(x)[axis])
 
 - op: quantize_linear
   doc: "`x / scale + zero_point`, rounded to the nearest even integer and saturated."
@@ -51,6 +51,13 @@
     axis: *axis
     block_size: *block_size
     output_dtype: { type: dtype, default: dtype(scale), doc: The result's element type. }
+  require:
+    - that: >-
+        block_size == 0 or size(scale) == 1 or -axis <= rank(x) and axis < rank(x) and shape(scale) ==
+        [if i == axis % rank(x) then int((shape(x)[i] + block_size - 1) / block_size) else shape(x)[i] for i in range(rank(x))]
+      otherwise: "`scale` needs the shape of `x`, but with one entry for each block along `axis`"
+    - that: block_size == 0 or not(given(zero_point)) or size(zero_point) == 1 or shape(zero_point) == shape(scale)
+      otherwise: "`zero_point` needs the shape of `scale`"
   body: |
     step = if size(scale) == 1 and rank(scale) <= rank(x) then scale else spread(scale, x, axis=axis, block_size=block_size)
     steps = if not(given(zero_point)) then cast(x, to=f32)

@@ -20,6 +20,8 @@ pub(crate) struct StoredTensor {
     pub is_literal: bool,
     /// Whether a quantized op reads it as its data.
     pub is_quantized: bool,
+    /// Whether each of its bytes holds two elements of the model's tensor.
+    has_four_bits: bool,
     /// What the nodes that read it use it for. Only a tensor of one element needs this.
     pub usages: Vec<TensorUsage>,
 }
@@ -54,8 +56,13 @@ impl<'m> StoredTensors<'m> {
 
     fn insert(&mut self, builder: &mut Builder, name: &Name, ty: Type, data: WeightData) -> Value {
         let value = builder.parameter(name, ty, true);
-        let tensor =
-            StoredTensor { data, is_literal: false, is_quantized: false, usages: Vec::new() };
+        let tensor = StoredTensor {
+            data,
+            is_literal: false,
+            is_quantized: false,
+            has_four_bits: false,
+            usages: Vec::new(),
+        };
         self.tensors.insert(value, tensor);
         value
     }
@@ -105,6 +112,20 @@ impl<'m> StoredTensors<'m> {
         if let Some(tensor) = self.tensors.get_mut(&value) {
             tensor.is_quantized = true;
         }
+    }
+
+    /// Notes that these stored bytes are the model's tensor of 4-bit integers.
+    pub fn mark_four_bits(&mut self, bytes: Value) {
+        if let Some(tensor) = self.tensors.get_mut(&bytes) {
+            tensor.is_quantized = true;
+            tensor.has_four_bits = true;
+        }
+    }
+
+    /// Whether a value is [made from](Self::source_of) a stored tensor of 4-bit integers.
+    pub fn has_four_bits(&self, graph: &Graph, value: Value) -> bool {
+        let source = self.source_of(graph, value).and_then(|source| self.get(source));
+        source.is_some_and(|tensor| tensor.has_four_bits)
     }
 
     /// Notes what one node uses a stored tensor of one element for.

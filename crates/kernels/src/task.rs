@@ -6,8 +6,9 @@ use tuck_step::{Computation, ProductKind, describe};
 
 use crate::job::{SerialJob, TiledJob};
 use crate::jobs::{
-    ByteStencilJob, CopyJob, FlatCopyJob, IndexedJob, MapJob, ProductJob, ResizeJob, RunningSumJob,
-    SortJob, StencilJob, UnpoolJob, border_jobs, chain_job, convolution_jobs, quantized_matmul,
+    BlockProductJob, ByteStencilJob, CopyJob, FlatCopyJob, IndexedJob, MapJob, ProductJob,
+    ResizeJob, RunningSumJob, SortJob, StencilJob, UnpoolJob, border_jobs, chain_job,
+    convolution_jobs, quantized_matmul,
 };
 use crate::place::Place;
 
@@ -67,6 +68,9 @@ impl Task {
                     }
                     None => self.add_tiled(ProductJob::matmul(&product, matrices, threads)),
                 },
+                ProductKind::Blocks(blocks) => {
+                    self.add_tiled(BlockProductJob::new(&product, blocks));
+                }
                 ProductKind::Convolution(convolution) => {
                     self.tiled.extend(convolution_jobs(&product, convolution, threads));
                 }

@@ -24,6 +24,7 @@ mod demand;
 mod errors;
 mod external;
 mod model;
+mod nibbles;
 mod order;
 mod proto;
 mod reader;

@@ -44,7 +44,8 @@ fn unsupported_dtype(code: i64) -> Diagnostic {
         14 | 15 => "complex numbers",
         16 => "bfloat16",
         17..=20 | 23 | 24 | 27 | 28 => "floats of 8 bits or fewer",
-        21 | 22 | 25 | 26 => "integers of under 8 bits",
+        21 | 22 => "4-bit integers, other than as initializers",
+        25 | 26 => "integers of under 4 bits",
         _ => &format!("the element type numbered {code}"),
     };
     limitation("onnx-type", format!("tuck doesn't support {elements}"))
@@ -59,7 +60,7 @@ pub(crate) fn dtype_named(name: &str) -> Checked<DType> {
     }
 }
 
-fn tensor_type(code: i32, dims: &[i64]) -> Checked<Type> {
+pub(crate) fn tensor_type(code: i32, dims: &[i64]) -> Checked<Type> {
     let dtype = dtype(code.into())?;
     let shape: Result<Vec<usize>, _> = dims.iter().map(|&extent| extent.try_into()).collect();
     let ty = Type::new(dtype, shape.map_err(|_| malformed("an extent is negative"))?);

@@ -27,5 +27,7 @@ pub use map::{is_per_row, row_length, steps_to_compute};
 pub use movement::{Border, needs_copy};
 pub use placed::{Placed, StridedAxis};
 pub use pool::{Pool, Pooling, Unpool};
-pub use product::{Convolution, FIRST_TAP_AXIS, MatrixProduct, Product, ProductKind, ZeroPoints};
+pub use product::{
+    BlockProduct, Convolution, FIRST_TAP_AXIS, MatrixProduct, Product, ProductKind, ZeroPoints,
+};
 pub use window::{FIRST_SPATIAL_AXIS, Phase, WindowAxis};

@@ -5,7 +5,7 @@
 //! for each output.
 
 use tuck_ir::Diagnostic;
-use tuck_ops::primitive::{Conv, ConvTranspose};
+use tuck_ops::primitive::{BlockMatMul, Conv, ConvTranspose};
 use tuck_ops::{Checked, Kernel, Primitive, Work};
 
 use crate::placed::{Placed, StridedAxis};
@@ -40,6 +40,22 @@ pub enum ProductKind<'a, P> {
     Matrices(MatrixProduct<P>),
     /// Weights and an image.
     Convolution(Convolution<'a, P>),
+    /// Rows of floats, and a matrix of codes in blocks.
+    Blocks(BlockProduct<'a, P>),
+}
+
+/// The operands of a [`BlockMatMul`], as that op has them.
+pub struct BlockProduct<'a, P> {
+    /// It says how the codes are packed.
+    pub op: &'a BlockMatMul,
+    /// Its axes are those of the domain, with the terms in place of the columns.
+    pub left: &'a P,
+    /// Its axes are `[columns, bytes]`.
+    pub codes: &'a P,
+    /// Its axes are `[columns, blocks]`.
+    pub scales: &'a P,
+    /// Floats in the shape of the scales, or bytes of codes.
+    pub zero_points: Option<&'a P>,
 }
 
 /// The zero points of a product's factors. A single one serves all rows, or all columns.
@@ -81,6 +97,24 @@ impl<'a, P: Placed> Product<'a, P> {
         // A head reads only the kernel's first steps, which are its operands in order.
         let reads: Vec<&P> = step.operands.iter().map(|&read| &operands[read]).collect();
         let [first, second, ..] = reads[..] else { return Err(malformed()) };
+        if let Work::Apply(Primitive::BlockMatMul(op)) = &step.work {
+            let kind = ProductKind::Blocks(BlockProduct {
+                op,
+                left: first,
+                codes: second,
+                scales: reads[2],
+                zero_points: reads.get(3).copied(),
+            });
+            return Ok(Self {
+                kernel,
+                head,
+                operands,
+                result,
+                kind,
+                zero_points: None,
+                bias: None,
+            });
+        }
         let bias = reads.get(2).map(|&bias| along_channels(bias, domain));
 
         let (kind, zero_points) = match &step.work {

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import small_weights
 from building import Builder
 
 CONV_ACTIVATIONS = {
@@ -384,4 +385,8 @@ FAMILIES = [
     Family(stft, 2),
     Family(features, 10),
     Family(linear_models, 14),
+    Family(small_weights.block_products, 12),
+    Family(small_weights.block_gathers, 8),
+    Family(small_weights.dequantized_weights, 30),
+    Family(small_weights.group_query_attention, 6),
 ]

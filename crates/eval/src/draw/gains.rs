@@ -143,6 +143,14 @@ impl Sampler<'_> {
                 let depth = shape(0)[shape(0).len() - 1];
                 self.sum_of_products(node, operands, depth as f64)
             }
+            Primitive::BlockMatMul(op) => {
+                // The scales stand for the weights, which are larger by about a quarter of the
+                // codes' range. That is as if there were more terms.
+                let depth = shape(0)[shape(0).len() - 1];
+                let code = f64::from(1 << op.bits) / 4.0;
+                let factors = [x.clone(), operands[2].clone()];
+                self.sum_of_products(node, &factors, depth as f64 * code * code)
+            }
             Primitive::Conv(op) => {
                 let channels = shape(1)[1];
                 let taps = taps_on_image(op, shape(0), shape(1));

@@ -166,6 +166,10 @@ fn of_operands(primitive: &Primitive, operands: &[&FlatNode], need: Need) -> Vec
                 .map(|usage| Need { usage, domain })
                 .into()
         }
+        Primitive::BlockMatMul(_) => {
+            let factor = Need { usage: UsedAs::Factor, domain: need.of_terms() };
+            vec![factor, Need::within(NumberRange::ALL), factor]
+        }
         Primitive::Gather(op) => indexed(UsedAs::Index, &[shape(0)[op.axis]]),
         Primitive::FetchRows(op) => indexed(UsedAs::Index, &[shape(0)[op.axis]]),
         // Row 0 exists whatever other accesses declare.

@@ -2,6 +2,7 @@
 
 mod along;
 mod arithmetic;
+mod blocks;
 mod collective;
 mod gather;
 mod index;
@@ -48,6 +49,7 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::ArgSort(op) => along::arg_sort(op, x, ty),
         Primitive::CumSum(op) => along::cum_sum(op, x, ty),
         Primitive::MatMul(op) => op.compute(operands, ty),
+        Primitive::BlockMatMul(op) => blocks::block_matmul(op, operands, ty),
         Primitive::Conv(op) => op.compute(operands, ty),
         Primitive::ConvTranspose(op) => op.compute(operands, ty),
         Primitive::MaxPool(op) => windows::max_pool(op, x, ty),

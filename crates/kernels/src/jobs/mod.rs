@@ -2,6 +2,7 @@
 //!
 //! A job's constructor makes every choice and every allocation. Running it then only loops.
 
+mod block_product;
 mod chain;
 mod convolution;
 mod indexed;
@@ -14,6 +15,7 @@ mod resize;
 mod stencil;
 mod unpool;
 
+pub(crate) use block_product::BlockProductJob;
 pub(crate) use chain::chain_job;
 pub(crate) use convolution::convolution_jobs;
 pub(crate) use indexed::IndexedJob;

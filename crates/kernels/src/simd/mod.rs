@@ -27,7 +27,9 @@ macro_rules! unrolled {
     )*};
 }
 
+mod blocks;
 mod bytes;
+mod codes;
 mod copy;
 mod element;
 mod map;
@@ -46,7 +48,9 @@ mod wide;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+pub(crate) use blocks::BlockStrip;
 pub(crate) use bytes::{Segment, TapBytes};
+pub(crate) use codes::{CodePanel, code_at};
 pub(crate) use map::WeightedOffset;
 pub(crate) use quads::{BLOCK_COLS, QUAD, QuadProduct, QuadStencil, block_stride};
 pub(crate) use requantize::{Quantization, Requantization};

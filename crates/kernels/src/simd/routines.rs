@@ -6,7 +6,9 @@ use std::ops::Range;
 use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
 
+use super::blocks::BlockStrip;
 use super::bytes::TapBytes;
+use super::codes::CodePanel;
 use super::map::WeightedOffset;
 use super::quads::{QuadRoutines, quad_routines};
 use super::requantize::Requantization;
@@ -14,7 +16,7 @@ use super::stencil::StencilPlanes;
 use super::strip::{StripProduct, WriteMode};
 #[cfg(target_arch = "x86_64")]
 use super::x86;
-use super::{bytes, copy, map, multiply, portable, requantize, stencil, typed};
+use super::{blocks, bytes, codes, copy, map, multiply, portable, requantize, stencil, typed};
 use crate::patch::Patch;
 
 /// An instruction set that this processor has.
@@ -112,6 +114,8 @@ routines! {
 
         multiply::outer_products(product: &StripProduct);
         multiply::dot_products(product: &StripProduct);
+        blocks::block_products(strip: &BlockStrip);
+        codes::decode(panel: &CodePanel, first_col: usize, weights: &Patch);
 
         bytes::copy_bytes(from: &Patch, to: &Patch);
         bytes::interleave(taps: &TapBytes<'_>, to: *mut f32);

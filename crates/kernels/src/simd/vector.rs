@@ -3,6 +3,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use super::codes::code_at;
+
 /// The lanes of the widest vector. Rows of scratch are padded to a multiple of this.
 pub(crate) const MAX_LANES: usize = 16;
 
@@ -212,6 +214,33 @@ pub(super) trait Vector: Copy {
     #[inline(always)]
     unsafe fn of_integers(values: [i32; MAX_LANES]) -> Self {
         Self::load(values.as_ptr().cast())
+    }
+
+    /// Reads as many codes of 4 bits as there are lanes, and no more.
+    #[inline(always)]
+    unsafe fn load_nibbles<const IS_SIGNED: bool>(from: *const u8) -> Self {
+        let mut codes = [0.0; MAX_LANES];
+        for (lane, code) in codes.iter_mut().enumerate().take(Self::LANES) {
+            *code = code_at(from, lane, 4, IS_SIGNED);
+        }
+        Self::load(codes.as_ptr())
+    }
+
+    /// `(code - zero) * scale` for codes of 4 bits, in whichever order of lanes is fastest. All
+    /// lanes of `zero` are equal, and so are those of `scale`.
+    #[inline(always)]
+    unsafe fn decode_nibbles<const IS_SIGNED: bool>(
+        from: *const u8,
+        zero: Self,
+        scale: Self,
+    ) -> Self {
+        Self::load_nibbles::<IS_SIGNED>(from).sub(zero).mul(scale)
+    }
+
+    /// The lanes, in the order in which [`Vector::decode_nibbles`] gives its own.
+    #[inline(always)]
+    unsafe fn in_order_of_nibbles(self) -> Self {
+        self
     }
 
     /// The lanes, then zeros.

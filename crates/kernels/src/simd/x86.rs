@@ -153,6 +153,15 @@ impl Vector for Avx2 {
         })
     }
 
+    #[inline(always)]
+    unsafe fn load_nibbles<const IS_SIGNED: bool>(from: *const u8) -> Self {
+        let word = _mm256_set1_epi32(from.cast::<i32>().read_unaligned());
+        let top = _mm256_sllv_epi32(word, _mm256_setr_epi32(28, 24, 20, 16, 12, 8, 4, 0));
+        let codes =
+            if IS_SIGNED { _mm256_srai_epi32::<28>(top) } else { _mm256_srli_epi32::<28>(top) };
+        Self(_mm256_cvtepi32_ps(codes))
+    }
+
     /// The loads pair each row with the one four below, which leaves two 4 × 4 transposes side by
     /// side.
     #[inline(always)]
@@ -196,6 +205,44 @@ impl Vector for Avx512 {
     const LANES: usize = 16;
     const HAS_MANY_REGISTERS: bool = true;
     const HAS_FUSED_MUL_ADD: bool = true;
+
+    #[inline(always)]
+    unsafe fn load_nibbles<const IS_SIGNED: bool>(from: *const u8) -> Self {
+        let [low, high] = from.cast::<[i32; 2]>().read_unaligned();
+        let words = _mm512_mask_set1_epi32(_mm512_set1_epi32(low), 0xff00, high);
+        let shifts = _mm256_setr_epi32(28, 24, 20, 16, 12, 8, 4, 0);
+        let top = _mm512_sllv_epi32(words, _mm512_broadcast_i64x4(shifts));
+        let codes =
+            if IS_SIGNED { _mm512_srai_epi32::<28>(top) } else { _mm512_srli_epi32::<28>(top) };
+        Self(_mm512_cvtepi32_ps(codes))
+    }
+
+    /// One register holds what all 16 codes of a block stand for, and a permutation looks them up.
+    /// It reads only the low four bits of each lane, so nothing needs a mask.
+    #[inline(always)]
+    unsafe fn decode_nibbles<const IS_SIGNED: bool>(
+        from: *const u8,
+        zero: Self,
+        scale: Self,
+    ) -> Self {
+        const UNSIGNED: [f32; 16] =
+            [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
+        const SIGNED: [f32; 16] =
+            [0., 1., 2., 3., 4., 5., 6., 7., -8., -7., -6., -5., -4., -3., -2., -1.];
+        let codes = Self::load(if IS_SIGNED { SIGNED.as_ptr() } else { UNSIGNED.as_ptr() });
+        let table = codes.sub(zero).mul(scale);
+
+        let words = _mm512_set1_epi64(from.cast::<i64>().read_unaligned());
+        let shifts = _mm512_setr_epi32(0, 0, 4, 4, 8, 8, 12, 12, 16, 16, 20, 20, 24, 24, 28, 28);
+        Self(_mm512_permutexvar_ps(_mm512_srlv_epi32(words, shifts), table.0))
+    }
+
+    /// The even lanes have the first word's codes, and the odd lanes the second's.
+    #[inline(always)]
+    unsafe fn in_order_of_nibbles(self) -> Self {
+        let order = _mm512_setr_epi32(0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15);
+        Self(_mm512_permutexvar_ps(order, self.0))
+    }
 
     #[inline(never)]
     #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]

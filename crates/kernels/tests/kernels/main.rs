@@ -2,6 +2,7 @@
 //! thread count.
 
 mod accuracy;
+mod blocks;
 mod buffer;
 mod chains;
 mod formulas;

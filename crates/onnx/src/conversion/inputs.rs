@@ -2,11 +2,14 @@
 
 use tuck_import::needs_static_size;
 use tuck_ir::{Attr, DType, Diagnostic, Extent, Scalar, Type, Value, listed};
-use tuck_ops::Checked;
+use tuck_ops::{Checked, Primitive};
 
 use super::{NodeConversion, as_extents};
 use crate::errors::malformed;
 use crate::{proto, slices};
+
+/// How many ops [`NodeConversion::mark_quantized`] looks through.
+const MAX_OPS_TO_TABLE: usize = 8;
 
 pub(super) fn missing_input(index: usize) -> Diagnostic {
     malformed(format!("input {index} is left out, but is needed"))
@@ -135,9 +138,21 @@ impl<'m> NodeConversion<'_, '_, 'm> {
         Ok(())
     }
 
-    /// Notes that a quantized op reads this value as its data, so that it can be a weight.
+    /// Notes that a quantized op reads this value as its data, so that it can be a weight. So can a
+    /// table that it is a view of, or is gathered from.
     pub(crate) fn mark_quantized(&mut self, data: Value) {
-        self.statics.stored.mark_quantized(data);
+        let mut value = data;
+        for _ in 0..=MAX_OPS_TO_TABLE {
+            self.statics.stored.mark_quantized(value);
+            let meaning = self.builder.oracle().meaning(self.builder.graph(), value);
+            let only_moves = meaning.is_ok_and(|meaning| {
+                meaning.is_view() || matches!(meaning.primitive(), Some(Primitive::Gather(_)))
+            });
+            match self.builder[value].operands.first() {
+                Some(&operand) if only_moves => value = operand,
+                _ => return,
+            }
+        }
     }
 
     /// Takes an optional input that must be static, and gives its elements. The operator calls it

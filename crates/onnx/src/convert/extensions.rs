@@ -6,7 +6,10 @@
 use tuck_ops::Library;
 
 use super::standard::{OperatorRecipe, as_declared};
-use super::{classical, fused, graphcore, layers, ort_attention, quantized, recurrent};
+use super::{
+    blocks, classical, fused, graphcore, group_attention, layers, ort_attention, quantized,
+    recurrent,
+};
 use crate::conversion::Converter;
 use crate::proto::OpId;
 
@@ -61,6 +64,8 @@ impl ExtensionConverter {
 const ATTENTION_LIMITS: &str =
     "No `do_rotary`, `past_present_share_buffer`, or mask of four axes or of `3 * batch + 2`.";
 
+const BLOCK_LIMITS: &str = "4 or 8 bits, in blocks of a multiple of 16.";
+
 pub(crate) const CONVERTERS: &[ExtensionConverter] = &[
     same_as(ONNX, "Affine", "experimental_affine"),
     same_as(ONNX, "Crop", "experimental_crop"),
@@ -101,8 +106,16 @@ pub(crate) const CONVERTERS: &[ExtensionConverter] = &[
     adapted(MICROSOFT, "FusedConv", "ort_fused_conv", fused::conv),
     same_as(MICROSOFT, "FusedGemm", "ort_fused_gemm"),
     same_as(MICROSOFT, "FusedMatMul", "ort_fused_matmul"),
+    expanded(MICROSOFT, "GatherBlockQuantized", blocks::gather).with_limits(BLOCK_LIMITS),
     same_as(MICROSOFT, "Gelu", "gelu"),
+    expanded(MICROSOFT, "GroupQueryAttention", group_attention::group_query_attention).with_limits(
+        "`total_sequence_length` must follow from shapes or constants. No `head_sink`, \
+         `smooth_softmax`, `qk_output` or quantized cache.",
+    ),
     expanded(MICROSOFT, "MatMulIntegerToFloat", quantized::matmul_to_float),
+    expanded(MICROSOFT, "MatMulNBits", blocks::matmul).with_limits(
+        "4 or 8 bits, in blocks of a multiple of 16. No `g_idx`. `accuracy_level` rounds nothing.",
+    ),
     expanded(MICROSOFT, "MultiHeadAttention", ort_attention::multi_head_attention).with_limits(
         "No packed operands, `past_sequence_length`, `cache_indirection`, or mask of \
          `3 * batch + 2`. `unidirectional` needs one query or a new key for each, and has no `qk`.",

@@ -8,6 +8,7 @@
 
 mod arithmetic;
 mod attention;
+mod blocks;
 mod classical;
 mod constants;
 mod cumulative;
@@ -15,6 +16,7 @@ mod einsum;
 pub(crate) mod extensions;
 mod fused;
 mod graphcore;
+mod group_attention;
 mod indexing;
 mod layers;
 mod legacy;

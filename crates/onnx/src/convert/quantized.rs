@@ -28,6 +28,10 @@ fn prepare_inputs(cx: &mut NodeConversion, data_inputs: &[usize]) -> Checked<()>
 
 pub(super) fn dequantize_linear(cx: &mut NodeConversion) -> Checked<Value> {
     prepare_inputs(cx, &[0])?;
+    // The zero points of blocks are as many as a small weight's elements.
+    if let Some(zero_points) = cx.peek(2).filter(|&it| cx.ty(it).rank() > 1) {
+        cx.mark_quantized(zero_points);
+    }
     cx.emit_declared()
 }
 

@@ -1,5 +1,6 @@
 //! Tests, on models written in a shorthand and put through the protobuf encoding.
 
+mod blocks;
 mod bounded;
 mod branches;
 mod control;

@@ -1,10 +1,11 @@
 //! Entering a graph's initializers as stored tensors.
 
-use tuck_ir::{Name, Value};
+use tuck_ir::{Name, Origin, Value};
 use tuck_ops::Checked;
 
 use super::Walker;
 use crate::errors::within;
+use crate::nibbles::Nibbles;
 use crate::proto::{self, Graph};
 use crate::scope::{GraphScope, OnnxValue};
 
@@ -68,6 +69,14 @@ impl<'m> Walker<'_, 'm> {
         let builder = &mut self.importer.builder;
         let statics = &mut self.importer.statics;
         match initializer {
+            Initializer::Dense(tensor) if let Some(nibbles) = Nibbles::of(tensor)? => {
+                let data = nibbles.bytes.locate(&self.model.bytes)?;
+                let bytes = statics.stored.add(builder, name, nibbles.bytes.ty()?, data)?;
+                statics.stored.mark_four_bits(bytes);
+                let unpacked = builder.names().fresh(name);
+                builder
+                    .define(&unpacked, Origin::default(), |builder| nibbles.unpack(builder, bytes))
+            }
             Initializer::Dense(tensor) => {
                 let data = tensor.locate(&self.model.bytes)?;
                 statics.stored.add(builder, name, tensor.ty()?, data)

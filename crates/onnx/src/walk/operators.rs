@@ -8,8 +8,8 @@ use crate::conversion::NodeOutput;
 use crate::convert::{Converted, OperatorRecipe};
 use crate::errors::within;
 use crate::proto::Node;
-use crate::schema;
 use crate::scope::{GraphScope, OnnxValue};
+use crate::{nibbles, schema};
 
 impl<'o, 'm> Walker<'o, 'm> {
     /// Converts a node once for each of its outputs, or once for its side effect if it has none.
@@ -90,6 +90,10 @@ impl<'o, 'm> Walker<'o, 'm> {
     ) -> Checked<Value> {
         let builder = &self.importer.builder;
         let stored = &mut self.importer.statics.stored;
+        nibbles::refuse_as_result_type(node, |index| {
+            let input = inputs.get(index).copied().flatten();
+            input.is_some_and(|input| stored.has_four_bits(builder.graph(), input))
+        })?;
         self.usages.note_node(stored, builder.graph(), &node.op, inputs, result);
         self.functions.check_code_move(builder, result)?;
         Ok(result)

@@ -71,6 +71,7 @@ fn of_primitive(primitive: &Primitive, op: &Op, operands: &[Type]) -> Inferred<B
         }
         Primitive::ArgSort(sort) => return sorted(x, sort.axis, op),
         Primitive::MatMul(product) => matmul(x, &operands[1], product.zero_points.len() > 2)?,
+        Primitive::BlockMatMul(_) => block_matmul(x, &operands[1..])?,
 
         Primitive::Conv(conv) => {
             let filter = static_filter(operands)?;
@@ -174,6 +175,14 @@ fn matmul(a: &Type, b: &Type, has_column_zero_points: bool) -> Inferred<Vec<Exte
         return Err("each column has a zero point of its own".into());
     }
     Ok([&broadcast(left_batch, right_batch)?, rows, columns].concat())
+}
+
+fn block_matmul(x: &Type, weights: &[Type]) -> Inferred<Vec<Extent>> {
+    let term_axis = x.rank() - 1;
+    if x.bounded(term_axis).is_some() || weights.iter().any(Type::is_bounded) {
+        return Err("its terms and its weights must be static".into());
+    }
+    Ok(x.with_extent(term_axis, weights[0].shape[0]).extents())
 }
 
 /// The shape of a convolution's weight. Only the batch and the spatial axes of its operand may be

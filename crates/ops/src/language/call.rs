@@ -179,6 +179,8 @@ impl Evaluator<'_, '_> {
                     arguments.extend(values.into_iter().map(Datum::Tensor).map(argument))
                 }
                 Datum::Absent if is_spread => {}
+                // A comprehension of no tensors gives a plain empty list.
+                Datum::Attr(Attr::List(items)) if is_spread && items.is_empty() => {}
                 datum => arguments.push(argument(datum)),
             }
         }

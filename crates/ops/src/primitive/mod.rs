@@ -7,6 +7,7 @@
 #[macro_use]
 mod declare;
 mod assemble;
+mod block_matmul;
 mod code;
 mod collective;
 mod communication;
@@ -31,6 +32,7 @@ mod zero_points;
 use std::sync::LazyLock;
 
 pub use assemble::{Concat, Join, Pad, PadMode};
+pub use block_matmul::BlockMatMul;
 pub use code::{
     CodeEvict, CodeMemory, CodeMove, CodePlace, InternalCodeCopy, RemoteCodeLoad, SourceTiles,
 };
@@ -90,7 +92,8 @@ macro_rules! primitives {
 primitives! {
     Unary, Binary, Where, Cast, Lookup,
     Reduce, ArgSort, CumSum,
-    MatMul, Conv, ConvTranspose, MaxPool, MaxPoolGradient, AveragePool, Resize,
+    MatMul, BlockMatMul, Conv, ConvTranspose,
+    MaxPool, MaxPoolGradient, AveragePool, Resize,
     Identity, Reshape, Transpose, Slice, Expand, Cut,
     Concat, Join, Pad, UpdateSlice,
     RemoteStore, RemoteLoad,

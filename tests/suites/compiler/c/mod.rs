@@ -196,6 +196,21 @@ fn every_other_primitive_agrees() {
 }
 
 #[test]
+fn products_with_codes_agree() {
+    let parameters = "x: f32[2, 3, 77], h: f16[77], u: weight u8[5, 39], i: weight i8[5, 39], \
+                      bytes: weight i8[5, 77], s: weight f32[5, 3], t: weight f16[5, 1], \
+                      zu: weight u8[5, 2], zi: weight i8[5, 2]";
+    let products = [
+        "relu(block_matmul(x, u, s, bits=4, block_size=32, zero_point=8))",
+        "block_matmul(x, u, s, zu, bits=4, block_size=32)",
+        "block_matmul(x, i, s, zi, bits=4, block_size=32)",
+        "block_matmul(x, bytes, s, s, bits=8, block_size=32)",
+        "block_matmul(h, i, t, bits=4, block_size=77)",
+    ];
+    agrees(&returning(parameters, products.map(String::from)), "default", 1, |_| None);
+}
+
+#[test]
 fn every_collective_agrees() {
     let operators =
         ["add", "mean", "mul", "min", "max", "logical_and", "logical_or", "square_add", "local"];

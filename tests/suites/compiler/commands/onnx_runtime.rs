@@ -123,6 +123,14 @@ fn quantized_weights_are_multiplied_as_bytes() {
 }
 
 #[test]
+fn codes_are_never_dequantized_whole() {
+    for name in ["nodes_block_gathers", "nodes_dequantized_weights"] {
+        let program = with_model(name).succeeds("compile a.onnx --emit program");
+        assert!(!program.contains("dequantize_linear("), "{program}");
+    }
+}
+
+#[test]
 fn a_projects_own_declaration_takes_the_place_of_a_built_in_one() {
     let folder = with_model("nodes_gelus");
     let op = "op: bias_gelu\ninputs: [x, bias]\nbody: atan2(x, bias)\n\

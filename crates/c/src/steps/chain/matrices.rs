@@ -42,7 +42,7 @@ pub(super) fn matrices(
     };
     let mut draft = FunctionDraft::default();
     let result = draft.writes(product.result);
-    let (axes, right) = LinkAxes::of(&product);
+    let (axes, right) = LinkAxes::of(&product).ok_or_else(|| chain.malformed())?;
     let producer = chain.producer.computation()?;
     let printer = MatrixChainPrinter {
         producer: TileProducer::new(&mut draft, &producer).ok_or_else(|| chain.malformed())?,
@@ -72,9 +72,9 @@ struct LinkAxes {
 
 impl LinkAxes {
     /// The axes of a consumer, and its right factor with the axes `[batch…, terms, columns]`.
-    fn of(product: &Product<'_, FixedPlace>) -> (Self, FixedPlace) {
+    fn of(product: &Product<'_, FixedPlace>) -> Option<(Self, FixedPlace)> {
         let rank = product.kernel.domain.len();
-        match &product.kind {
+        Some(match &product.kind {
             ProductKind::Matrices(matrices) => {
                 (Self { rows: rank - 2..rank - 1, columns: rank - 1 }, matrices.right.clone())
             }
@@ -84,7 +84,8 @@ impl LinkAxes {
                 let right = weights.with_axes([(product.kernel.domain[0], 0), axes[2], axes[1]]);
                 (Self { rows: FIRST_SPATIAL_AXIS..rank, columns: 1 }, right)
             }
-        }
+            ProductKind::Blocks(_) => return None,
+        })
     }
 }
 

@@ -6,6 +6,7 @@
 //! it and the loops over the tiles. [`plain`] has the loops for a product that tiles don't suit, or
 //! that has no room for them. What is here is the loops over the batch, and the epilogue.
 
+mod blocks;
 mod plain;
 mod tiled;
 
@@ -115,6 +116,7 @@ impl<'a> ProductPrinter<'a> {
         match kind {
             ProductKind::Matrices(matrices) => self.matmul(draft, matrices, room),
             ProductKind::Convolution(convolution) => self.convolution(draft, convolution, room),
+            ProductKind::Blocks(blocks) => self.block_matmul(draft, blocks),
         }
     }
 

@@ -39,6 +39,8 @@ pub(crate) fn chain_job(
         ChainKind::Rows | ChainKind::Attention(_) => link.axes().len() - 1,
     };
     let to_grid = |place: &Place| Grid::split(place, first_col_axis);
+    let stage_product =
+        |product: &Product<'_, Place>| stage_product(product).ok_or_else(|| chain.malformed());
     let maker = match chain.producer.computation()? {
         Computation::Map { kernel, operands, result } => {
             LinkMaker::Map(Formula::map(kernel, operands, result, &to_grid))
@@ -53,7 +55,7 @@ pub(crate) fn chain_job(
             let job = convolution_product(product, zeros, convolution, &Place::clone, 1);
             LinkMaker::ByteProduct(Box::new(job))
         }
-        Computation::Product(product) => LinkMaker::Product(Box::new(stage_product(&product))),
+        Computation::Product(product) => LinkMaker::Product(Box::new(stage_product(&product)?)),
         _ => return Err(chain.malformed()),
     };
     let producer = Producer { maker, is_half: chain.link_dtype() == DType::F16 };
@@ -72,7 +74,7 @@ pub(crate) fn chain_job(
     Ok(match (&product.kind, chain.kind) {
         (ProductKind::Matrices(_), kind) => {
             let depth = link.view().shape()[first_col_axis];
-            Box::new(RowJob::new(producer, stage_product(&product), depth, kind, threads))
+            Box::new(RowJob::new(producer, stage_product(&product)?, depth, kind, threads))
         }
         (ProductKind::Convolution(convolution), ChainKind::Stencil) => {
             let stencil = depthwise_of_f32(&product, convolution, &to_grid);
@@ -84,18 +86,20 @@ pub(crate) fn chain_job(
             let factors = ProductFactors { right, ..convolution_factors(convolution) };
             Box::new(ProductJob::new(&product, factors, &to_grid, threads).with_each_panel_once())
         }
+        (ProductKind::Blocks(_), _) => return Err(chain.malformed()),
     })
 }
 
 /// A matmul or a forward convolution. The chain's own job shares its work among the threads.
-fn stage_product(product: &Product<'_, Place>) -> ProductJob {
-    match &product.kind {
+fn stage_product(product: &Product<'_, Place>) -> Option<ProductJob> {
+    Some(match &product.kind {
         ProductKind::Matrices(matrices) => ProductJob::matmul(product, matrices, 1),
         ProductKind::Convolution(convolution) => {
             let to_grid = |place: &Place| Grid::split(place, FIRST_SPATIAL_AXIS);
             ProductJob::new(product, convolution_factors(convolution), &to_grid, 1)
         }
-    }
+        ProductKind::Blocks(_) => return None,
+    })
 }
 
 /// The first stage of a chain.

@@ -65,6 +65,17 @@ impl PieceCut<'_> {
                 Some(self.need_of_matmul(kernel, place, ty))
             }
 
+            // Every operand but the data has a row for each column of the result.
+            (Primitive::BlockMatMul(whole), Primitive::BlockMatMul(local)) if whole == local => {
+                let axis = self.axis?;
+                let cuts_columns = axis + 1 == kernel.domain.len();
+                Some(match (place, cuts_columns) {
+                    (DATA, false) => self.same_range(axis),
+                    (WEIGHT.., true) => self.same_range(0),
+                    _ => NeededRegion::All,
+                })
+            }
+
             // The weight's axes are result channels, data channels, and then the taps.
             (Primitive::Conv(whole), Primitive::Conv(local)) => {
                 if !self.keeps_zero_points(&whole.zero_points, &local.zero_points, Some(CHANNELS)) {
@@ -177,6 +188,7 @@ pub(in crate::check) fn sum_length(meaning: &Meaning) -> Option<usize> {
     let first = &kernel.steps[kernel.steps[head].operands[0]].ty.shape;
     match head_of(kernel)? {
         Primitive::MatMul(_) => first.last().copied(),
+        Primitive::BlockMatMul(_) => None,
         _ => first.get(1).copied(),
     }
 }

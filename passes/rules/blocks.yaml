@@ -1,0 +1,102 @@
+doc: >
+  Products and gathers that read a weight of 4 or 8 bits as it lies, so that it is never dequantized whole. A matmul
+  first becomes a `block_matmul` of 8-bit codes, and then one of 4-bit codes if its own are unpacked from those.
+engine: rewrite
+
+.codes: &codes dtype(w) in [u8, i8] and rank(w) == 2 and size(w) > 0 and all([dtype(it) == dtype(w) for it in z])
+.floats: &floats dtype(x) in [f16, f32] and dtype(s) == dtype(x) and rank(x) >= 1
+
+rules:
+  - name: blocks-after-transpose
+    doc: The scales and zero points of blocks move with their codes.
+    match: transpose(dequantize_linear(w, s, z..., axis=a, block_size=b), perm=[1, 0])
+    when: [*codes, b > 0 and rank(s) == 2, "all([rank(it) == 2 for it in z])"]
+    to: |
+      zeros = [transpose(it) for it in z]
+      dequantize_linear(transpose(w), transpose(s), zeros..., axis=1 - a % 2, block_size=b)
+
+  - name: gemm-of-codes
+    doc: A gemm is a matmul, which the rules below can match.
+    match: |
+      weights = dequantize_linear(w, s, z..., axis=a, block_size=b)
+      gemm(x, weights, c..., trans_b=turns)
+    when: [*codes, *floats]
+    to: |
+      y = matmul(x, if turns then transpose(weights) else weights)
+      if len(c) == 0 then y else add(y, c...)
+    rounding: true
+
+  - name: matmul-of-blocks
+    doc: Each block is a part of one column's sum.
+    match: matmul(x, dequantize_linear(w, s, z..., axis=a, block_size=b))
+    when:
+      - *codes
+      - *floats
+      - b > 0 and a % 2 == 0 and (b % 16 == 0 or b >= shape(w)[0])
+      - shape(s) == [int((shape(w)[0] + b - 1) / b), shape(w)[1]] and all([shape(it) == shape(s) for it in z])
+    to: |
+      zeros = [transpose_codes(it) for it in z]
+      block_matmul(x, transpose_codes(w), transpose(s), zeros..., bits=8, block_size=b)
+    rounding: true
+
+  - name: matmul-of-columns
+    doc: A column that has one scale is one block.
+    match: matmul(x, dequantize_linear(w, s, z..., axis=a))
+    when:
+      - *codes
+      - *floats
+      - is_static(w) and not is_static(x)
+      - size(s) == 1 and all([size(it) == 1 for it in z]) or a % 2 == 1
+    to: |
+      each = [shape(w)[1], 1]
+      zeros = [expand(reshape(cast(it, to=f32), shape=[-1, 1]), shape=each) for it in z]
+      scales = expand(reshape(s, shape=[-1, 1]), shape=each)
+      block_matmul(x, transpose_codes(w), scales, zeros..., bits=8, block_size=shape(w)[0])
+    rounding: true
+
+  - name: codes-transposed-back
+    doc: A table of embeddings that is also the last layer's weight lies as that product wants it.
+    match: transpose_codes(transpose(w, perm=[1, 0]))
+    to: w
+
+  - name: transpose-before-unpack
+    doc: Codes can be reordered while they are packed.
+    match: transpose_codes(unpack_nibbles(w, count=n))
+    when: n % 2 == 0
+    to: unpack_nibbles(transpose_codes(w, bits=4), count=shape(w)[0])
+
+  - name: matmul-of-nibbles
+    doc: The product unpacks 4-bit codes by itself.
+    match: block_matmul(x, unpack_nibbles(w, count=n), s, z..., bits=8, block_size=b, zero_point=p)
+    when: n == shape(x)[-1]
+    to: |
+      zeros = [if is_float(it) then it else cast(it, to=f16) for it in z]
+      block_matmul(x, w, s, zeros..., bits=4, block_size=b, zero_point=p)
+
+  - name: matmul-of-nibbles-and-zeros
+    doc: The same, and zero points too.
+    match: block_matmul(x, unpack_nibbles(w, count=n), s, unpack_nibbles(z, count=m), bits=8, block_size=b)
+    when: n == shape(x)[-1]
+    to: block_matmul(x, w, s, z, bits=4, block_size=b)
+
+  - name: gather-before-dequantize
+    doc: Only the rows that are picked need be dequantized, whichever of them share a scale.
+    match: gather(dequantize_linear(w, s, z..., axis=a, block_size=b), indices, axis=g)
+    when:
+      - dtype(w) in [u8, i8] and dtype(s) in [f16, f32] and (size(s) > 1 or dtype(s) == f16)
+      - bound(size(indices)) < shape(w)[g]
+    to: |
+      along = a % rank(w)
+      codes = cast(gather(w, indices, axis=g), to=f32)
+      zeros = [spread_gathered(it, indices, table=shape(w), gather_axis=g, axis=along, block_size=b) for it in z]
+      steps = if len(z) == 0 then codes else sub(codes, zeros...)
+      y = mul(steps, spread_gathered(s, indices, table=shape(w), gather_axis=g, axis=along, block_size=b))
+      if dtype(s) == f32 then y else cast(y, to=dtype(s))
+    always: true
+
+  - name: gather-before-unpack
+    doc: The same, for unpacking.
+    match: gather(unpack_nibbles(w, count=n), indices, axis=g)
+    when: g < rank(w) - 1 and bound(size(indices)) < shape(w)[g]
+    to: unpack_nibbles(gather(w, indices, axis=g), count=n)
+    always: true
