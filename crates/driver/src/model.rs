@@ -79,8 +79,6 @@ pub(crate) fn read(
         let loader = ModelLoader { db, setup, request, file, oracle, recall };
         let mut model =
             loader.read_file().inspect_err(|errors| text::depend_on_positions(db, file, errors))?;
-        // The pages of the file would otherwise stay resident beside all that the passes make.
-        db.host().evict(bytes(db, file)?);
         loader.promote_weights(&mut model)?;
         loader.quantize_ports(&mut model)?;
         Ok(model)
@@ -141,6 +139,8 @@ impl ModelLoader<'_> {
         let untied = state::with_next_values(&*reader, self.oracle.library(), interface)?;
         let mut imported = reader.import(&self.oracle, &folder, &bindings, &untied)?;
         interface.tie_states(&mut imported.graph)?;
+        // The pages of the file would otherwise stay resident beside all that the passes make.
+        db.host().evict(bytes(db, self.file)?);
 
         let ir = Ir::Graph(assign_remote_buffers(&self.oracle, Arc::new(imported.graph))?);
         self.check_size(&ir)?;

@@ -41,7 +41,9 @@ fn a_named_model_is_pinned_as_the_flags_would_compile_it() {
         "compile bert.onnx --dim batch=1 --dim sequence=4 --fix token_type_ids=0 \
          --return /model/embeddings/Add_1_output_0 --emit program",
     );
-    assert!(fs::read_to_string(folder.path("snapshots/a.snap")).unwrap().ends_with(&program));
+    // A snapshot has no header to say what it was compiled from.
+    let below_header = &program[program.find("program main(").unwrap()..];
+    assert!(fs::read_to_string(folder.path("snapshots/a.snap")).unwrap().ends_with(below_header));
     assert_eq!(folder.output("compile tests/a.tuck --emit program"), program);
 
     folder.write("tests/a.tuck", &format!("{}{EMBEDDINGS}", DIMS.replace('4', "8")));
