@@ -10,6 +10,7 @@ use tuck_step::StridedAxis;
 
 use crate::code::{CCode, ZERO, affine};
 use crate::count::Count;
+use crate::lanes::Lanes;
 use crate::scalar;
 
 /// A view of the elements that a parameter points to.
@@ -110,18 +111,20 @@ pub(crate) struct MergedAxis {
 pub(crate) struct LoopPoint {
     shape: Vec<Count>,
     pub(crate) indices: Vec<String>,
+    /// Where it stands for a vector of points, if it does.
+    pub(crate) lanes: Option<Lanes>,
 }
 
 impl LoopPoint {
     /// The point whose indices are all 0, before any loop is open.
     pub(crate) fn origin(shape: &[impl Clone + Into<Count>]) -> Self {
         let counts = shape.iter().cloned().map(Into::into).collect();
-        Self { shape: counts, indices: vec![ZERO.into(); shape.len()] }
+        Self { shape: counts, indices: vec![ZERO.into(); shape.len()], lanes: None }
     }
 
     /// The point with these indices. It has no shape, so no more loops can be opened from it.
     pub(crate) fn from_indices(indices: impl IntoIterator<Item = String>) -> Self {
-        Self { shape: Vec::new(), indices: indices.into_iter().collect() }
+        Self { shape: Vec::new(), indices: indices.into_iter().collect(), lanes: None }
     }
 
     /// Opens the fewest loops that reach every element of an array.

@@ -8,6 +8,7 @@ use crate::count::Count;
 
 /// How many numbers a line of a table has.
 const ITEMS_PER_LINE: usize = 12;
+const MOST_UNROLLED_ROUNDS: usize = 5;
 const INDENT: &str = "    ";
 
 /// The index of an axis that no loop runs along.
@@ -112,6 +113,14 @@ impl CCode {
     pub(crate) fn open_loop(&mut self, rounds: impl Into<Count>) -> String {
         let rounds = rounds.into();
         if rounds.is_one() { ZERO.into() } else { self.open_range(0, rounds) }
+    }
+
+    /// As [`Self::open_loop`], and asks the C compiler to unroll a short loop.
+    pub(crate) fn open_unrolled(&mut self, rounds: usize) -> String {
+        if (2..=MOST_UNROLLED_ROUNDS).contains(&rounds) {
+            self.line("UNROLLED");
+        }
+        self.open_loop(rounds)
     }
 
     /// Defines an array of constants.

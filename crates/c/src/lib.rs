@@ -20,6 +20,7 @@ mod header;
 mod hooks;
 mod image;
 mod kernel_files;
+mod lanes;
 mod memory;
 mod names;
 mod roll;
@@ -72,6 +73,8 @@ pub struct EmitOptions {
     pub weights_form: WeightsForm,
     /// The target's stack, in bytes, if it has little.
     pub stack: Option<usize>,
+    /// Whether the target's loops over floats are written in vectors.
+    pub has_vectors: bool,
     /// Whether the code calls `NAME_after_step`.
     pub has_step_hook: bool,
     /// Where the code calls `NAME_probe`.

@@ -38,7 +38,7 @@ pub(crate) fn write(
     memory: &MemoryMap<'_>,
     options: &EmitOptions,
 ) -> Checked<CSource> {
-    let stack_room = StackRoom::of(options.stack);
+    let stack_room = StackRoom::of(options);
     let mut printer = StepPrinter::new(oracle, program, memory, stack_room);
     printer.hooks.probes = options.probes;
     printer.hooks.reports_steps = options.has_step_hook;

@@ -18,7 +18,7 @@ struct SupportFile {
     accepts: fn(DType) -> bool,
 }
 
-const FILES: [SupportFile; 9] = [
+const FILES: [SupportFile; 12] = [
     SupportFile { text: include_str!("support/floats.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/signed.c"), accepts: is_signed },
     SupportFile { text: include_str!("support/unsigned.c"), accepts: is_unsigned },
@@ -28,6 +28,9 @@ const FILES: [SupportFile; 9] = [
     SupportFile { text: include_str!("support/product.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/chain.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/sort.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/vectors/lanes.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/vectors/arithmetic.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/vectors/product.c"), accepts: |_| true },
 ];
 
 fn is_signed(dtype: DType) -> bool {
@@ -106,7 +109,7 @@ fn defined_name(definition: &str) -> Option<&str> {
         _ => definition,
     };
     let head = code.split(['(', '{']).next()?;
-    head.split_whitespace().next_back()
+    head.split(|it: char| it.is_whitespace() || it == '*').rfind(|word| !word.is_empty())
 }
 
 /// Fills in a template for these types.

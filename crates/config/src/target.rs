@@ -77,6 +77,9 @@ pub struct Target {
     pub kernel_code: Bytes,
     /// Whether 64-bit integers are held in 32 bits, where they are shown to fit.
     pub narrow_integers: bool,
+    /// Whether the emitted C computes floats in vectors, where its compiler has them. It then keeps
+    /// larger tiles on the stack, so a `stack` under 96 KiB turns this off.
+    pub vectors: bool,
     /// What things cost on this machine.
     pub costs: Costs,
     /// The target that this one starts from, by name or path. This one's keys override that one's,
@@ -124,6 +127,7 @@ impl Default for Target {
             step_code: Bytes(CodeSizes::default().per_step),
             kernel_code: Bytes(1024),
             narrow_integers: false,
+            vectors: false,
             costs: Costs::default(),
             extends: Nested::default(),
             ops: Nested::default(),
@@ -136,7 +140,7 @@ impl Default for Target {
 
 impl Target {
     /// The keys that no other kind of file has.
-    pub const MARKS: [&str; 13] = [
+    pub const MARKS: [&str; 14] = [
         "stack",
         "costs",
         "alignment",
@@ -150,6 +154,7 @@ impl Target {
         "remote_memory",
         "code_memory",
         "narrow_integers",
+        "vectors",
     ];
 
     /// The keys that bring in other files and a back end. A pipeline takes those over when it reads

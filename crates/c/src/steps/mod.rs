@@ -16,6 +16,7 @@ mod pool;
 mod product;
 mod resize;
 mod target_kernel;
+mod tile;
 mod total;
 mod window;
 
@@ -235,10 +236,12 @@ fn report(step: &Node) -> FunctionDraft {
 
 fn draft(computation: Computation<'_, FixedPlace>, room: StackRoom) -> Checked<FunctionDraft> {
     Ok(match computation {
-        Computation::Map { kernel, operands, result } => kernel::map(kernel, operands, result),
+        Computation::Map { kernel, operands, result } => {
+            kernel::map(kernel, operands, result, room)
+        }
         Computation::Product(product) => product::product(&product, room),
         Computation::Chain(stages) => chain::chain(&stages, room)?,
-        Computation::Pool(pool) => pool::pool(&pool),
+        Computation::Pool(pool) => pool::pool(&pool, room),
         Computation::Unpool(unpool) => pool::unpool(&unpool),
         Computation::Copy { from, to } => movement::copy(&from, &to),
         Computation::FlatCopy { from, to } => movement::flat_copy(from, to),

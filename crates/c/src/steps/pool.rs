@@ -5,23 +5,31 @@ use tuck_ops::primitive::{Binary, Unary};
 use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, Unpool, WindowAxis};
 
 use super::total::Total;
-use super::window::{Slide, loop_over_taps};
+use super::window::{
+    Slide, loop_over_taps, loop_over_taps_in_lanes, open_outputs_in_lanes, slides_in_lanes,
+};
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, affine};
 use crate::count::Count;
 use crate::function::FunctionDraft;
+use crate::lanes::is_float_in_lanes;
 use crate::memory::FixedPlace;
 use crate::scalar::{
     binary, cast, compute_type, exact_sum_type, identity, loaded, storage_type, stored, unary,
 };
+use crate::stack::StackRoom;
 
-pub(super) fn pool(pool: &Pool<'_, FixedPlace>) -> FunctionDraft {
+pub(super) fn pool(pool: &Pool<'_, FixedPlace>, room: StackRoom) -> FunctionDraft {
     let mut draft = FunctionDraft::default();
     let result = draft.writes(pool.result);
     let image = draft.reads(pool.image);
     let code = &mut draft.code;
 
     let window = Slide::all(&pool.window, &image.extents, &result.extents);
+    if room == StackRoom::Vectors && is_float_in_lanes(image.dtype) && slides_in_lanes(&window) {
+        pool_in_lanes(code, &image, &window, &result, pool.pooling);
+        return draft;
+    }
     let output = LoopPoint::loop_over_each_axis(code, &result.extents);
     let value = match pool.pooling {
         Pooling::Max => greatest_tap(code, &image, &window, &output),
@@ -31,6 +39,59 @@ pub(super) fn pool(pool: &Pool<'_, FixedPlace>) -> FunctionDraft {
     };
     code.line(result.store(&output, &value));
     draft
+}
+
+fn pool_in_lanes(
+    code: &mut CCode,
+    image: &Array,
+    window: &[Slide],
+    result: &Array,
+    pooling: Pooling<'_>,
+) {
+    let mut output = LoopPoint::origin(&result.extents);
+    output.open_loops(code, &output.separate_axes(0..FIRST_SPATIAL_AXIS));
+    open_outputs_in_lanes(code, &mut output, &result.extents);
+
+    let op = if matches!(pooling, Pooling::Max) { Binary::Max } else { Binary::Add };
+    let taps = window.iter().map(|slide| slide.axis.taps).product();
+    let total = Total::in_lanes(code, "total", op, taps);
+    code.scope(|code| {
+        let tap = loop_over_taps_in_lanes(code, window, &output, image, &identity(op, DType::F32));
+        code.line(total.take(&tap.vector));
+    });
+    if let Pooling::Mean { counted_padding } = pooling {
+        code.line("f32 count = 1;");
+        count_taps(code, DType::F32, &window[..window.len() - 1], &output, counted_padding);
+        count_last_taps_in_lanes(code, window, &output, counted_padding);
+        code.line("total = choose(counts > 0.0f, total / counts, splat(0));");
+    }
+    code.line(result.store_lanes(&output, "total"));
+}
+
+/// Defines `counts`, which is `count` times the taps that each lane counts along the last axis.
+fn count_last_taps_in_lanes(
+    code: &mut CCode,
+    window: &[Slide],
+    output: &LoopPoint,
+    counted_padding: Option<&[usize]>,
+) {
+    let position = window.len() - 1;
+    let Slide { axis, extent, .. } = &window[position];
+    let stride = axis.stride;
+    code.line("f32v counts = splat(0);");
+    code.scope(|code| {
+        let tap = code.open_unrolled(axis.taps);
+        let first_output = output.indices[FIRST_SPATIAL_AXIS + position].as_str();
+        let index = affine([(first_output, stride), (&tap, axis.dilation)], axis.start);
+        let lanes_before = |end: &Count| format!("lanes_before({end}, {index}, {stride})");
+        let counted = match counted_padding {
+            Some(padding) => {
+                format!("0, {}", lanes_before(&extent.plus(&padding[position].into())))
+            }
+            None => format!("{}, {}", lanes_before(&Count::from(0)), lanes_before(extent)),
+        };
+        code.line(format_args!("counts += choose(lane_mask({counted}), splat(count), splat(0));"));
+    });
 }
 
 fn greatest_tap(code: &mut CCode, image: &Array, window: &[Slide], output: &LoopPoint) -> String {

@@ -64,6 +64,7 @@ impl COptions {
             prefix: prefix.clone(),
             weights_form: form,
             stack: compilation.pipeline().target.stack.map(|size| size.bytes()),
+            has_vectors: compilation.pipeline().target.vectors,
             has_step_hook: self.step_hook,
             ..EmitOptions::default()
         };

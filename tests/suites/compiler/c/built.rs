@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use tuck_c::Emitted;
+use tuck_c::{EmitOptions, Emitted};
 use tuck_ir::{Node, Sizes, Tensor, Value, listed};
 use tuck_ops::Oracle;
 use tuck_program::Program;
@@ -51,15 +51,24 @@ pub(crate) struct Built<'a> {
 }
 
 impl<'a> Built<'a> {
-    /// `weight` gives each replica's whole weights.
+    /// The C for `cpu`. `weight` gives each replica's whole weights.
     pub(crate) fn new(
         oracle: &dyn Oracle,
         program: &'a Program,
         weight: &dyn Fn(usize, &Node) -> Tensor,
     ) -> Self {
+        let options = EmitOptions { has_vectors: true, ..EmitOptions::default() };
+        Self::with_options(oracle, program, weight, &options)
+    }
+
+    pub(crate) fn with_options(
+        oracle: &dyn Oracle,
+        program: &'a Program,
+        weight: &dyn Fn(usize, &Node) -> Tensor,
+        options: &EmitOptions,
+    ) -> Self {
         let db = crate::database();
-        let emitted =
-            tuck_c::emit(oracle, &db.yaml(), program, &Default::default(), &Default::default());
+        let emitted = tuck_c::emit(oracle, &db.yaml(), program, &Default::default(), options);
         let built = Self {
             folder: TempDir::new().unwrap(),
             program,
@@ -127,6 +136,13 @@ impl<'a> Built<'a> {
         cc(folder, ["-I.", HARNESS, "model.o", "-lm", "-pthread", "-o", "fast"]);
         let checked = ["-I.", HARNESS, "model.c", "-lm", "-pthread", "-o", "checked"];
         cc(folder, checked.into_iter().chain(CHECKED.split(' ')));
+    }
+
+    /// Builds `fast` again, with these flags after the strict ones.
+    pub(crate) fn rebuild(&self, flags: &str) {
+        let folder = self.folder.path();
+        cc(folder, STRICT.split(' ').chain(flags.split(' ')).chain(["-c", "model.c"]));
+        cc(folder, ["-I.", HARNESS, "model.o", "-lm", "-pthread", "-o", "fast"]);
     }
 
     fn path(&self, replica: usize, memory: &str) -> PathBuf {

@@ -2,6 +2,7 @@
 
 pub(crate) mod built;
 mod sizes;
+mod vectors;
 
 use std::collections::BTreeMap;
 
@@ -110,7 +111,7 @@ fn returning(parameters: &str, expressions: impl IntoIterator<Item = String>) ->
     let mut lines = String::new();
     for (number, expression) in expressions.into_iter().enumerate() {
         // A failure then names the op.
-        let name = format!("{}_{number}", expression.split('(').next().unwrap());
+        let name = format!("{}_{number}", expression.split(['(', ' ']).next().unwrap());
         lines += &format!("  {name} = {expression}\n");
         names.push(name);
     }

@@ -24,6 +24,7 @@ use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO};
 use crate::count::Count;
 use crate::function::FunctionDraft;
+use crate::lanes::{self, fills_lanes, load_local, store_local};
 use crate::memory::FixedPlace;
 use crate::scalar::cast;
 use crate::stack::StackRoom;
@@ -44,8 +45,12 @@ pub(super) fn matrices(
     let result = draft.writes(product.result);
     let (axes, right) = LinkAxes::of(&product).ok_or_else(|| chain.malformed())?;
     let producer = chain.producer.computation()?;
+    let mut producer = TileProducer::new(&mut draft, &producer).ok_or_else(|| chain.malformed())?;
+    if room == StackRoom::Vectors {
+        producer.kernel.put_rows_in_lanes();
+    }
     let printer = MatrixChainPrinter {
-        producer: TileProducer::new(&mut draft, &producer).ok_or_else(|| chain.malformed())?,
+        producer,
         link_dtype: chain.link_dtype(),
         depth: draft.count(&chain.link_type().extent(axes.columns)),
         guard: match chain.kind {
@@ -53,7 +58,7 @@ pub(super) fn matrices(
             _ => None,
         },
         right: draft.reads(&right),
-        consumer: ProductPrinter::new(&mut draft, &product, Destination::Result),
+        consumer: ProductPrinter::new(&mut draft, &product, Destination::Result, room),
         shape: result.extents.clone(),
         axes,
         result,
@@ -147,7 +152,8 @@ impl MatrixChainPrinter<'_> {
         if self.guard.is_some() {
             code.line("enum { ROWS = TILE / 4 };");
         } else {
-            code.line("enum { ROWS = TILE / 2 };");
+            let rows = if self.adds_in_place() { "TILE" } else { "TILE / 2" };
+            code.line(format_args!("enum {{ ROWS = {rows} }};"));
             fill(code, &self.result, "0");
         }
 
@@ -162,22 +168,41 @@ impl MatrixChainPrinter<'_> {
             let depth = &self.depth;
             code.open(format_args!("for (idx first = 0; first < {depth}; first += {COLUMNS})"));
             code.line(format_args!("const idx terms = least({COLUMNS}, {depth} - first);"));
-            code.line(format_args!("f32 tile[ROWS][{COLUMNS}] = {{{{0}}}};"));
+            let alignment = if self.room == StackRoom::Vectors { "ON_VECTOR " } else { "" };
+            code.line(format_args!("f32 {alignment}tile[ROWS][{COLUMNS}] = {{{{0}}}};"));
             self.make_tile(code, &batch);
             self.add_tile(code, &batch);
         });
+        self.finish_rows(code, &batch);
+    }
 
+    fn finish_rows(self, code: &mut CCode, batch: &[String]) {
         let row = code.open_range(0, "height");
-        let column = code.open_loop(self.columns());
-        let point = self.point(&batch, &row, &column);
-        let sum = self.sum(&point, &row, &column);
         let total = format!("softmaxes[{row}].total");
-        let guarded = match self.guard {
-            Some(SoftmaxGuard::Unguarded) => format!("({total} == 0 ? NAN : {sum})"),
-            Some(SoftmaxGuard::NanRows) => format!("(is_nan_f32({total}) ? 0 : {sum})"),
+        let guarded = |sum: String, constant: fn(&str) -> String| match self.guard {
+            Some(SoftmaxGuard::Unguarded) => {
+                format!("({total} == 0 ? {} : {sum})", constant("NAN"))
+            }
+            Some(SoftmaxGuard::NanRows) => {
+                format!("(is_nan_f32({total}) ? {} : {sum})", constant("0"))
+            }
             Some(SoftmaxGuard::HiddenRows) | None => sum,
         };
-        self.consumer.finish(code, &point, DType::F32, &guarded);
+
+        if self.consumer.finishes_in_lanes(self.axes.columns, self.columns()) {
+            let mut point = self.point(batch, &row, ZERO);
+            let column = point.open_lanes(code, self.axes.columns, self.columns());
+            let sums = match self.guard {
+                Some(_) => load_local(&self.sum(&point, &row, &column), &point),
+                None => self.result.load_lanes(&point),
+            };
+            self.consumer.finish_lanes(code, &point, &guarded(sums, lanes::splat));
+        } else {
+            let column = code.open_loop(self.columns());
+            let point = self.point(batch, &row, &column);
+            let sum = guarded(self.sum(&point, &row, &column), str::to_string);
+            self.consumer.finish(code, &point, DType::F32, &sum);
+        }
     }
 
     /// Defines what each row of a block keeps from one tile to the next.
@@ -212,48 +237,91 @@ impl MatrixChainPrinter<'_> {
     fn make_tile(&self, code: &mut CCode, batch: &[String]) {
         let matmul = self.producer.matmul.as_ref();
         if let Some(TileMatmul { terms, left, right, .. }) = matmul {
-            let name = self.product_routine(left.dtype, right.dtype);
+            let call = self.add_product_to("tile", left.dtype, right.dtype);
             let left = matrix_at(left, batch, "top", ZERO);
             let right = matrix_at(right, batch, ZERO, "first");
-            code.line(format_args!("{name}(tile, height, {terms}, terms, {left}, {right});"));
+            code.line(format_args!("{call}, height, {terms}, terms, {left}, {right});"));
         }
 
         code.scope(|code| {
             let row = code.open_range(0, "height");
             code.scope(|code| {
-                let term = code.open_range(0, "terms");
-                let element = format!("tile[{row}][{term}]");
-                let mut known = Vec::new();
-                known.extend(matmul.map(|it| KnownStep { step: it.head, value: element.clone() }));
-                for (step, _) in self.producer.kernel.reductions() {
-                    known.push(KnownStep { step, value: format!("reduced{step}[{row}]") });
-                }
-                let point = self.point(batch, &row, &format!("(first + {term})"));
-                let value = self.producer.kernel.clone().value_at(code, &point, &known);
-                code.line(format_args!(
-                    "{element} = {};",
-                    cast(DType::F32, self.link_dtype, &value)
-                ));
+                self.make_row(code, batch, &row);
             });
             if self.guard.is_some() {
                 let length = self.columns();
+                let is_in_lanes = self.room == StackRoom::Vectors;
+                let weigh = if is_in_lanes { "weigh_score_lanes" } else { "weigh_scores" };
                 code.line(format_args!(
-                    "weigh_scores(&softmaxes[{row}], tile[{row}], terms, means[{row}], {length});"
+                    "{weigh}(&softmaxes[{row}], tile[{row}], terms, means[{row}], {length});"
                 ));
             }
         });
     }
 
+    /// Runs the producer's kernel on a row of the tile, which holds the sums of any matmul.
+    fn make_row(&self, code: &mut CCode, batch: &[String], row: &str) {
+        let kernel = self.producer.kernel.clone();
+        let mut known = Vec::new();
+        for (step, _) in kernel.reductions() {
+            known.push(KnownStep { step, value: format!("reduced{step}[{row}]") });
+        }
+        let head = |value: String| {
+            self.producer.matmul.as_ref().map(|matmul| KnownStep { step: matmul.head, value })
+        };
+
+        let axis = self.axes.columns;
+        if self.room == StackRoom::Vectors && fills_lanes(&self.depth) && kernel.suits_lanes(axis) {
+            let mut point = self.point(batch, row, "first");
+            let terms = Count::variable("terms".into(), self.depth.at_bound);
+            let element = format!("tile[{row}][{}]", point.open_lanes(code, axis, &terms));
+            known.extend(head(load_local(&element, &point)));
+            let value = kernel.value_at(code, &point, &known);
+            let rounded = lanes::cast(DType::F32, self.link_dtype, &value);
+            code.line(store_local(&element, &point, &rounded));
+        } else {
+            let term = code.open_range(0, "terms");
+            let point = self.point(batch, row, &format!("(first + {term})"));
+            let element = format!("tile[{row}][{term}]");
+            known.extend(head(element.clone()));
+            let value = kernel.value_at(code, &point, &known);
+            code.line(format_args!("{element} = {};", cast(DType::F32, self.link_dtype, &value)));
+        }
+    }
+
+    /// Whether vectors of terms can go straight to where the sums gather.
+    fn adds_in_place(&self) -> bool {
+        let rank = self.result.rank();
+        let is_by_rows = self.axes.columns == rank - 1 && self.result.stride(rank, rank - 1) == 1;
+        self.room == StackRoom::Vectors && (self.guard.is_some() || is_by_rows)
+    }
+
     /// Adds the terms of the tile to the sums of its rows.
     fn add_tile(&self, code: &mut CCode, batch: &[String]) {
         let columns = self.columns();
+        if self.adds_in_place() {
+            let totals = match self.guard {
+                Some(_) => format!("(f32 *)means, {}", columns.at_bound),
+                None => {
+                    let corner = self.result.at(&self.point(batch, ZERO, ZERO));
+                    let stride = self.result.stride(self.result.rank(), self.axes.rows.start);
+                    format!("&{corner}, {stride}")
+                }
+            };
+            let call = multiply_matrices(&totals, DType::F32, self.right.dtype);
+            let right = matrix_at(&self.right, batch, "first", ZERO);
+            return code.line(format_args!(
+                "{call}, height, terms, {columns}, (f32 *)tile, {COLUMNS}, 1, {right});"
+            ));
+        }
+
         code.open(format_args!("for (idx start = 0; start < {columns}; start += {COLUMNS})"));
         code.line(format_args!("const idx width = least({COLUMNS}, {columns} - start);"));
         code.line(format_args!("f32 sums[ROWS][{COLUMNS}] = {{{{0}}}};"));
-        let name = self.product_routine(DType::F32, self.right.dtype);
+        let call = self.add_product_to("sums", DType::F32, self.right.dtype);
         let right = matrix_at(&self.right, batch, "first", "start");
         code.line(format_args!(
-            "{name}(sums, height, terms, width, (f32 *)tile, {COLUMNS}, 1, {right});"
+            "{call}, height, terms, width, (f32 *)tile, {COLUMNS}, 1, {right});"
         ));
 
         let row = code.open_range(0, "height");
@@ -263,11 +331,14 @@ impl MatrixChainPrinter<'_> {
         code.line(format_args!("{sum} += sums[{row}][{within}];"));
     }
 
-    /// The name of the routine that adds the product of two matrices to some sums.
-    fn product_routine(&self, left: DType, right: DType) -> String {
+    /// The start of a call that adds the product of two matrices to a tile.
+    fn add_product_to(&self, tile: &str, left: DType, right: DType) -> String {
         match self.room {
-            StackRoom::Tiles => format!("add_product_{left}_{right}"),
-            StackRoom::Scalars => format!("add_plain_product_{left}_{right}"),
+            StackRoom::Vectors => {
+                multiply_matrices(&format!("(f32 *){tile}, {COLUMNS}"), left, right)
+            }
+            StackRoom::Tiles => format!("add_product_{left}_{right}({tile}"),
+            StackRoom::Scalars => format!("add_plain_product_{left}_{right}({tile}"),
         }
     }
 
@@ -289,6 +360,12 @@ impl MatrixChainPrinter<'_> {
         point.unravel(&row_axes, &format!("(top + {row})"));
         point
     }
+}
+
+/// The start of a call that adds a product in vectors. `totals` is the first element that it adds
+/// to, and the stride of their rows.
+fn multiply_matrices(totals: &str, left: DType, right: DType) -> String {
+    format!("multiply_matrices_{left}_{right}((struct totals){{{totals}, 1}}")
 }
 
 /// The arguments of `add_product` for one of a batch of matrices, from this row and column on.

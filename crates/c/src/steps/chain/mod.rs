@@ -4,6 +4,7 @@
 //! the loops go over the link, and each part of it is added to all the outputs that read it. The
 //! totals gather in the result, and a last pass finishes them there.
 
+mod link;
 mod matrices;
 mod stencil;
 
@@ -18,6 +19,12 @@ pub(super) fn chain(
     chain: &PlacedChain<'_, FixedPlace>,
     room: StackRoom,
 ) -> Checked<FunctionDraft> {
+    if room == StackRoom::Vectors
+        && chain.kind == ChainKind::Pointwise
+        && let Some(draft) = link::pointwise(chain)?
+    {
+        return Ok(draft);
+    }
     match chain.kind {
         ChainKind::Stencil => stencil::stencil(chain, room),
         _ => matrices::matrices(chain, room),

@@ -5,16 +5,18 @@ use tuck_ops::Checked;
 use tuck_ops::primitive::Binary;
 use tuck_step::{Computation, PlacedChain, Pool, Pooling, Product, ProductKind, WindowAxis};
 
+use super::link::{Spread, loop_over_mapped_tiles, maps_in_lanes};
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO};
 use crate::function::FunctionDraft;
+use crate::lanes;
 use crate::memory::FixedPlace;
 use crate::scalar::{binary, cast, compute_type, identity, literal};
 use crate::stack::StackRoom;
 use crate::steps::kernel::KernelPrinter;
 use crate::steps::pool::count_taps;
-use crate::steps::product::{Destination, ProductPrinter};
-use crate::steps::window::{Slide, loop_over_taps};
+use crate::steps::product::{Destination, ProductPrinter, TakeTile};
+use crate::steps::window::{Slide, loop_over_taps, slides_in_lanes};
 
 pub(super) fn stencil(
     chain: &PlacedChain<'_, FixedPlace>,
@@ -43,7 +45,12 @@ fn write_pool(
     let op = if matches!(pool.pooling, Pooling::Max) { Binary::Max } else { Binary::Add };
     fill(&mut draft.code, result, &identity(op, dtype));
     let window = slides(draft, chain, &pool.window, result);
-    for_each_tap(draft, chain, &window, room, &|output, _| {
+    let in_lanes = Spread {
+        result,
+        identity: identity(op, dtype),
+        take: &|_, _, vector| lanes::binary(op, "total", vector),
+    };
+    for_each_tap(draft, chain, &window, room, &in_lanes, &|output, _| {
         result.store(output, &binary(op, dtype, &result.load(output), "element"))
     })?;
 
@@ -70,16 +77,24 @@ fn write_depthwise(
     let weights = draft.reads(&convolution.weights);
     fill(&mut draft.code, result, &literal(Scalar::Int(0), result.dtype));
     let window = slides(draft, chain, &convolution.window, result);
-    for_each_tap(draft, chain, &window, room, &|output, taps| {
+    let weight = |output: &LoopPoint, taps: &[String]| {
         // Each channel is a group, with one result and one channel of its own.
         let filter = [output.indices[1].clone(), ZERO.into(), ZERO.into()];
-        let weight = LoopPoint::from_indices(filter.into_iter().chain(taps.iter().cloned()));
-        format!("{} += element * {};", result.at(output), weights.load(&weight))
+        weights.load(&LoopPoint::from_indices(filter.into_iter().chain(taps.iter().cloned())))
+    };
+    let in_lanes = Spread {
+        result,
+        identity: "0".into(),
+        take: &|output, taps, vector| {
+            format!("multiply_add(splat({}), {vector}, total)", weight(output, taps))
+        },
+    };
+    for_each_tap(draft, chain, &window, room, &in_lanes, &|output, taps| {
+        format!("{} += element * {};", result.at(output), weight(output, taps))
     })?;
 
-    let printer = ProductPrinter::new(draft, product, Destination::Result);
-    let output = LoopPoint::loop_over_each_axis(&mut draft.code, &result.extents);
-    printer.finish(&mut draft.code, &output, DType::F32, &result.load(&output));
+    let printer = ProductPrinter::new(draft, product, Destination::Result, room);
+    printer.finish_in_place(&mut draft.code, result);
     Ok(())
 }
 
@@ -102,12 +117,14 @@ pub(super) fn fill(code: &mut CCode, array: &Array, value: &str) {
 }
 
 /// Computes each element of the link as `element`, and writes a `statement` for each output that
-/// reads it. That is given the output, and the indices of the tap.
+/// reads it. That is given the output, and the indices of the tap. Where the link can be made in
+/// vectors, `in_lanes` takes its tiles instead.
 fn for_each_tap(
     draft: &mut FunctionDraft,
     chain: &PlacedChain<'_, FixedPlace>,
     window: &[Slide],
     room: StackRoom,
+    in_lanes: &Spread<'_>,
     statement: &dyn Fn(&LoopPoint, &[String]) -> String,
 ) -> Checked<()> {
     let dtype = chain.link_dtype();
@@ -119,20 +136,32 @@ fn for_each_tap(
         code.line(statement(&tap.image_point, &tap.indices));
     };
 
+    let spread_tile = |code: &mut CCode, point: &LoopPoint| in_lanes.add_tile(code, window, point);
+    let takes_tiles = room == StackRoom::Vectors
+        && [dtype, in_lanes.result.dtype] == [DType::F32; 2]
+        && slides_in_lanes(window);
+
     let link = draft.counts(&chain.link_type().extents());
     match chain.producer.computation()? {
         Computation::Map { kernel, operands, result } => {
             let printer = KernelPrinter::new(draft, kernel, operands, result);
             draft.code.scope(|code| {
+                if takes_tiles && maps_in_lanes(&printer) {
+                    let point = loop_over_mapped_tiles(code, &printer);
+                    return spread_tile(code, &point);
+                }
                 let point = LoopPoint::loop_over_each_axis(code, &link);
                 let value = printer.value_at(code, &point, &[]);
                 spread(code, &point, &value);
             });
         }
         Computation::Product(product) => {
-            let printer = ProductPrinter::new(draft, &product, Destination::Link(&spread));
+            let is_convolution = matches!(product.kind, ProductKind::Convolution(_));
+            let tile = (takes_tiles && is_convolution).then_some(&spread_tile as &TakeTile<'_>);
+            let destination = Destination::Link { element: &spread, tile };
+            let printer = ProductPrinter::new(draft, &product, destination, room);
             let depth = draft.code.depth();
-            printer.write(draft, &product.kind, room);
+            printer.write(draft, &product.kind);
             draft.code.close_to(depth);
         }
         _ => return Err(chain.malformed()),

@@ -4,11 +4,13 @@
 //! of a matrix product on the stack. It unfolds the right factor as it reads it, as im2col would,
 //! so a matmul is just the case of a window with one tap. [`tiled`] writes the tables that drive
 //! it and the loops over the tiles. [`plain`] has the loops for a product that tiles don't suit, or
-//! that has no room for them. What is here is the loops over the batch, and the epilogue.
+//! that has no room for them. On a target with vectors, products of floats take the routines of
+//! [`vectors`] instead. What is here is the loops over the batch, and the epilogue.
 
 mod blocks;
 mod plain;
 mod tiled;
+mod vectors;
 
 use tuck_ir::DType;
 use tuck_step::{Convolution, MatrixProduct, Product, ProductKind, ZeroPoints};
@@ -29,11 +31,8 @@ const BLOCK_ROWS: usize = 4;
 
 pub(super) fn product(product: &Product<'_, FixedPlace>, room: StackRoom) -> FunctionDraft {
     let mut draft = FunctionDraft::default();
-    ProductPrinter::new(&mut draft, product, Destination::Result).write(
-        &mut draft,
-        &product.kind,
-        room,
-    );
+    let printer = ProductPrinter::new(&mut draft, product, Destination::Result, room);
+    printer.write(&mut draft, &product.kind);
     draft
 }
 
@@ -41,12 +40,21 @@ pub(super) fn product(product: &Product<'_, FixedPlace>, room: StackRoom) -> Fun
 #[derive(Clone, Copy)]
 pub(super) enum Destination<'a> {
     Result,
-    /// It is the link of a chain. This writes the code that takes its point and its value.
-    Link(&'a dyn Fn(&mut CCode, &LoopPoint, &str)),
+    /// It is the link of a chain.
+    Link {
+        /// Writes the code that takes an element's point and its value.
+        element: &'a dyn Fn(&mut CCode, &LoopPoint, &str),
+        /// What takes a whole tile instead, where the product has made one in vectors.
+        tile: Option<&'a TakeTile<'a>>,
+    },
 }
+
+/// Writes the code that takes the [tile](super::tile) `sums`, given a point in its batch.
+pub(super) type TakeTile<'a> = dyn Fn(&mut CCode, &LoopPoint) + 'a;
 
 pub(super) struct ProductPrinter<'a> {
     destination: Destination<'a>,
+    room: StackRoom,
     epilogue: KernelPrinter<'a>,
     /// The product's position among the kernel's steps.
     head: usize,
@@ -91,11 +99,13 @@ impl<'a> ProductPrinter<'a> {
         draft: &mut FunctionDraft,
         product: &'a Product<'_, FixedPlace>,
         destination: Destination<'a>,
+        room: StackRoom,
     ) -> Self {
         // This gives every operand its parameter, so each later `reads` only finds that again.
         let epilogue = KernelPrinter::new(draft, product.kernel, product.operands, product.result);
         Self {
             destination,
+            room,
             domain: epilogue.domain.clone(),
             first_operand: draft.counts(&head_operand_extents(product.kernel, product.head)),
             epilogue,
@@ -107,25 +117,15 @@ impl<'a> ProductPrinter<'a> {
     }
 
     /// Writes the loops over the whole product, and leaves them open.
-    pub(super) fn write(
-        self,
-        draft: &mut FunctionDraft,
-        kind: &ProductKind<'_, FixedPlace>,
-        room: StackRoom,
-    ) {
+    pub(super) fn write(self, draft: &mut FunctionDraft, kind: &ProductKind<'_, FixedPlace>) {
         match kind {
-            ProductKind::Matrices(matrices) => self.matmul(draft, matrices, room),
-            ProductKind::Convolution(convolution) => self.convolution(draft, convolution, room),
+            ProductKind::Matrices(matrices) => self.matmul(draft, matrices),
+            ProductKind::Convolution(convolution) => self.convolution(draft, convolution),
             ProductKind::Blocks(blocks) => self.block_matmul(draft, blocks),
         }
     }
 
-    fn matmul(
-        self,
-        draft: &mut FunctionDraft,
-        matrices: &MatrixProduct<FixedPlace>,
-        room: StackRoom,
-    ) {
+    fn matmul(self, draft: &mut FunctionDraft, matrices: &MatrixProduct<FixedPlace>) {
         let left = draft.reads(&matrices.left);
         let right = draft.reads(&matrices.right);
         let code = &mut draft.code;
@@ -136,8 +136,10 @@ impl<'a> ProductPrinter<'a> {
             *index = code.open_loop(extent);
         }
 
-        match room {
-            StackRoom::Tiles => self.tiled_matmul(code, point, matrices, &left, &right),
+        match self.room {
+            StackRoom::Vectors | StackRoom::Tiles => {
+                self.tiled_matmul(code, point, matrices, &left, &right)
+            }
             StackRoom::Scalars => self.plain_matmul(code, point, matrices, &left, &right),
         }
     }
@@ -154,12 +156,7 @@ impl<'a> ProductPrinter<'a> {
         }
     }
 
-    fn convolution(
-        self,
-        draft: &mut FunctionDraft,
-        convolution: &Convolution<'_, FixedPlace>,
-        room: StackRoom,
-    ) {
+    fn convolution(self, draft: &mut FunctionDraft, convolution: &Convolution<'_, FixedPlace>) {
         let image = draft.reads(convolution.image);
         let weights = draft.reads(&convolution.weights);
         let code = &mut draft.code;
@@ -176,8 +173,10 @@ impl<'a> ProductPrinter<'a> {
             channels: shape[2],
         };
 
-        if room == StackRoom::Tiles && group.results >= BLOCK_ROWS {
+        if self.room != StackRoom::Scalars && group.results >= BLOCK_ROWS {
             self.tiled_convolution(code, point, &group);
+        } else if self.is_stencil_in_lanes(&group) {
+            self.stencil_in_lanes(code, point, &group);
         } else {
             self.plain_convolution(code, point, &group);
         }
@@ -194,7 +193,7 @@ impl<'a> ProductPrinter<'a> {
         let value = self.epilogue.value_at(code, point, &[KnownStep { step: self.head, value }]);
         match self.destination {
             Destination::Result => code.line(result.store(point, &value)),
-            Destination::Link(take) => take(code, point, &value),
+            Destination::Link { element, .. } => element(code, point, &value),
         }
     }
 }

@@ -13,24 +13,30 @@ use crate::memory::FixedPlace;
 use crate::steps::window::{Slide, sum_type};
 
 /// One matrix product for `sum_tile`. Each of its sums has a term for each tap of each channel.
-struct TiledProduct {
-    left: TiledFactor,
-    right: TiledFactor,
-    rows: Count,
+pub(super) struct TiledProduct {
+    pub(super) left: TiledFactor,
+    pub(super) right: TiledFactor,
+    pub(super) rows: Count,
     /// The left factor's stride from row to row.
-    row_stride: isize,
-    channels: Count,
-    window: Vec<UnfoldedAxis>,
+    pub(super) row_stride: isize,
+    pub(super) channels: Count,
+    pub(super) window: Vec<UnfoldedAxis>,
     /// The axis of the domain that the rows lie along, from its present index on.
-    row_axis: Option<usize>,
+    pub(super) row_axis: Option<usize>,
     /// The axes of the domain that the columns count through.
-    column_axes: Range<usize>,
+    pub(super) column_axes: Range<usize>,
 }
 
-struct TiledFactor {
-    dtype: DType,
-    first_element: String,
-    channel_stride: isize,
+impl TiledProduct {
+    pub(super) fn columns(&self) -> Count {
+        self.window.iter().map(|it| &it.slide.outputs).product()
+    }
+}
+
+pub(super) struct TiledFactor {
+    pub(super) dtype: DType,
+    pub(super) first_element: String,
+    pub(super) channel_stride: isize,
 }
 
 impl TiledFactor {
@@ -46,8 +52,8 @@ impl TiledFactor {
 
 /// An axis along which the right factor is unfolded.
 #[derive(Clone)]
-struct UnfoldedAxis {
-    slide: Slide,
+pub(super) struct UnfoldedAxis {
+    pub(super) slide: Slide,
     /// The left factor's stride from tap to tap.
     tap_stride: isize,
 }
@@ -125,10 +131,14 @@ impl ProductPrinter<'_> {
 
     /// Loops over the tiles of one product. Each is summed, and then goes through the epilogue.
     fn tiles(self, code: &mut CCode, mut point: LoopPoint, tiled: TiledProduct) {
+        if self.sums_in_lanes([tiled.left.dtype, tiled.right.dtype]) {
+            return self.tiles_in_lanes(code, point, &tiled);
+        }
+
         // `sum_tile` adds up a few terms at a time, so even a long sum needs no compensation.
         let sum = sum_type(self.dtype);
         let rows = &tiled.rows;
-        let columns: Count = tiled.window.iter().map(|it| &it.slide.outputs).product();
+        let columns = tiled.columns();
         self.define_shape(code, &tiled, &columns);
 
         code.open(format_args!("for (idx top = 0; top < {rows}; top += TILE)"));
@@ -155,14 +165,14 @@ impl ProductPrinter<'_> {
                 point.merge_axes(tiled.column_axes, &self.epilogue.domain_arrays())
             }
             // What takes a link needs the index along each axis.
-            Destination::Link(_) => point.separate_axes(tiled.column_axes),
+            Destination::Link { .. } => point.separate_axes(tiled.column_axes),
         };
         point.unravel(&column_axes, &column);
         self.finish(code, &point, sum, &format!("sums[{row} - top][{column} - first]"));
     }
 
     /// Defines the constants `slides` and `shape` that `sum_tile` takes, and any zero points.
-    fn define_shape(&self, code: &mut CCode, tiled: &TiledProduct, columns: &Count) {
+    pub(super) fn define_shape(&self, code: &mut CCode, tiled: &TiledProduct, columns: &Count) {
         let window = merge_pointwise_axes(&tiled.window);
         let storage =
             constant_storage(window.iter().flat_map(|it| [&it.slide.extent, &it.slide.outputs]));
@@ -193,7 +203,7 @@ impl ProductPrinter<'_> {
 
 /// Merges neighbouring axes that just walk the image in order, as those of a 1 × 1 convolution do.
 /// Each axis fewer saves `sum_tile` a division for each column.
-fn merge_pointwise_axes(window: &[UnfoldedAxis]) -> Vec<UnfoldedAxis> {
+pub(super) fn merge_pointwise_axes(window: &[UnfoldedAxis]) -> Vec<UnfoldedAxis> {
     let mut merged: Vec<UnfoldedAxis> = Vec::new();
     for UnfoldedAxis { slide: inner, tap_stride } in window.iter().cloned() {
         let continues = |UnfoldedAxis { slide: outer, .. }: &mut UnfoldedAxis| {

@@ -67,7 +67,12 @@ pub(super) fn run<'a>(
             .help("add `--replicas 1`, or leave `--c` out"));
     }
     let stack = target.stack.map(|size| size.bytes());
-    let options = EmitOptions { stack, probes: Probes::AroundKernels, ..EmitOptions::default() };
+    let options = EmitOptions {
+        stack,
+        has_vectors: target.vectors,
+        probes: Probes::AroundKernels,
+        ..EmitOptions::default()
+    };
     let emitted = tuck_c::emit(oracle, files, program, &QuantizedPorts::default(), &options)?;
     let mut memories = Memories::at_start(oracle, program, parameters)?;
     let mut process = Process::start(&emitted, &memories)?;

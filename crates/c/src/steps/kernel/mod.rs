@@ -3,6 +3,10 @@
 //! A **row** is the points that differ only along the reduced axes. There is no room to keep a row
 //! of any intermediate, so each reduction takes its own pass along the row and computes again what
 //! it needs. A last pass writes the result.
+//!
+//! On a target with vectors, the innermost loop may be in lanes, as [`vectors`] decides.
+
+mod vectors;
 
 use tuck_ir::{DType, Extent, Scalar};
 use tuck_ops::primitive::{Binary, Lookup, Reduction};
@@ -10,18 +14,24 @@ use tuck_ops::{Kernel, Primitive, Work};
 use tuck_step::{is_per_row, steps_to_compute};
 
 use super::total::Total;
-use crate::array::{Array, LoopPoint};
+use crate::array::{Array, LoopPoint, MergedAxis};
 use crate::code::{CCode, SharedTable};
 use crate::count::Count;
 use crate::function::FunctionDraft;
 use crate::memory::FixedPlace;
 use crate::scalar::{binary, cast, compute_type, exact_sum_type, literal, unary, wide_type};
+use crate::stack::StackRoom;
 
 /// A kernel that has no head.
-pub(super) fn map(kernel: &Kernel, operands: &[FixedPlace], result: &FixedPlace) -> FunctionDraft {
+pub(super) fn map(
+    kernel: &Kernel,
+    operands: &[FixedPlace],
+    result: &FixedPlace,
+    room: StackRoom,
+) -> FunctionDraft {
     let mut draft = FunctionDraft::default();
     let printer = KernelPrinter::new(&mut draft, kernel, operands, result);
-    printer.write_map(&mut draft.code);
+    printer.write_map(&mut draft.code, room);
     draft
 }
 
@@ -40,6 +50,10 @@ pub(super) struct KernelPrinter<'a> {
     result: Array,
     /// Whether each step has a constant that is in scope.
     is_defined: Vec<bool>,
+    /// Whether that constant is a vector.
+    is_vector: Vec<bool>,
+    /// Whether each pass along a row is in lanes.
+    has_rows_in_lanes: bool,
 }
 
 impl<'a> KernelPrinter<'a> {
@@ -53,7 +67,9 @@ impl<'a> KernelPrinter<'a> {
         let result = draft.writes(result);
         let operands = operands.iter().map(|operand| draft.reads(operand)).collect();
         let domain = draft.counts(&domain_extents(kernel));
-        Self { kernel, domain, operands, result, is_defined: vec![false; kernel.steps.len()] }
+        let is_defined = vec![false; kernel.steps.len()];
+        let is_vector = is_defined.clone();
+        Self { kernel, domain, operands, result, is_defined, is_vector, has_rows_in_lanes: false }
     }
 
     /// The arrays that broadcast to the domain. The result is first, so loops follow its order.
@@ -68,7 +84,8 @@ impl<'a> KernelPrinter<'a> {
     }
 
     /// Computes the result's element at a point, and gives it as one term. The head and the
-    /// reductions must be `known`.
+    /// reductions must be `known`. At a point in lanes the term is a vector, and so must the head
+    /// be.
     pub(super) fn value_at(
         mut self,
         code: &mut CCode,
@@ -82,13 +99,17 @@ impl<'a> KernelPrinter<'a> {
         for KnownStep { step, value } in known {
             if *step == last || due.iter().any(|&it| self.kernel.steps[it].operands.contains(step))
             {
-                self.define(code, *step, value);
+                if point.lanes.is_some() && self.kernel.head() == Some(*step) {
+                    self.define_vector(code, *step, value);
+                } else {
+                    self.define(code, *step, value);
+                }
             }
         }
         for step in due {
             self.compute(code, point, step);
         }
-        self.term(last, point)
+        self.term_for(last, point)
     }
 
     /// The array that the kernel writes.
@@ -107,29 +128,41 @@ impl<'a> KernelPrinter<'a> {
 
     /// Defines the constant of each reduction, for the row that starts at these indices.
     pub(super) fn reduce_row(&mut self, code: &mut CCode, indices: &[String]) {
-        let kernel = self.kernel;
         let mut row = LoopPoint::origin(&self.domain);
         row.indices = indices.to_vec();
+        self.reduce_at(code, &row);
+    }
+
+    fn reduce_at(&mut self, code: &mut CCode, row: &LoopPoint) {
+        let kernel = self.kernel;
         for (position, step) in kernel.steps.iter().enumerate() {
             if let Work::Apply(Primitive::Reduce(reduce)) = &step.work {
-                self.reduce(code, &row, position, reduce.by);
+                self.reduce(code, row, position, reduce.by);
             }
         }
     }
 
-    fn write_map(mut self, code: &mut CCode) {
+    fn write_map(mut self, code: &mut CCode, room: StackRoom) {
         let kernel = self.kernel;
         let kept_axes = (0..kernel.domain.len()).filter(|axis| !kernel.axes.contains(axis));
         let mut row = LoopPoint::origin(&self.domain);
-        row.loop_over(code, kept_axes, &self.domain_arrays());
-        self.reduce_row(code, &row.indices);
+        let kept_axes = row.merge_axes_in_memory_order(kept_axes, &self.domain_arrays());
+        if room == StackRoom::Vectors {
+            self.put_rows_in_lanes();
+        }
+        if room == StackRoom::Vectors && self.takes_rows_side_by_side(&kept_axes) {
+            row.open_loops_in_lanes(code, &kept_axes);
+        } else {
+            row.open_loops(code, &kept_axes);
+        }
+        self.reduce_at(code, &row);
 
         let last = kernel.steps.len() - 1;
         if is_per_row(kernel, last) {
             self.store_result(code, &row);
         } else {
             let result = self.result.clone();
-            self.pass_along_row(code, &row, last, |point, value| result.store(point, value));
+            self.pass_along_row(code, &row, last, |point, value| store(&result, point, value));
         }
     }
 
@@ -138,10 +171,13 @@ impl<'a> KernelPrinter<'a> {
         for step in self.missing_steps(last) {
             self.compute(code, point, step);
         }
-        code.line(self.result.store(point, &self.term(last, point)));
+        code.line(store(&self.result, point, &self.term_for(last, point)));
     }
 
     fn reduce(&mut self, code: &mut CCode, row: &LoopPoint, step: usize, by: Reduction) {
+        if self.has_rows_in_lanes || row.lanes.is_some() {
+            return self.reduce_in_lanes(code, row, step, by);
+        }
         let dtype = self.dtype(step);
         let length = self.row_length();
         let count = length.at_bound;
@@ -199,13 +235,23 @@ impl<'a> KernelPrinter<'a> {
         let defined_outside = self.is_defined.clone();
         code.scope(|code| {
             let mut point = row.clone();
-            point.loop_over(code, self.kernel.axes.iter().copied(), &self.domain_arrays());
+            if self.has_rows_in_lanes {
+                point.open_loops_in_lanes(code, &self.row_axes());
+            } else {
+                point.open_loops(code, &self.row_axes());
+            }
             for step in self.missing_steps(goal) {
                 self.compute(code, &point, step);
             }
-            code.line(statement(&point, &self.term(goal, &point)));
+            code.line(statement(&point, &self.term_for(goal, &point)));
         });
         self.is_defined = defined_outside;
+    }
+
+    /// The loops along a row.
+    fn row_axes(&self) -> Vec<MergedAxis> {
+        let origin = LoopPoint::origin(&self.domain);
+        origin.merge_axes_in_memory_order(self.kernel.axes.iter().copied(), &self.domain_arrays())
     }
 
     /// The steps that `goal` needs, and that have no constant in scope.
@@ -218,6 +264,9 @@ impl<'a> KernelPrinter<'a> {
     fn compute(&mut self, code: &mut CCode, point: &LoopPoint, step: usize) {
         let Work::Apply(primitive) = &self.kernel.steps[step].work else { return };
         let reads = &self.kernel.steps[step].operands;
+        if reads.iter().any(|&read| self.varies(read, point)) {
+            return self.compute_in_lanes(code, point, step, primitive);
+        }
         let terms: Vec<String> = reads.iter().map(|&read| self.term(read, point)).collect();
         let from = self.dtype(reads[0]);
         let to = self.dtype(step);
@@ -236,6 +285,7 @@ impl<'a> KernelPrinter<'a> {
     fn define(&mut self, code: &mut CCode, step: usize, value: &str) {
         code.line(format_args!("const {} t{step} = {value};", compute_type(self.dtype(step))));
         self.is_defined[step] = true;
+        self.is_vector[step] = false;
     }
 
     /// The value of a step at a point, as one term.
@@ -253,6 +303,15 @@ impl<'a> KernelPrinter<'a> {
 
     fn dtype(&self, step: usize) -> DType {
         self.kernel.steps[step].ty.dtype
+    }
+}
+
+/// The statement that writes a value, which is a vector at a point in lanes.
+fn store(result: &Array, point: &LoopPoint, value: &str) -> String {
+    if point.lanes.is_some() {
+        result.store_lanes(point, value)
+    } else {
+        result.store(point, value)
     }
 }
 

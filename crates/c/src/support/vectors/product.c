@@ -1,0 +1,227 @@
+/* Some terms of a product's right factor, for the columns of one tile. Each row is filled out to whole vectors. */
+struct panel {
+    f32 ON_VECTOR right[PANEL_TERMS][COLUMNS(f32)];
+    /* Where each term lies in a row of the left factor. */
+    idx left_at[PANEL_TERMS];
+    idx terms, columns;
+};
+
+/* Where a product goes: the first element, the step from row to row, and whether it is added to what is there. */
+struct totals {
+    f32 *first;
+    idx step;
+    int adds;
+};
+
+/* Multiplies a block of rows by one or two vectors of a panel, in registers. Meanwhile it fetches the next block. */
+WITHIN void multiply_block(struct totals to, const f32 *left, idx row_step, idx rows, const struct panel *panel, idx column, int vectors)
+{
+    const f32 *lines[BLOCK_ROWS];
+    f32v sums[BLOCK_ROWS][2];
+    UNROLLED for (int row = 0; row < BLOCK_ROWS; row++) {
+        lines[row] = left + least(row, rows - 1) * row_step;
+        sums[row][0] = sums[row][1] = splat(0);
+    }
+    for (idx term = 0; term < panel->terms; term++) {
+        const idx at = panel->left_at[term];
+        const f32v low = load_lanes_f32(&panel->right[term][column], 1, LANES);
+        const f32v high = vectors > 1 ? load_lanes_f32(&panel->right[term][column + LANES], 1, LANES) : low;
+        UNROLLED for (int row = 0; row < BLOCK_ROWS; row++) {
+            const f32v factor = splat(lines[row][at]);
+            sums[row][0] = multiply_add(factor, low, sums[row][0]);
+            if (vectors > 1) sums[row][1] = multiply_add(factor, high, sums[row][1]);
+        }
+    }
+    UNROLLED for (int row = 0; row < BLOCK_ROWS; row++)
+        UNROLLED for (int vector = 0; vector < vectors; vector++) {
+            const idx count = vector + 1 < vectors ? LANES : panel->columns - column - vector * LANES;
+            if (row < rows) {
+                f32 *place = to.first + row * to.step + column + vector * LANES;
+                store_lanes_f32(place, 1, count, to.adds ? load_lanes_f32(place, 1, count) + sums[row][vector] : sums[row][vector]);
+            }
+        }
+}
+
+/* Multiplies some rows of the left factor by a panel. */
+APART void multiply_panel_f32(struct totals to, const f32 *left, idx row_step, idx rows, struct panel *panel)
+{
+    for (idx row = 0; row < rows; row += BLOCK_ROWS) {
+        const struct totals block = {to.first + row * to.step, to.step, to.adds};
+        idx column = 0;
+        for (; column + LANES < panel->columns; column += 2 * LANES)
+            multiply_block(block, left + row * row_step, row_step, rows - row, panel, column, 2);
+        if (column < panel->columns) multiply_block(block, left + row * row_step, row_step, rows - row, panel, column, 1);
+    }
+}
+
+/* It widens each block of rows first. */
+APART void multiply_panel_$1(struct totals to, const $1 *left, idx row_step, idx rows, struct panel *panel)
+{
+    f32 block[BLOCK_ROWS][PANEL_TERMS] = {{0}};
+    idx left_at[PANEL_TERMS] = {0};
+    int is_dense = 1;
+    for (idx term = 0; term < panel->terms; term++) {
+        left_at[term] = panel->left_at[term];
+        is_dense &= left_at[term] == left_at[0] + term;
+        panel->left_at[term] = term;
+    }
+    for (idx top = 0; top < rows; top += BLOCK_ROWS) {
+        const struct totals part = {to.first + top * to.step, to.step, to.adds};
+        const idx height = least(BLOCK_ROWS, rows - top);
+        for (idx row = 0; row < height; row++) {
+            const $1 *line = left + (top + row) * row_step;
+            idx term = 0;
+            for (; is_dense && term + LANES <= panel->terms; term += LANES)
+                store_lanes_f32(&block[row][term], 1, LANES, load_lanes_$1(line + left_at[term], 1, LANES));
+            for (; term < panel->terms; term++) block[row][term] = widen_$1(line[left_at[term]]);
+        }
+        multiply_panel_f32(part, (f32 *)block, PANEL_TERMS, height, panel);
+    }
+}
+
+/* A product of few rows or columns, whose factors both have their terms side by side. A long sum goes by parts. */
+static void multiply_by_dots_$1_$2(struct totals to, idx rows, idx terms, idx columns, const $1 *left, idx row_step, const $2 *right, idx column_step)
+{
+    for (idx column = 0; column < columns; column++)
+        for (idx row = 0; row < rows; row++) {
+            const $1 *a = left + row * row_step;
+            const $2 *b = right + column * column_step;
+            f32 *place = to.first + row * to.step + column;
+            f32v total = splat(0);
+            for (idx first = 0; first < terms; first += 64 * LANES) {
+                f32v part = splat(0);
+                for (idx term = first; term < least(first + 64 * LANES, terms); term += LANES)
+                    part = multiply_add(load_lanes_$1(a + term, 1, terms - term), load_lanes_$2(b + term, 1, terms - term), part);
+                total += part;
+            }
+            *place = across_lanes(add_f32, total) + (to.adds ? *place : 0);
+        }
+}
+
+/* A product of few rows, whose right factor has its columns side by side. That is read where it lies. */
+static void multiply_by_rows_$1_$2(struct totals to, idx rows, idx terms, idx columns,
+    const $1 *left, idx row_step, idx left_step, const $2 *right, idx right_step)
+{
+    for (idx first = 0; first < terms; first += 32, to.adds = 1)
+        for (idx row = 0; row < rows; row++)
+            for (idx column = 0; column < columns; column += LANES) {
+                const idx count = columns - column;
+                f32 *place = to.first + row * to.step + column;
+                f32v sum = splat(0);
+                for (idx term = first; term < least(first + 32, terms); term++) {
+                    const f32v factor = splat(widen_$1(left[row * row_step + term * left_step]));
+                    sum = multiply_add(factor, load_lanes_$2(right + term * right_step + column, 1, count), sum);
+                }
+                store_lanes_f32(place, 1, count, to.adds ? load_lanes_f32(place, 1, count) + sum : sum);
+            }
+}
+
+/* Copies the panel's terms and columns from a strided matrix. */
+WITHIN void fill_panel_$1(struct panel *panel, const $1 *right, idx right_step, idx column_step)
+{
+    const idx terms = panel->terms, columns = panel->columns;
+    for (idx term = 0; term < terms; term++)
+        for (idx column = 0; column < columns; column += LANES) {
+            const f32v x = load_lanes_$1(right + term * right_step + column * column_step, column_step, columns - column);
+            store_lanes_f32(&panel->right[term][column], 1, LANES, x);
+        }
+}
+
+/* The product of two strided matrices. */
+APART void multiply_matrices_$1_$2(struct totals to, idx rows, idx terms, idx columns,
+    const $1 *left, idx row_step, idx left_step, const $2 *right, idx right_step, idx column_step)
+{
+    struct panel panel;
+    if ((rows < 8 || columns < 4) && terms >= 16 && left_step == 1 && right_step == 1) {
+        multiply_by_dots_$1_$2(to, rows, terms, columns, left, row_step, right, column_step);
+        return;
+    }
+    if (rows < 3 && terms > 0 && column_step == 1) {
+        multiply_by_rows_$1_$2(to, rows, terms, columns, left, row_step, left_step, right, right_step);
+        return;
+    }
+    /* A product of no terms takes one round too, which writes its zeros. */
+    for (idx first = 0; first == 0 || first < terms; first += PANEL_TERMS, to.adds = 1)
+        for (idx column = 0; column < columns; column += COLUMNS(f32)) {
+            const struct totals part = {to.first + column, to.step, to.adds};
+            const $2 *corner = right + first * right_step + column * column_step;
+            panel.terms = least(PANEL_TERMS, terms - first);
+            panel.columns = least(COLUMNS(f32), columns - column);
+            for (idx term = 0; term < panel.terms; term++) panel.left_at[term] = (first + term) * left_step;
+            if (column_step == 1) fill_panel_$2(&panel, corner, right_step, 1);
+            else fill_panel_$2(&panel, corner, right_step, column_step);
+            multiply_panel_$1(part, left, row_step, rows, &panel);
+        }
+}
+
+/* Copies what one tap reads for a run of `count` outputs, which starts at this output of this line of the result.
+ * `term` is the panel's first term with that tap, and has this channel. */
+WITHIN void unfold_run_$1(f32 *to, idx terms, const struct product *p, const struct slide *slides, const $1 *image,
+    idx channel, idx tap, idx line, idx output, idx count)
+{
+    const struct slide *last = slides + p->rank - 1;
+    idx index = last->start + output * last->stride + tap % last->taps * last->dilation, at = channel * p->right_step, low, high;
+    tap /= last->taps;
+    UNROLLED for (idx axis = p->rank - 2; axis >= 0; axis--) {
+        const struct slide *s = slides + axis;
+        const idx outer = s->start + line % s->outputs * s->stride + tap % s->taps * s->dilation;
+        if (outer < 0 || outer % s->divisor || outer / s->divisor >= s->extent) return;
+        at += outer / s->divisor * s->right_step;
+        line /= s->outputs;
+        tap /= s->taps;
+    }
+    if (index % last->divisor) return;
+    index /= last->divisor;
+    at += index * last->right_step;
+    low = lanes_before(0, index, last->stride);
+    high = least(lanes_before(last->extent, index, last->stride), count);
+    for (idx term = 0; term < terms; term += p->taps, at += p->right_step) {
+        const idx step = last->stride * last->right_step;
+        f32 *place = to + term * COLUMNS(f32);
+        /* Narrow vectors have no masks, and there a few single elements are quicker. */
+        if (LANES >= 8 || high - low == LANES) store_between_f32(place, 1, low, high, load_between_$1(image, at, step, low, high, 0));
+        else for (idx lane = low; lane < high; lane++) place[lane] = widen_$1(image[at + lane * step]);
+    }
+}
+
+/* Fills a panel as im2col would, from this term and this column on. The terms go through the taps of each channel. */
+WITHIN void unfold_$1(struct panel *panel, const struct product *p, const struct slide *slides, const $1 *image, idx first_term, idx first_column)
+{
+    const struct slide *last = slides + p->rank - 1;
+    const idx terms = panel->terms, columns = panel->columns, taps = least(p->taps, terms);
+    for (idx term = 0; term < terms; term++)
+        UNROLLED for (idx column = 0; column < COLUMNS(f32); column += LANES) store_lanes_f32(&panel->right[term][column], 1, LANES, splat(0));
+    for (idx k = 0; k < taps; k++) {
+        idx at = (first_term + k) / p->taps * p->left_step, tap = (first_term + k) % p->taps;
+        UNROLLED for (idx axis = p->rank - 1; axis >= 0; axis--) {
+            at += tap % slides[axis].taps * slides[axis].left_step;
+            tap /= slides[axis].taps;
+        }
+        for (idx term = k; term < terms; term += p->taps, at += p->left_step) panel->left_at[term] = at;
+    }
+    for (idx column = 0, count; column < columns; column += count) {
+        const idx line = (first_column + column) / last->outputs, output = (first_column + column) % last->outputs;
+        /* With a divisor, neighbouring outputs have different taps. */
+        count = last->divisor > 1 ? 1 : least(least(LANES, columns - column), last->outputs - output);
+        for (idx k = 0; k < taps; k++)
+            unfold_run_$1((f32 *)panel->right + k * COLUMNS(f32) + column, terms - k, p, slides, image,
+                (first_term + k) / p->taps, (first_term + k) % p->taps, line, output, count);
+    }
+}
+
+/* Sets `sums` to the tile of a convolution that starts at this row and column. */
+WITHIN void convolve_tile_$1_$2(f32 (*sums)[COLUMNS(f32)], const struct product *p, const struct slide *slides,
+    const $1 *left, const $2 *image, idx first_row, idx first_column, idx rows, idx columns)
+{
+    const idx terms = p->channels * p->taps;
+    /* Whole channels share the work of finding each tap. */
+    const idx depth = p->taps <= PANEL_TERMS ? PANEL_TERMS / p->taps * p->taps : PANEL_TERMS;
+    struct panel panel;
+    panel.columns = columns;
+    for (idx first = 0; first == 0 || first < terms; first += depth) {
+        const struct totals to = {(f32 *)sums, COLUMNS(f32), first > 0};
+        panel.terms = least(depth, terms - first);
+        unfold_$2(&panel, p, slides, image, first, first_column);
+        multiply_panel_$1(to, left + first_row * p->row_step, p->row_step, rows, &panel);
+    }
+}

@@ -1,0 +1,117 @@
+//! The loops in vectors, at each width that this machine has and as plain C99, against the evaluator.
+
+use std::collections::BTreeMap;
+
+use tuck_c::EmitOptions;
+use tuck_driver::Request;
+use tuck_eval::{Difference, Drawer, compare, evaluate, tolerance};
+use tuck_ir::{Name, Node, Scalar, Tensor};
+
+use super::built::Built;
+use super::{first_wrong_alone, returning};
+use crate::database;
+
+/// The flags of each width, other than those that every test builds with.
+fn other_widths() -> Vec<&'static str> {
+    let mut widths = vec!["-DMODEL_NO_VECTORS"];
+    #[cfg(target_arch = "x86_64")]
+    {
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+            widths.push("-mavx2 -mfma -mf16c");
+        }
+        if is_x86_feature_detected!("avx512f") {
+            widths.push("-mavx512f -Wstack-usage=65536");
+        }
+    }
+    widths
+}
+
+/// Asserts that each build of a graph's C gives what the evaluator does, and gives its text.
+/// `fixed` may choose a parameter.
+fn every_build_agrees(
+    first_wrong: fn(&Tensor, &Tensor) -> Option<Difference>,
+    text: &str,
+    options: &EmitOptions,
+    fixed: fn(&Node) -> Option<Tensor>,
+) -> String {
+    let mut db = database();
+    db.set_file("a.tuck", text.to_string());
+    let compilation = db.compile(&Request::new("a.tuck", "default")).unwrap();
+    let oracle = compilation.oracle();
+    let program = compilation.program().unwrap();
+    let source = compilation.source().unwrap();
+    let graph = source.graph();
+
+    let drawer = Drawer::new(oracle, graph, 1).unwrap();
+    let draw = |node: &Node| (node.name.clone(), fixed(node).unwrap_or_else(|| drawer.draw(node)));
+    let parameters = graph.nodes.iter().filter(|node| node.op.is_parameter());
+    let data: BTreeMap<Name, Tensor> = parameters.map(draw).collect();
+    let expected = evaluate(oracle, graph, &mut |node| Ok(data[&node.name].clone())).unwrap();
+
+    let built = Built::with_options(oracle, &program, &|_, node| data[&node.name].clone(), options);
+    let check = |round: usize, build: &str| {
+        for (value, node) in program.plan.graph.inputs() {
+            built.fill(0, value, &data[&node.name]);
+        }
+        assert_eq!(built.run(round), 0);
+        for (output, expected) in program.plan.graph.outputs.iter().zip(&expected) {
+            let wrong = first_wrong(expected, &built.output(0, output.value));
+            assert_eq!(wrong, None, "`{}`, built with {build}", output.name);
+        }
+    };
+    check(0, "the strict flags");
+    check(1, "the sanitizers");
+    for flags in other_widths().into_iter().filter(|_| options.has_vectors) {
+        built.rebuild(flags);
+        check(0, flags);
+    }
+    built.emitted.source
+}
+
+/// The C of the cases of `vectors.txt`, once it has agreed.
+fn odd_sizes_agree(dtype: &str, has_vectors: bool) -> String {
+    let parameters = "x: T[2, 6, 7, 37], w: weight T[19, 6, 3, 3], p: weight T[19, 6, 1, 1], \
+                      d: weight T[6, 1, 3, 3], e: weight T[19, 1, 3, 3], b: weight T[6], \
+                      m: T[35, 107], n: T[107, 67], q: T[2, 35, 21], \
+                      m_t: T[107, 35], n_t: T[67, 107], q_t: T[2, 21, 35]";
+    let cases = include_str!("vectors.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .filter(|line| dtype == "f32" || !line.starts_with("fused"));
+    let text = returning(&parameters.replace('T', dtype), cases.map(String::from));
+    let first_wrong = |expected: &Tensor, actual: &Tensor| {
+        compare(expected, actual, tolerance(actual.ty().dtype)).first_wrong
+    };
+    let options = EmitOptions { has_vectors, ..EmitOptions::default() };
+    every_build_agrees(first_wrong, &text, &options, |_| None)
+}
+
+#[test]
+fn every_width_agrees_at_odd_sizes() {
+    let source = odd_sizes_agree("f32", true);
+    assert!(source.contains("weigh_score_lanes") && !source.contains("sum_tile"));
+}
+
+#[test]
+fn every_width_agrees_on_f16() {
+    assert!(odd_sizes_agree("f16", true).contains("convolve_tile_f16_f16"));
+}
+
+#[test]
+fn a_target_without_vectors_has_none_in_its_c() {
+    assert!(!odd_sizes_agree("f32", false).contains("LANES"));
+}
+
+#[test]
+fn functions_of_vectors_are_within_a_few_roundings() {
+    const EDGES: [f64; 12] =
+        [0.0, -0.0, 0.5, -1.5, 2.5, 1e-30, 88.7, -87.0, 3e38, f64::INFINITY, -1e99, f64::NAN];
+    let names = "exp sigmoid tanh erf sqrt floor ceil round abs sign relu";
+    let text = returning("a: f32[1003]", names.split(' ').map(|name| format!("{name}(a)")));
+    let options = EmitOptions { has_vectors: true, ..EmitOptions::default() };
+    every_build_agrees(first_wrong_alone, &text, &options, |node| {
+        let sweep = |at: usize| ((at as f64 - 500.0) / 150.0).powi(3);
+        let element = |at: usize| EDGES.get(at).copied().unwrap_or_else(|| sweep(at));
+        Some(Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(element(at)).cast(node.ty.dtype)))
+    });
+}
