@@ -40,8 +40,9 @@ const LIMITS: &[OperatorNote] = &[
     ),
     note(
         "DFT STFT",
-        "Lengths, steps and axes are static. It multiplies by a constant matrix, so `n` points \
-         cost `n²`.",
+        "Lengths, steps and axes are static. Over 64 points it is an FFT, with a stage for each \
+         few factors of the length. A prime length, the inverse of half a spectrum, a signal under a \
+         quarter of the length, and frames that overlap over 256 times take a matrix of `n²` weights.",
     ),
     note("Dropout", "No training mode, unless the ratio is 0."),
     note(

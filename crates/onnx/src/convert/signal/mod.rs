@@ -1,20 +1,27 @@
-//! Fourier transforms as products with a constant matrix, and the windows and filters that go with
-//! them.
+//! Fourier transforms. A long one goes by the stages of an [`fft`], and any other is a product with a
+//! constant matrix.
 //!
 //! The last axis of a signal holds its **parts**: one real number, or the real and the imaginary
 //! part of a complex one.
 
+mod fft;
+mod windows;
+
 use std::f64::consts::TAU;
 
-use tuck_ir::{DType, Limit, Scalar, Tensor, Type, Value};
+use tuck_ir::{DType, Extent, Limit, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
+use self::fft::{Fft, FftForm};
+pub(super) use self::windows::{cosine_window, hamming_window, mel_weight_matrix};
 use crate::axes::resolve_axis;
 use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing};
 use crate::slices;
 
 const REAL: usize = 0;
+/// The most frames that may hold one sample, if they are to be cut out for an FFT.
+const MOST_OVERLAPPING_FRAMES: usize = 256;
 
 /// A constant whose element at each row-major position is `element` of that position.
 fn table(cx: &mut NodeConversion, ty: Type, element: impl Fn(usize) -> f64) -> Checked<Value> {
@@ -34,10 +41,6 @@ fn optional_count(cx: &mut NodeConversion, index: usize, name: &str) -> Checked<
 
 fn count(cx: &mut NodeConversion, index: usize, name: &str) -> Checked<usize> {
     optional_count(cx, index, name)?.ok_or_else(|| missing(name))
-}
-
-fn output_dtype(cx: &mut NodeConversion) -> Checked<DType> {
-    Ok(cx.dtype("output_datatype")?.unwrap_or(DType::F32))
 }
 
 fn part_count(signal: &Type) -> Checked<usize> {
@@ -144,6 +147,19 @@ pub(super) fn dft(cx: &mut NodeConversion) -> Checked<Value> {
     if length == 0 {
         return Err(malformed("its signal is empty"));
     }
+    let form = match (is_inverse, is_onesided) {
+        (true, _) => FftForm::Inverse,
+        (false, true) => FftForm::OneSided,
+        (false, false) => FftForm::Forward,
+    };
+    // The matrix of a short signal has no rows for the zeros that pad it, so it may be smaller.
+    if !is_from_half
+        && length <= 4 * extent
+        && let Some(fft) = Fft::of(length, form)
+    {
+        return fft_along(cx, x, axis, length, &fft);
+    }
+
     let half = length / 2 + 1;
     let matrix = DftMatrix {
         length,
@@ -157,7 +173,46 @@ pub(super) fn dft(cx: &mut NodeConversion) -> Checked<Value> {
     multiply_along(cx, x, axis, &matrix)
 }
 
-/// Applies a transform to one axis of a signal.
+/// Adds zeros at the end of an axis.
+fn pad_end(cx: &mut NodeConversion, x: Value, axis: usize, zeros: usize) -> Checked<Value> {
+    if zeros == 0 {
+        return Ok(x);
+    }
+    let rank = cx.ty(x).rank();
+    let mut pads = vec![0; 2 * rank];
+    pads[rank + axis] = zeros;
+    cx.op_with("pad", x, "pads", pads)
+}
+
+/// Applies an FFT of this length to one axis of a signal. Each line along that axis is a frame.
+fn fft_along(
+    cx: &mut NodeConversion,
+    x: Value,
+    axis: usize,
+    length: usize,
+    fft: &Fft,
+) -> Checked<Value> {
+    let ty = cx.ty(x);
+    let x = slices::slice(cx.builder, x, axis, 0..length.min(ty.shape[axis]))?;
+    let x = pad_end(cx, x, axis, length.saturating_sub(ty.shape[axis]))?;
+
+    let part_axis = ty.rank() - 1;
+    let mut swap: Vec<usize> = (0..ty.rank()).collect();
+    swap.swap(axis, part_axis - 1);
+    let outer: Vec<usize> = swap[..part_axis - 1].iter().map(|&axis| ty.shape[axis]).collect();
+    let frames = cx.transpose(x, &swap)?;
+    let frames = cx.reshape(frames, &[1, outer.iter().product(), length, ty.shape[part_axis]])?;
+    let frames = cx.transpose(frames, &[0, 3, 2, 1])?;
+    let frames = cx.widen(frames)?;
+
+    let y = fft.apply(cx, frames)?;
+    let y = cx.cast(y, ty.dtype)?;
+    let bins = cx.ty(y).shape[2];
+    let y = cx.reshape(y, &[&outer[..], &[bins, 2]].concat())?;
+    cx.transpose(y, &swap)
+}
+
+/// Applies a transform's matrix to one axis of a signal.
 fn multiply_along(
     cx: &mut NodeConversion,
     x: Value,
@@ -185,7 +240,6 @@ fn multiply_along(
     cx.transpose(y, &swap)
 }
 
-/// It is a strided convolution, so the overlapping frames are never written out.
 pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
     let mut x = cx.input(0)?;
     // PyTorch exports a real signal without the last axis that the specification asks for.
@@ -206,9 +260,28 @@ pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
         Some(length) => length,
         None => slices::static_extent(&ty, 1, "the length of a frame")?,
     };
-    let bins = if is_onesided { length / 2 + 1 } else { length };
+    let window = cx.shaped_input(2, &[length])?;
+    let window = window.map(|window| cx.widen(window)).transpose()?;
 
-    // Each part of each bin is one filter, and the signal's parts are the channels.
+    let form = if is_onesided { FftForm::OneSided } else { FftForm::Forward };
+    // A signal that may be shorter than a frame is left to the convolution, which refuses it.
+    if Extent::from(length).is_at_most(&ty.extent(1))
+        && length.div_ceil(frame_step) <= MOST_OVERLAPPING_FRAMES
+        && let Some(fft) = Fft::of(length, form)
+    {
+        let frames = cut_frames(cx, x, length, frame_step)?;
+        let mut frames = cx.widen(frames)?;
+        if let Some(window) = window {
+            let column = cx.reshape(window, &[length, 1])?;
+            frames = cx.op("mul", &[frames, column])?;
+        }
+        let y = fft.apply(cx, frames)?;
+        return cx.cast(y, ty.dtype);
+    }
+
+    // Each part of each bin is a filter of one strided convolution, whose channels are the signal's
+    // parts. So the overlapping frames are never written out.
+    let bins = if is_onesided { length / 2 + 1 } else { length };
     let wide = ty.dtype.max(DType::F32);
     let mut filters = table(cx, Type::new(wide, [2 * bins, parts, length]), |position| {
         let filter = position / (parts * length);
@@ -216,8 +289,7 @@ pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
         let tap = position % length;
         Twiddle::forward(length, tap, filter / 2).weight(channel, filter % 2)
     })?;
-    if let Some(window) = cx.shaped_input(2, &[length])? {
-        let window = cx.widen(window)?;
+    if let Some(window) = window {
         filters = cx.op("mul", &[filters, window])?;
     }
 
@@ -230,71 +302,32 @@ pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
     cx.reshape_to(y, &[ty.extent(0), frames, bins.into(), 2_usize.into()])
 }
 
-/// A sum of cosines, with a coefficient for each multiple of the window's frequency.
-pub(super) fn cosine_window(cx: &mut NodeConversion, coefficients: &[f64]) -> Checked<Value> {
-    let size = count(cx, 0, "size")?;
-    let dtype = output_dtype(cx)?;
-    let is_symmetric = cx.int("periodic")? == Some(0);
-    let period = (size - usize::from(is_symmetric)) as f64;
-    table(cx, Type::new(dtype, [size]), |position| {
-        let term = |(multiple, coefficient): (usize, &f64)| {
-            coefficient * (TAU * (multiple * position) as f64 / period).cos()
-        };
-        coefficients.iter().enumerate().map(term).sum()
-    })
-}
+/// The frames of a signal `[batch, samples, parts]`, with the axes `[batch, parts, length, frames]`.
+///
+/// Cut into blocks of one step, the signal has the first block of every frame. From one step on it
+/// has the second of each, and so on. So a few slices give all the frames, however many they are.
+fn cut_frames(cx: &mut NodeConversion, x: Value, length: usize, step: usize) -> Checked<Value> {
+    let ty = cx.ty(x);
+    // Any longer step gives just the first frame too.
+    let step = step.min(ty.shape[1]);
+    let later_frames = (&ty.extent(1) - &length.into()).floor_div(step as i64);
+    let frames = &later_frames + &1_usize.into();
+    let samples = &frames * &step.into();
+    let padded = pad_end(cx, x, 1, length.next_multiple_of(step) - length)?;
 
-pub(super) fn hamming_window(cx: &mut NodeConversion) -> Checked<Value> {
-    let [alpha, beta] = if cx.opset < 29 { [25.0 / 46.0, 21.0 / 46.0] } else { [0.54, 0.46] };
-    let alpha = cx.number("alpha")?.map_or(alpha, Scalar::as_f64);
-    let beta = cx.number("beta")?.map_or(beta, Scalar::as_f64);
-    cosine_window(cx, &[alpha, -beta])
-}
-
-/// The frequency in hertz at which the mel scale turns from linear to logarithmic.
-const MEL_BREAK: f64 = 700.0;
-
-/// Triangles whose corners are evenly spaced on the mel scale, and then rounded down to whole bins.
-pub(super) fn mel_weight_matrix(cx: &mut NodeConversion) -> Checked<Value> {
-    let bands = count(cx, 0, "num_mel_bins")?;
-    let length = count(cx, 1, "dft_length")?;
-    let sample_rate = count(cx, 2, "sample_rate")? as f64;
-    let dtype = output_dtype(cx)?;
-    let low = mel_edge(cx, 3, "lower_edge_hertz", sample_rate)?;
-    let high = mel_edge(cx, 4, "upper_edge_hertz", sample_rate)?;
-    let corner = |index: usize| {
-        let mel = low + index as f64 * (high - low) / (bands + 2) as f64;
-        let hertz = MEL_BREAK * mel.exp_m1();
-        ((length + 1) as f64 * hertz / sample_rate).floor()
-    };
-    table(cx, Type::new(dtype, [length / 2 + 1, bands]), |position| {
-        let bin = (position / bands) as f64;
-        let band = position % bands;
-        triangle(bin, corner(band), corner(band + 1), corner(band + 2))
-    })
-}
-
-/// A static frequency on the mel scale, without that scale's constant factor.
-fn mel_edge(cx: &mut NodeConversion, index: usize, name: &str, sample_rate: f64) -> Checked<f64> {
-    match cx.static_input(index, name)?[..] {
-        [hertz] if (0.0..=sample_rate / 2.0).contains(&hertz.as_f64()) => {
-            Ok((hertz.as_f64() / MEL_BREAK).ln_1p())
-        }
-        _ => Err(malformed(format!(
-            "`{name}` is not one frequency from 0 to half of the sample rate"
-        ))),
+    let mut blocks = Vec::new();
+    for start in (0..length).step_by(step) {
+        let end = &samples + &start.into();
+        let range = [
+            ("starts", vec![start].into()),
+            ("ends", vec![end].into()),
+            ("axes", vec![1_usize].into()),
+        ];
+        let block = cx.builder.call("slice", &[padded], range)?;
+        let block =
+            cx.reshape_to(block, &[ty.extent(0), frames.clone(), step.into(), ty.extent(2)])?;
+        let block = slices::slice(cx.builder, block, 2, 0..step.min(length - start))?;
+        blocks.push(cx.transpose(block, &[0, 3, 2, 1])?);
     }
-}
-
-/// The height at `x` of a triangle whose peak is 1.
-fn triangle(x: f64, left: f64, peak: f64, right: f64) -> f64 {
-    if x == peak {
-        1.0
-    } else if x <= left || x >= right {
-        0.0
-    } else if x < peak {
-        (x - left) / (peak - left)
-    } else {
-        (right - x) / (right - peak)
-    }
+    cx.concat(&blocks, 2)
 }
