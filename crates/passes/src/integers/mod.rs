@@ -3,6 +3,7 @@
 //! [`ranges`] finds an interval for each value. A value whose interval fits is stored narrow. An op
 //! also runs narrow if all that it reads and computes fits, and otherwise it runs between casts.
 
+mod bodies;
 mod interval;
 mod ranges;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use tuck_ir::{Attr, DType, Function, Graph, Node, Op, OpKind, Value};
 use tuck_ops::{Builder, Checked, Editor, Oracle, map_functions, prune};
 
+use self::bodies::compute_alike;
 use self::ranges::{InputBounds, ValueRange, ranges};
 
 /// The graph with `i32` for `i64` and `u32` for `u64`, in each value that always fits. It computes
@@ -50,7 +52,7 @@ fn narrowed(oracle: &dyn Oracle, graph: &Graph, ports: PortTypes) -> Checked<Gra
         }
         let operands = editor.operands(value);
         editor.redefine(value, node.origin.clone(), |builder| {
-            let result = add_op(builder, graph, node, ranges[value], &operands)?;
+            let result = add_op(builder, graph, value, ranges[value], &operands)?;
             builder.cast(result, dtype)
         })?;
     }
@@ -79,18 +81,22 @@ fn source_as(node: &Node, dtype: DType) -> Node {
 }
 
 /// Adds the op of a node of the `old` graph. It runs on the narrow operands if all that it computes
-/// fits, and it takes their types. Otherwise they are cast back to their old types.
+/// fits, and it means the same on their types. Otherwise they are cast back to their old types.
 fn add_op(
     builder: &mut Builder<'_>,
     old: &Graph,
-    node: &Node,
+    value: Value,
     range: ValueRange,
     operands: &[Value],
 ) -> Checked<Value> {
+    let node = &old[value];
+    let oracle = builder.oracle();
+    let narrow_op = with_narrow_types(&node.op);
     if range.runs_narrow
-        && let Ok(result) = builder.add(&with_narrow_types(&node.op), operands)
+        && let Ok(narrow) = oracle.shape(&narrow_op, &builder.types(operands))
+        && compute_alike(oracle, &narrow, &*oracle.meaning(old, value)?)?
     {
-        return Ok(result);
+        return builder.add(&narrow_op, operands);
     }
     let mut wide = Vec::new();
     for (&narrow, &original) in operands.iter().zip(&node.operands) {

@@ -110,6 +110,21 @@ fn an_emitted_program_is_a_model_that_compiles_to_itself() {
     folder.succeeds("verify b.tuck");
 }
 
+/// As an i32, the 5 would be rounded twice, to 3 and then to 2.
+#[test]
+fn an_op_that_means_something_else_in_32_bits_is_not_narrowed() {
+    let folder = Folder::with(
+        "graph main(x: i8[1]) {
+  y = rescale(cast(x, to=i64), i32[1] {1073741824}, i8[1] {-1})
+  return y
+}",
+    );
+    folder.write("in/x.npy", npy("|i1", "False", "(1,)", &[5]));
+    folder.succeeds("run a.tuck --target microcontroller --inputs in --outputs out");
+    let file = folder.read("out/y.npy");
+    assert_eq!(npyz::NpyFile::new(&file[..]).unwrap().into_vec::<i32>().unwrap(), [1]);
+}
+
 #[test]
 fn a_target_that_narrows_integers_still_reads_and_writes_wide_ones() {
     let folder = Folder::with("graph main(x: i64[2]) {\n  y = mul(x, -3)\n  return y\n}\n");
