@@ -60,9 +60,13 @@ fn advice_on_ports(program: &Program, budget: usize, higher_limit: &str) -> Opti
     if bytes <= budget {
         return None;
     }
-    let ports = if inputs >= outputs { "inputs" } else { "outputs" };
+    let (ports, remedy) = if inputs >= outputs {
+        ("inputs", "use smaller dimensions, `--by-rows` for an input")
+    } else {
+        ("outputs", "use smaller dimensions")
+    };
     Some(format!(
-        "the {ports} alone take {}, so no plan can fit: use smaller dimensions, or {higher_limit}",
+        "the {ports} alone take {}, so no plan can fit: {remedy}, or {higher_limit}",
         Size(bytes)
     ))
 }
