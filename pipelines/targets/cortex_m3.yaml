@@ -1,4 +1,4 @@
-doc: An Arm Cortex-M3, with kernels for int8 layers. The other Cortex-M targets extend it.
+doc: An Arm Cortex-M3, with kernels for quantized layers. The other Cortex-M targets extend it.
 alignment: 4
 narrow_integers: true
 stack: 512B
@@ -14,8 +14,10 @@ ops:
   - ./cortex/dense.yaml
   - ./cortex/add.yaml
   - ./cortex/pools.yaml
+  - ./cortex/i16/ops.yaml
 rules:
   - ./cortex/rules.yaml
+  - ./cortex/i16/rules.yaml
 edits:
   # ONNX quantizes with float scales, which must become fixed-point factors before the kernels can take its layers.
   - { before: simplify, insert: [fixed_point, ./cortex/sequences.yaml, fold_factors: { engine: fold }] }

@@ -123,6 +123,35 @@ impl Model {
         Image { name, shape }
     }
 
+    /// A conv or a depthwise conv of 16-bit activations. The result is the low byte of each element.
+    pub(super) fn layer_i16(&mut self, layer: Layer, x: &Image) -> Image {
+        let channels = x.shape[3];
+        let (filters, depth) = match layer {
+            Layer::Depthwise => (channels, 1),
+            _ => (self.pick(&[1, 3, 4, 17]), channels),
+        };
+        let window = if layer == Layer::Pointwise { Window::PIXEL } else { self.window(x, 2) };
+        let Window { taps, strides, dilations, pads } = window;
+        let w = self.bytes(&[filters, depth, taps[0], taps[1]]);
+        let biases = (0..filters).map(|_| self.rng.i32(-900_000..900_000)).collect();
+        let multipliers = (0..filters).map(|_| self.multiplier()).collect();
+        let shift = -7 - (depth * taps[0] * taps[1]).ilog2().cast_signed() / 2;
+
+        let name = format!("y{}", self.lines.len());
+        self.lines.push(format!(
+            "{name} = cast(transpose(fixed_conv(transpose(mul(cast({}, to=i16), 255), \
+             perm=[0, 3, 1, 2]), {w}, {}, {}, {}, strides={strides:?}, dilations={dilations:?}, \
+             pads={pads:?}, group={}, low={}), perm=[0, 2, 3, 1]), to=i8)",
+            x.name,
+            constant("i64", &[filters], biases),
+            constant("i32", &[filters, 1, 1], multipliers),
+            constant("i8", &[filters, 1, 1], vec![shift; filters]),
+            channels / depth,
+            self.rng.choice([-32768, 0]).unwrap()
+        ));
+        Image { name, shape: window.over(x.shape, filters).unwrap() }
+    }
+
     fn conv(&mut self, layer: Layer, x: &Image, filters: usize, group: usize) -> (String, Shape) {
         let window = if layer == Layer::Pointwise { Window::PIXEL } else { self.window(x, 2) };
         let Window { taps, strides, dilations, pads } = window;

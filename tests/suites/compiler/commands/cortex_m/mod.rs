@@ -3,6 +3,7 @@
 //! Their portable C runs on this machine. Their assembly runs on the benchmark's emulated boards,
 //! which need `arm-none-eabi-gcc` with newlib, and `qemu-system-arm`.
 
+mod halves;
 mod layers;
 mod words;
 
