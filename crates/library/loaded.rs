@@ -59,7 +59,7 @@ impl LoadedProgram {
         setup: &RunnerSetup,
         checks_names: bool,
     ) -> Checked<Self> {
-        let Runnable { model, source, program, library } = &compiled.runnable;
+        let Runnable { model, source, program, library, rounding } = &compiled.runnable;
         let source = source.graph();
         if checks_names {
             for name in setup.weights.keys() {
@@ -75,8 +75,8 @@ impl LoadedProgram {
         };
         let frozen_copies = finder.frozen_copies(source)?;
         let mut weight = |replica: usize, node: &Node| finder.find(node, replica);
-        let replicas =
-            Replicas::new(&Cached::new(library), program, &mut weight, setup.options.clone());
+        let options = Options { rounding: *rounding, ..setup.options.clone() };
+        let replicas = Replicas::new(&Cached::new(library), program, &mut weight, options);
         // A file that changed is the cause of whatever else went wrong.
         compiled.model.host.sources.check()?;
         return_freed_memory();

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use tuck_ir::DType;
 use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
 
 use crate::grid::GridBlock;
@@ -12,7 +13,7 @@ use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;
 use crate::ranges::shifted;
-use crate::simd::Routines;
+use crate::simd::{Routines, can_unfold_planes};
 use crate::walk::AxisWalk;
 use crate::window::{KernelWindow, OutputRun};
 
@@ -41,11 +42,20 @@ impl WindowedImage {
         Patch::new(first, (planes.len(), self.channel_stride), (1, 0))
     }
 
-    /// Copies a block of the unfolded image to `panel`. Taps in the padding get 0.
+    /// Copies a block of the unfolded image to `panel`, which is a matrix of scratch. Taps in the
+    /// padding get 0.
     pub(crate) unsafe fn unfold(&self, block: &GridBlock, panel: &Patch, routines: &Routines) {
+        let taps = self.window.taps();
+        let Range { start, end } = block.rows;
+        let has_whole_planes = taps > 0 && start % taps == 0 && end % taps == 0;
+        let is_f32 = self.origin.dtype == DType::F32 && panel.dtype() == DType::F32;
+        if has_whole_planes && is_f32 && panel.col_stride == 1 && can_unfold_planes(&self.window) {
+            let starts = self.plane_starts(start / taps..end / taps);
+            return (routines.unfold_planes)(&self.window, &starts, block.cols.clone(), panel);
+        }
+
         let padding = Patch::zero(panel.dtype());
 
-        let taps = self.window.taps();
         for first in 0..taps.min(block.rows.len()) {
             // This row and every `taps`th after it are one tap of successive planes. They have
             // the same geometry, so they are copied together.

@@ -38,6 +38,7 @@ pub struct Machine {
     workspace: ThreadWorkspace,
     workers: Option<WorkerThreads>,
     order: BlockOrder,
+    may_round: bool,
 }
 
 /// The threads besides the caller's.
@@ -64,12 +65,22 @@ impl Machine {
             let workspaces = (1..threads).map(|_| new_workspace()).collect();
             workers = Some(WorkerThreads { pool, workspaces, process: process::id() });
         }
-        Ok(Self { workspace: new_workspace(), workers, order: BlockOrder::default() })
+        Ok(Self {
+            workspace: new_workspace(),
+            workers,
+            order: BlockOrder::default(),
+            may_round: false,
+        })
     }
 
     /// The same machine, which runs blocks in this order.
     pub fn in_order(self, order: BlockOrder) -> Self {
         Self { order, ..self }
+    }
+
+    /// The same machine, which may use faster methods that round differently, or else may not.
+    pub fn with_rounding(self, may_round: bool) -> Self {
+        Self { may_round, ..self }
     }
 
     /// Prepares an op on these places, which must have its types.
@@ -84,7 +95,7 @@ impl Machine {
         result: &Place,
     ) -> Checked<Task> {
         let workers = self.workers.as_ref().map_or(0, |workers| workers.workspaces.len());
-        Task::new(meaning, variant, operands, result, 1 + workers)
+        Task::new(meaning, variant, operands, result, 1 + workers, self.may_round)
     }
 
     /// The most bytes that can be [staged](Self::stage). A copy would hide an overlap that is not

@@ -25,3 +25,9 @@ pub(crate) fn even_part(length: usize, max: usize, grain: usize) -> usize {
     let parts = length.div_ceil(max).max(1);
     length.div_ceil(parts).max(1).next_multiple_of(grain)
 }
+
+/// A part of a range, counted from its start.
+#[inline(always)]
+pub(crate) fn within(part: &Range<usize>, whole: &Range<usize>) -> Range<usize> {
+    part.start - whole.start..part.end - whole.start
+}

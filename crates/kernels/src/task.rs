@@ -34,6 +34,7 @@ impl Task {
         operands: &[Place],
         result: &Place,
         threads: usize,
+        may_round: bool,
     ) -> Checked<Self> {
         // The loops check no bounds, so a place of another type must never reach them.
         if !have_types(operands, &meaning.operands) || !has_type(result, &meaning.result) {
@@ -44,7 +45,7 @@ impl Task {
         let mut task = Self { is_heavy: is_heavy(meaning), ..Self::default() };
         let threads = if task.is_heavy { threads } else { 1 };
         for computation in describe(meaning, variant, operands, result)? {
-            task.add(computation, threads)?;
+            task.add(computation, threads, may_round)?;
         }
         Ok(task)
     }
@@ -56,7 +57,12 @@ impl Task {
         task
     }
 
-    fn add(&mut self, computation: Computation<'_, Place>, threads: usize) -> Checked<()> {
+    fn add(
+        &mut self,
+        computation: Computation<'_, Place>,
+        threads: usize,
+        may_round: bool,
+    ) -> Checked<()> {
         match computation {
             Computation::Map { kernel, operands, result } => {
                 self.add_tiled(MapJob::new(kernel, operands, result));
@@ -72,7 +78,7 @@ impl Task {
                     self.add_tiled(BlockProductJob::new(&product, blocks));
                 }
                 ProductKind::Convolution(convolution) => {
-                    self.tiled.extend(convolution_jobs(&product, convolution, threads));
+                    self.tiled.extend(convolution_jobs(&product, convolution, threads, may_round));
                 }
             },
             Computation::Chain(chain) => self.tiled.push(chain_job(&chain, threads)?),

@@ -29,7 +29,9 @@ pub(crate) struct KernelWindow {
 
 impl KernelWindow {
     pub(crate) fn new(axes: &[WindowAxis]) -> Self {
-        let outer = &axes[..axes.len() - 1];
+        // A window over one axis has a single row.
+        let single_row = [WindowAxis::pointwise(1, 0)];
+        let outer = if axes.len() == 1 { &single_row } else { &axes[..axes.len() - 1] };
         let last = axes[axes.len() - 1];
         // Nothing bounds a pool's taps by the size of a tensor, so their product may overflow.
         let lines = outer.iter().fold(1, |lines, axis| axis.taps.saturating_mul(lines));
@@ -45,6 +47,23 @@ impl KernelWindow {
     #[inline(always)]
     pub(crate) fn taps_per_line(&self) -> usize {
         self.inside.len()
+    }
+
+    /// The axis that counts the rows, if the window has at most two.
+    #[inline(always)]
+    pub(crate) fn vertical(&self) -> Option<&WindowAxis> {
+        if let [only] = &*self.outer { Some(only) } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn outputs_per_row(&self) -> usize {
+        self.last.outputs
+    }
+
+    /// How many lines lie inside the image, for a row of outputs.
+    #[inline(always)]
+    pub(crate) fn lines_inside(&self, row: usize) -> usize {
+        (0..self.lines).filter(|&line| self.line_offset(row, line).is_some()).count()
     }
 
     pub(crate) fn taps(&self) -> usize {

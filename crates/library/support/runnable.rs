@@ -19,6 +19,8 @@ pub(crate) struct Runnable {
     pub(crate) source: Ir,
     pub(crate) program: Arc<Program>,
     pub(crate) library: Library,
+    /// Whether the pipeline allows changes of rounding.
+    pub(crate) rounding: bool,
 }
 
 impl Runnable {
@@ -29,6 +31,7 @@ impl Runnable {
             source: compilation.source()?,
             program,
             library: compilation.oracle().library().clone(),
+            rounding: compilation.pipeline().rounding,
         })
     }
 }

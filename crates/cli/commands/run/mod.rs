@@ -89,7 +89,8 @@ impl Arguments {
         let inputs = NpyFolder { path: &self.inputs, axis };
         bind_inputs(session, &mut request, inputs)?;
         bind_weights(&mut request, self.weights.as_deref())?;
-        let Runnable { model, source, program, library } = compile_apart(session, &request)?;
+        let Runnable { model, source, program, library, rounding } =
+            compile_apart(session, &request)?;
         let graph = source.graph();
         let oracle = Cached::new(&library);
 
@@ -121,7 +122,7 @@ impl Arguments {
             weight(replica, node)
         };
         let threads = self.threads.for_each_of(job.processes_on_machine());
-        let options = Options { threads, profile: self.profile, ..Options::default() };
+        let options = Options { threads, rounding, profile: self.profile, ..Options::default() };
         let mut replicas = Replicas::some(local_replicas, &oracle, &program, &mut load, options)?;
         let sent_bytes = program.sent_bytes(&oracle)?;
         // Its answers would otherwise take memory all through the run.

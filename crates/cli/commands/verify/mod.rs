@@ -86,8 +86,12 @@ impl Arguments {
             drawer: Drawer::new(oracle, forward.graph(), self.seed)?,
             sized_drawer: None,
         };
-        let options =
-            Options { threads: self.threads.for_each_of(1), poison: true, ..Options::default() };
+        let options = Options {
+            threads: self.threads.for_each_of(1),
+            rounding: compilation.pipeline().rounding,
+            poison: true,
+            ..Options::default()
+        };
         let mut weight = |replica: usize, node: &Node| parameters.weight(node, replica);
         let mut replicas = Replicas::new(oracle, &program, &mut weight, options)?;
 

@@ -6,6 +6,7 @@ use tuck_ops::{Kernel, Primitive, Work};
 use tuck_step::{Placed, Product, is_per_row, row_length, steps_to_compute};
 
 use super::conversions::{Conversion, FusedKernel};
+use super::simple::SimpleFormula;
 use super::{
     Formula, Instruction, Opcode, ReductionPass, Register, RowReduction, RowWidth, compute_type,
 };
@@ -72,13 +73,15 @@ impl Formula {
             dtype: result.dtype(),
             width: RowWidth::Full,
         };
+        let finish = [head];
         Self {
             passes: [].into(),
-            finish: [head].into(),
             answer: 0,
             result,
             result_width: RowWidth::Full,
             capacity: CAPACITY,
+            simple: SimpleFormula::recognize(&finish),
+            finish: finish.into(),
         }
     }
 }
@@ -132,6 +135,7 @@ impl<'a> FormulaCompiler<'a> {
         let last = kernel.steps.len() - 1;
         let answer = self.compute(last);
         Formula {
+            simple: SimpleFormula::recognize(&self.instructions).filter(|_| passes.is_empty()),
             passes: passes.into(),
             answer,
             result: self.grid(result),

@@ -7,7 +7,7 @@ use super::{Formula, Instruction, Opcode, ReductionPass, Register, RowReduction,
 use crate::grid::{Grid, GridBlock};
 use crate::patch::Patch;
 use crate::pointer::Pointer;
-use crate::ranges::chunks;
+use crate::ranges::{chunks, shifted};
 use crate::scalar;
 use crate::simd::{MAX_LANES, Routines};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
@@ -21,6 +21,14 @@ impl Formula {
         head: Option<&Patch>,
         workspace: &mut ThreadWorkspace,
     ) {
+        // A result with long runs of columns is written where it lies, one run at a time.
+        if self.passes.is_empty() && self.result_run().is_some_and(|run| run >= MAX_LANES) {
+            return self.result.cols.for_each_run(&block.cols, |cols, _| {
+                let part = block.with_cols(shifted(&cols, block.cols.start));
+                let head = head.map(|head| head.part(0..head.rows, cols));
+                self.run_to(&part, head.as_ref(), None, workspace);
+            });
+        }
         self.run_to(block, head, None, workspace);
     }
 
@@ -35,6 +43,13 @@ impl Formula {
         self.run_to(block, head, Some(target), workspace);
     }
 
+    /// How many columns of the result are contiguous, if some are and others lie apart. An image
+    /// whose rows are outermost has such a run for each row.
+    pub(crate) fn result_run(&self) -> Option<usize> {
+        let (length, stride) = self.result.cols.innermost();
+        (stride == 1 && length < self.result.cols.len()).then_some(length)
+    }
+
     unsafe fn run_to(
         &self,
         block: &GridBlock,
@@ -42,6 +57,10 @@ impl Formula {
         target: Option<&Patch>,
         workspace: &mut ThreadWorkspace,
     ) {
+        if self.run_simply(block, head, target, workspace.routines) {
+            return;
+        }
+
         // A register holds several short rows, or else a part of one long row.
         let pitch = block.cols.len().clamp(1, self.capacity).next_multiple_of(MAX_LANES);
         let mut run = FormulaRun { formula: self, whole: block, head, target, pitch, workspace };

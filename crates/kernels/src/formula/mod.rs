@@ -17,11 +17,13 @@
 mod compile;
 mod conversions;
 mod execute;
+mod simple;
 
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::{Binary, Lookup, Unary};
 
 use self::conversions::Conversion;
+use self::simple::SimpleFormula;
 use crate::grid::Grid;
 
 /// A kernel bound to its operands and its result, all as grids of one size.
@@ -37,6 +39,8 @@ pub(crate) struct Formula {
     result_width: RowWidth,
     /// The most elements of a register.
     capacity: usize,
+    /// The same work as one pass, if it has that form.
+    simple: Option<SimpleFormula>,
 }
 
 type Register = u8;

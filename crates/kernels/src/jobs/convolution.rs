@@ -13,6 +13,7 @@ use tuck_step::{
 use super::product::{ProductFactors, ProductJob, RightFactor};
 use super::quantized::quantized_convolution;
 use super::stencil::StencilJob;
+use super::winograd::WinogradJob;
 use crate::formula::Formula;
 use crate::grid::{Grid, ToGrid};
 use crate::image::WindowedImage;
@@ -26,9 +27,14 @@ pub(crate) fn convolution_jobs(
     product: &Product<'_, Place>,
     convolution: &Convolution<'_, Place>,
     threads: usize,
+    may_round: bool,
 ) -> Vec<Box<dyn TiledJob>> {
+    if product.zero_points.is_none() && convolution.window.iter().all(tiles_the_result) {
+        return vec![Box::new(upsampling_job(product, convolution, threads))];
+    }
+
     let combinations: usize = convolution.window.iter().map(WindowAxis::phases).product();
-    let mut jobs = Vec::new();
+    let mut jobs: Vec<Box<dyn TiledJob>> = Vec::new();
     for number in 0..combinations {
         let phases = nth_phases(&convolution.window, number);
         let forward = Convolution {
@@ -42,9 +48,54 @@ pub(crate) fn convolution_jobs(
             continue;
         }
         let to_grid = |place: &Place| Grid::split(&outputs_of(&phases, place), FIRST_SPATIAL_AXIS);
+        if may_round && let Some(job) = WinogradJob::new(product, &forward, &to_grid, threads) {
+            jobs.push(Box::new(job));
+            continue;
+        }
         jobs.push(forward_job(product, &forward, &to_grid, threads));
     }
     jobs
+}
+
+/// Whether this is a transposed window that gives each index of the image a block of outputs.
+fn tiles_the_result(axis: &WindowAxis) -> bool {
+    axis.divisor > 1
+        && axis.taps as isize == axis.divisor
+        && axis.dilation == -1
+        && axis.start == 0
+        && axis.outputs == axis.extent * axis.taps
+}
+
+/// A transposed convolution whose windows tile its result. All its phases read the same image, so
+/// they are one product, with a row for each tap of each plane of the result.
+fn upsampling_job(
+    product: &Product<'_, Place>,
+    convolution: &Convolution<'_, Place>,
+    threads: usize,
+) -> ProductJob {
+    let Convolution { image, weights, window } = convolution;
+    let (batches, _) = image.axes()[0];
+    let (groups, _) = weights.axes()[0];
+    let channel_axis = weights.axes()[2];
+    let rows = [&[(batches, 0)], &weights.axes()[..2], &weights.axes()[FIRST_TAP_AXIS..]].concat();
+    let factors = ProductFactors {
+        left: Grid::new(weights.origin(), rows, [channel_axis]),
+        right: RightFactor::Matrix(Grid::split(image, FIRST_SPATIAL_AXIS)),
+        batches: batches * groups,
+        cols: window.iter().map(|axis| axis.extent).product(),
+    };
+
+    let to_grid = |place: &Place| {
+        let (plane_axes, spatial_axes) = place.axes().split_at(FIRST_SPATIAL_AXIS);
+        let mut rows = plane_axes.to_vec();
+        let mut cols = Vec::new();
+        for (axis, &(_, stride)) in window.iter().zip(spatial_axes) {
+            rows.push((axis.taps, stride));
+            cols.push((axis.extent, stride * axis.divisor));
+        }
+        Grid::new(place.origin(), rows, cols)
+    };
+    ProductJob::new(product, factors, &to_grid, threads)
 }
 
 /// One combination of phases, by its number. The first axis changes fastest.

@@ -14,6 +14,7 @@ mod quantized;
 mod resize;
 mod stencil;
 mod unpool;
+mod winograd;
 
 pub(crate) use block_product::BlockProductJob;
 pub(crate) use chain::chain_job;

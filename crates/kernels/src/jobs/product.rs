@@ -1,25 +1,22 @@
 //! Matrix products with an epilogue, which is what matmuls and most convolutions come down to.
 //!
-//! A tile of the result is summed in two nested loops:
+//! The right factor is taken a **panel** at a time, which is some terms of some columns. The left
+//! factor goes past each panel in **strips** of a few rows. `packed` has the loops for most
+//! products, and `strips` those for the rest.
 //!
-//! ```text
-//! for each panel of the right factor:     some terms, and the tile's columns
-//!     for each strip of the left factor:  a few of the tile's rows, and those terms
-//!         sums[those rows] += strip × panel
-//!         after the last panel, run the epilogue on those rows
-//! ```
-//!
-//! Nothing is packed ahead of time. A strip is read where it lies. So is a panel that few rows
-//! share, and any other is copied first. The sums gather in the workspace, so the result may be an
-//! operand of the epilogue.
+//! Nothing is packed ahead of time. The sums gather in the workspace or in registers, so the result
+//! may be an operand of the epilogue.
 
-mod blocks;
+mod packed;
+mod strips;
 
 use std::ops::Range;
 
 use tuck_ir::DType;
 use tuck_step::{MatrixProduct, Product};
 
+pub(super) use self::packed::MAX_COPIED_LEFT;
+use self::strips::{Microkernel, Strips};
 use super::chain::Producer;
 use crate::formula::Formula;
 use crate::grid::{Grid, GridBlock, ToGrid};
@@ -27,10 +24,7 @@ use crate::image::WindowedImage;
 use crate::job::{JobTile, TiledJob, Tiling};
 use crate::patch::Patch;
 use crate::place::Place;
-use crate::ranges::{chunks, even_part};
-use crate::simd::{
-    MAX_LANES, Routines, STRIP_COLS, STRIP_ROWS, StripProduct, WriteMode, wide_products,
-};
+use crate::simd::STRIP_COLS;
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
 /// The elements of f32 in a cache line.
@@ -55,20 +49,36 @@ pub(super) enum RightFactor {
     Computed(Box<Producer>),
 }
 
-/// The inner loop that multiplies a strip by a panel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Microkernel {
-    /// Outer products with a copied panel, which many rows then share.
-    Packed,
-    /// Outer products with a few rows of the right factor at a time, where they lie.
-    Streamed,
-    /// Dot products, for few columns or for a transposed right factor.
-    Dots,
-    /// Plain loops over 8-byte elements, for the types that f32 can't hold.
-    Wide,
+impl RightFactor {
+    /// Copies a block to a matrix of scratch.
+    unsafe fn load(&self, block: &GridBlock, panel: &Patch, workspace: &mut ThreadWorkspace) {
+        let routines = workspace.routines;
+        match self {
+            Self::Matrix(grid) => grid.load(block, panel, routines),
+            Self::Unfolded(image) => image.unfold(block, panel, routines),
+            Self::Computed(producer) => producer.compute(block, panel, workspace),
+        }
+    }
 }
 
-impl Microkernel {
+#[derive(Clone, Copy)]
+enum Method {
+    Packed,
+    Strips(Microkernel),
+}
+
+/// Where a block goes once it has all its terms.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Destination {
+    /// It stays as sums, to which the caller may add more.
+    Sums,
+    /// Through the epilogue, to the place of its sums.
+    InPlace,
+    /// Through the epilogue, to the result.
+    Result,
+}
+
+impl Method {
     fn choose(right: &RightFactor, sums: DType, rows: usize, depth: usize, cols: usize) -> Self {
         // Only a matrix that needs no conversion can be read where it lies.
         let mut has_dense_cols = false;
@@ -86,36 +96,10 @@ impl Microkernel {
         let suits_dots = is_narrow || saves_transposing;
 
         match sums {
-            DType::F32 if suits_dots => Self::Dots,
-            DType::F32 if has_dense_rows && rows <= 64 => Self::Streamed,
+            DType::F32 if suits_dots => Self::Strips(Microkernel::Dots),
+            DType::F32 if has_dense_rows && rows <= 12 => Self::Strips(Microkernel::Streamed),
             DType::F32 => Self::Packed,
-            _ => Self::Wide,
-        }
-    }
-
-    fn max_panel_depth(self) -> usize {
-        match self {
-            Self::Packed => 144,
-            Self::Streamed => 16,
-            Self::Dots => MAX_PANEL_DEPTH,
-            Self::Wide => 128,
-        }
-    }
-
-    fn max_panel_cols(self) -> usize {
-        match self {
-            Self::Packed => 10 * STRIP_COLS,
-            Self::Streamed => 24 * STRIP_COLS,
-            Self::Dots => STRIP_COLS,
-            Self::Wide => 4 * STRIP_COLS,
-        }
-    }
-
-    fn routine(self, routines: &Routines) -> unsafe fn(&StripProduct) {
-        match self {
-            Self::Packed | Self::Streamed => routines.outer_products,
-            Self::Dots => routines.dot_products,
-            Self::Wide => wide_products,
+            _ => Self::Strips(Microkernel::Wide),
         }
     }
 }
@@ -124,7 +108,7 @@ pub(crate) struct ProductJob {
     left: Grid,
     right: RightFactor,
     epilogue: Formula,
-    microkernel: Microkernel,
+    method: Method,
     /// The type that the sums are kept in.
     sums: DType,
     /// The terms of each sum.
@@ -174,105 +158,101 @@ impl ProductJob {
         };
         let rows = left.rows.len() / batches;
         let depth = left.cols.len();
-        let microkernel = Microkernel::choose(&right, sums, rows, depth, cols);
+        let method = Method::choose(&right, sums, rows, depth, cols);
 
-        // Each thread should get a tile. The columns are cut first, since tiles side by side copy
-        // no panel twice.
-        let tiles_wanted = threads.div_ceil(batches);
-        let share_of_cols = cols.div_ceil(tiles_wanted).max(STRIP_COLS);
-        let max_cols = microkernel.max_panel_cols().min(share_of_cols);
-        let tile_cols = even_part(cols, max_cols, STRIP_COLS).min(cols);
-
-        let tiles_down = tiles_wanted.div_ceil(cols.div_ceil(tile_cols));
-        let rows_that_fit = ScratchArea::Tile.max_rows(sums, tile_cols) / STRIP_ROWS * STRIP_ROWS;
-        let max_rows = rows_that_fit.min(rows.div_ceil(tiles_down));
-        let tile_rows = even_part(rows, max_rows, STRIP_ROWS);
-
-        Self {
-            left,
-            right,
-            epilogue: Formula::epilogue(product, sums, to_grid),
-            microkernel,
-            sums,
-            depth,
-            // It doesn't depend on the threads, and so neither does the rounding of any sum.
-            panel_depth: even_part(depth, microkernel.max_panel_depth(), MAX_LANES),
-            tiling: Tiling { batches, rows, cols, tile_rows, tile_cols },
-        }
-    }
-
-    /// The block of the right factor that has some terms of a tile's sums.
-    fn panel_block(&self, tile: &JobTile, terms: Range<usize>) -> GridBlock {
-        tile.block.with_rows(terms).below(tile.batch * self.depth)
-    }
-
-    /// A block of the right factor, as the microkernel reads it.
-    unsafe fn panel(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
-        self.panel_in_place(block).unwrap_or_else(|| self.copy_panel(block, workspace))
-    }
-
-    /// A block of the right factor where it lies, if the microkernel can read it there.
-    fn panel_in_place(&self, block: &GridBlock) -> Option<Patch> {
-        let RightFactor::Matrix(grid) = &self.right else { return None };
-        let patch = grid.patch(block, self.sums)?;
-
-        let is_readable = match self.microkernel {
-            Microkernel::Streamed => patch.has_dense_rows(),
-            Microkernel::Dots => patch.transposed().has_dense_rows(),
-            Microkernel::Packed | Microkernel::Wide => false,
+        let whole = Tiling { batches, rows, cols, tile_rows: rows, tile_cols: cols };
+        let tiling = match method {
+            Method::Packed => packed::tiling(whole, threads),
+            Method::Strips(microkernel) => microkernel.tiling(whole, sums, threads),
         };
-        is_readable.then_some(patch)
+        // It doesn't depend on the threads, and so neither does the rounding of any sum.
+        let panel_depth = match method {
+            Method::Packed => packed::panel_depth(&right, depth),
+            Method::Strips(microkernel) => microkernel.panel_depth(depth),
+        };
+        let epilogue = Formula::epilogue(product, sums, to_grid);
+        Self { left, right, epilogue, method, sums, depth, panel_depth, tiling }
     }
 
-    unsafe fn copy_panel(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
-        let terms = block.rows.len();
-        let cols = block.cols.len();
-        let panel = match self.microkernel {
-            Microkernel::Dots => {
-                workspace.matrix(ScratchArea::Panel, self.sums, cols, terms).transposed()
+    /// The same job in tiles that have all the rows, so that no panel is made twice.
+    pub(super) fn with_each_panel_once(mut self) -> Self {
+        let tiling = &mut self.tiling;
+        tiling.tile_rows = tiling.rows;
+        while ScratchArea::Tile.max_rows(self.sums, tiling.tile_cols) < tiling.rows {
+            tiling.tile_cols = (tiling.tile_cols - 1) / STRIP_COLS * STRIP_COLS;
+        }
+        self
+    }
+
+    /// What follows the sums.
+    pub(super) fn epilogue(&self) -> &Formula {
+        &self.epilogue
+    }
+
+    /// Computes a block that lies within one batch, epilogue and all, into `target`. Its elements
+    /// are f32, and its rows must have room for whole vectors.
+    pub(super) unsafe fn compute_into(
+        &self,
+        block: &GridBlock,
+        target: &Patch,
+        workspace: &mut ThreadWorkspace,
+    ) {
+        self.multiply(block, 0..self.depth, None, target, Destination::InPlace, workspace);
+    }
+
+    /// Adds some terms to the sums of a block that lies within one batch. The first term of all
+    /// overwrites them. `left` is the left factor for just those rows and terms, if that lies in
+    /// the workspace.
+    pub(super) unsafe fn add_terms(
+        &self,
+        block: &GridBlock,
+        terms: Range<usize>,
+        left: Option<&Patch>,
+        sums: &Patch,
+        workspace: &mut ThreadWorkspace,
+    ) {
+        self.multiply(block, terms, left, sums, Destination::Sums, workspace);
+    }
+
+    unsafe fn multiply(
+        &self,
+        block: &GridBlock,
+        terms: Range<usize>,
+        left: Option<&Patch>,
+        sums: &Patch,
+        destination: Destination,
+        workspace: &mut ThreadWorkspace,
+    ) {
+        match self.method {
+            Method::Packed => {
+                self.multiply_packed(block, terms, left, sums, destination, workspace)
             }
-            _ => workspace.matrix(ScratchArea::Panel, self.sums, terms, cols),
-        };
-
-        let routines = workspace.routines;
-        match &self.right {
-            RightFactor::Matrix(grid) => grid.load(block, &panel, routines),
-            RightFactor::Unfolded(image) => image.unfold(block, &panel, routines),
-            RightFactor::Computed(producer) => producer.compute(block, &panel, workspace),
-        }
-        panel
-    }
-
-    /// A block of the left factor, as the microkernel reads it.
-    unsafe fn strip(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
-        self.left.dense_rows(block, self.sums, workspace)
-    }
-
-    /// What to fetch into the cache while a strip is multiplied: the next of whichever factor
-    /// streams through memory.
-    fn to_prefetch(&self, tile: &JobTile, strip: &GridBlock) -> Option<Patch> {
-        let tile_rows = &tile.block.rows;
-        let next_terms = strip.cols.end..self.depth.min(strip.cols.end + self.panel_depth);
-
-        if self.microkernel == Microkernel::Streamed {
-            // One row has no arithmetic to hide the requests behind. They would only compete with
-            // the processor's own prefetcher, which already reads at the memory's speed.
-            if tile_rows.len() == 1 {
-                return None;
+            Method::Strips(microkernel) => {
+                Strips { job: self, microkernel }.add_terms(block, terms, left, sums, workspace);
+                self.deliver(block, sums, destination, workspace);
             }
-            // Each strip fetches its share of the next panel.
-            let next = self.panel_in_place(&self.panel_block(tile, next_terms))?;
-            let share = |row: usize| (row - tile_rows.start) * next.rows / tile_rows.len();
-            return Some(next.part(share(strip.rows.start)..share(strip.rows.end), 0..next.cols));
         }
+    }
 
-        let strip_from = |start: usize| start..tile_rows.end.min(start + STRIP_ROWS);
-        let next_strip = if strip.rows.end < tile_rows.end {
-            strip.with_rows(strip_from(strip.rows.end))
-        } else {
-            GridBlock { rows: strip_from(tile_rows.start), cols: next_terms }
-        };
-        with_dense_rows(self.left.patch(&next_strip, self.sums)?)
+    /// Takes the whole sums of a block to their destination.
+    unsafe fn deliver(
+        &self,
+        block: &GridBlock,
+        sums: &Patch,
+        destination: Destination,
+        workspace: &mut ThreadWorkspace,
+    ) {
+        match destination {
+            Destination::Sums => {}
+            Destination::InPlace => self.epilogue.run_into(block, Some(sums), sums, workspace),
+            Destination::Result => self.epilogue.run(block, Some(sums), workspace),
+        }
+    }
+
+    /// The block of the right factor that has some terms of a block of the result.
+    fn right_block(&self, block: &GridBlock, terms: Range<usize>) -> GridBlock {
+        let batch = block.rows.start / self.tiling.rows;
+        block.with_rows(terms).below(batch * self.depth)
     }
 }
 
@@ -297,31 +277,9 @@ impl TiledJob for ProductJob {
     }
 
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
-        let GridBlock { rows: tile_rows, cols } = &tile.block;
-        let all_sums = workspace.matrix(ScratchArea::Tile, self.sums, tile_rows.len(), cols.len());
-        let nothing = Patch { rows: 0, ..all_sums };
-        let multiply = self.microkernel.routine(workspace.routines);
-
-        for terms in chunks(0..self.depth, self.panel_depth) {
-            let right = self.panel(&self.panel_block(tile, terms.clone()), workspace);
-            let mode = if terms.start == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate };
-            let is_only_panel = terms.len() == self.depth;
-
-            for rows in chunks(tile_rows.clone(), STRIP_ROWS) {
-                let strip = GridBlock { rows: rows.clone(), cols: terms.clone() };
-                let left = self.strip(&strip, workspace);
-
-                // Sums that are finished at once all use the same rows of the scratch, which stay
-                // in the cache.
-                let first = if is_only_panel { 0 } else { rows.start - tile_rows.start };
-                let sums = all_sums.part(first..first + rows.len(), 0..cols.len());
-
-                let prefetch = self.to_prefetch(tile, &strip).unwrap_or(nothing);
-                multiply(&StripProduct { left, right, sums, mode, prefetch });
-                if terms.end == self.depth {
-                    self.epilogue.run(&tile.block.with_rows(rows), Some(&sums), workspace);
-                }
-            }
-        }
+        let block = &tile.block;
+        let sums =
+            workspace.matrix(ScratchArea::Tile, self.sums, block.rows.len(), block.cols.len());
+        self.multiply(block, 0..self.depth, None, &sums, Destination::Result, workspace);
     }
 }

@@ -5,6 +5,8 @@
 //! are read where they lie, and in vectors. Pools of any other type, or with a huge window, go one
 //! element at a time.
 
+use std::ops::Range;
+
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::Binary;
 use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, WindowAxis};
@@ -17,7 +19,10 @@ use crate::patch::Patch;
 use crate::place::Place;
 use crate::ranges::{chunks, shifted};
 use crate::scalar;
-use crate::simd::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction};
+use crate::simd::{
+    MAX_VECTOR_TAPS, PLANES_AT_ONCE, PlaneFinish, SLIDING_ROWS, StencilPlanes, TapReduction,
+    can_slide_rows,
+};
 use crate::window::{KernelWindow, OutputRun, outputs_per_plane};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
@@ -25,6 +30,8 @@ use crate::workspace::{ScratchArea, ThreadWorkspace};
 const TILE_ELEMENTS: usize = 4096;
 const MAX_TILE_COLS: usize = TILE_ELEMENTS / PLANES_AT_ONCE;
 const MAX_TILE_ROWS: usize = 64;
+/// With fewer rows of outputs, it is faster to take several planes at a time.
+const MIN_SLIDING_ROWS: usize = 3;
 
 enum StencilKind {
     /// It has a row of weights for each plane.
@@ -38,16 +45,24 @@ pub(crate) struct StencilJob {
     kind: StencilKind,
     image: WindowedImage,
     epilogue: Formula,
+    /// Whether whole rows of outputs are computed several at a time.
+    slides_rows: bool,
     tiling: Tiling,
 }
 
 impl StencilJob {
     fn new(kind: StencilKind, image: &Place, window: &[WindowAxis], epilogue: Formula) -> Self {
+        let windowed = WindowedImage::new(image, window);
+        let slides_rows = image.dtype() == DType::F32
+            && can_slide_rows(&windowed.window, matches!(kind, StencilKind::Depthwise(_)))
+            && window[0].outputs >= MIN_SLIDING_ROWS
+            && windowed.window.outputs_per_row() <= TILE_ELEMENTS;
         Self {
             kind,
-            image: WindowedImage::new(image, window),
+            image: windowed,
             epilogue,
-            tiling: choose_tiling(image, window),
+            slides_rows,
+            tiling: choose_tiling(image, window, slides_rows),
         }
     }
 
@@ -86,40 +101,63 @@ impl StencilJob {
             let starts = starts.part(planes, 0..1);
             for cols in chunks(block.cols.clone(), self.tiling.tile_cols) {
                 let part = GridBlock { rows: rows.clone(), cols };
-                let window = &self.image.window;
-                let totals = self.totals(&part, window, &starts, ScratchArea::Panel, workspace);
-                self.epilogue.run(&part, Some(&totals), workspace);
+                self.compute(&part, &starts, ScratchArea::Panel, workspace);
             }
         }
     }
 
-    /// Reduces each window of a block, into an area of the workspace.
-    unsafe fn totals(
+    /// The rows of outputs that a block has, if they are whole and go several at a time.
+    fn sliding_rows(&self, block: &GridBlock) -> Option<Range<usize>> {
+        let width = self.image.window.outputs_per_row();
+        let Range { start, end } = block.cols;
+        let are_whole = start.is_multiple_of(width) && end.is_multiple_of(width);
+        (self.slides_rows && are_whole).then_some(start / width..end / width)
+    }
+
+    /// Computes a block, epilogue and all. Its totals may wait in an area of the workspace.
+    unsafe fn compute(
         &self,
         block: &GridBlock,
-        window: &KernelWindow,
         starts: &Patch,
         area: ScratchArea,
         workspace: &mut ThreadWorkspace,
-    ) -> Patch {
-        let dtype = starts.dtype();
-        let totals = workspace.matrix(area, dtype, block.rows.len(), block.cols.len());
-
-        if dtype == DType::F32 && window.taps() <= MAX_VECTOR_TAPS {
-            let reduction = match &self.kind {
-                StencilKind::Depthwise(weights) => {
-                    let all_taps = block.with_cols(0..window.taps());
-                    TapReduction::Weighted(weights.dense_rows(&all_taps, DType::F32, workspace))
-                }
-                StencilKind::MaxPool => TapReduction::Max,
-                StencilKind::AveragePool(counted) => TapReduction::Mean(counted),
-            };
-            let planes = StencilPlanes { window, starts: *starts, reduction };
-            (workspace.routines.stencil)(&planes, block.cols.clone(), &totals);
-        } else {
+    ) {
+        let window = &self.image.window;
+        let routines = workspace.routines;
+        let totals = workspace.matrix(area, starts.dtype(), block.rows.len(), block.cols.len());
+        if starts.dtype() != DType::F32 || window.taps() > MAX_VECTOR_TAPS {
             self.pool_scalars(starts, block, &totals);
+            return self.epilogue.run(block, Some(&totals), workspace);
         }
-        totals
+
+        let reduction = self.reduction(block, workspace);
+        let planes = StencilPlanes { window, starts: *starts, reduction };
+        let width = window.outputs_per_row();
+        match self.sliding_rows(block) {
+            Some(rows) => {
+                if let Some(finish) = self.epilogue.as_plane_finish(block, width) {
+                    return (routines.slide_rows)(&planes, rows, &finish);
+                }
+                (routines.slide_rows)(&planes, rows, &PlaneFinish::storing(&totals, width));
+            }
+            None => (routines.stencil)(&planes, block.cols.clone(), &totals),
+        }
+        self.epilogue.run(block, Some(&totals), workspace);
+    }
+
+    unsafe fn reduction(
+        &self,
+        block: &GridBlock,
+        workspace: &mut ThreadWorkspace,
+    ) -> TapReduction<'_> {
+        match &self.kind {
+            StencilKind::Depthwise(weights) => {
+                let all_taps = block.with_cols(0..self.image.window.taps());
+                TapReduction::Weighted(weights.dense_rows(&all_taps, DType::F32, workspace))
+            }
+            StencilKind::MaxPool => TapReduction::Max,
+            StencilKind::AveragePool(counted) => TapReduction::Mean(counted),
+        }
     }
 
     /// Pools one element at a time, for any type and any window.
@@ -151,13 +189,20 @@ impl StencilJob {
     }
 }
 
-fn choose_tiling(image: &Place, window: &[WindowAxis]) -> Tiling {
+fn choose_tiling(image: &Place, window: &[WindowAxis], slides_rows: bool) -> Tiling {
     let (batches, _) = image.axes()[0];
     let (channels, _) = image.axes()[1];
     let cols = outputs_per_plane(window);
 
-    // Tiles end with a row of outputs where they can, so that no vector is cut in two.
     let width = window[window.len() - 1].outputs;
+    if slides_rows {
+        let block = SLIDING_ROWS * width;
+        let tile_cols = cols.min((TILE_ELEMENTS / block).max(1) * block);
+        let tile_rows = (TILE_ELEMENTS / tile_cols).clamp(1, MAX_TILE_ROWS);
+        return Tiling { batches, rows: channels, cols, tile_rows, tile_cols };
+    }
+
+    // Tiles end with a row of outputs where they can, so that no vector is cut in two.
     let max_cols =
         if width > MAX_TILE_COLS { MAX_TILE_COLS } else { MAX_TILE_COLS / width * width };
     let tile_cols = cols.min(max_cols);
@@ -186,7 +231,6 @@ impl TiledJob for StencilJob {
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
         let block = &tile.block;
         let starts = self.image.plane_starts(block.rows.clone());
-        let totals = self.totals(block, &self.image.window, &starts, ScratchArea::Tile, workspace);
-        self.epilogue.run(block, Some(&totals), workspace);
+        self.compute(block, &starts, ScratchArea::Tile, workspace);
     }
 }

@@ -58,7 +58,7 @@ unsafe fn split_exp<V: Vector>(x: V) -> ScaledExp<V> {
     ScaledExp { factor, rounded_power }
 }
 
-/// `exp(x)` for `|x| ≤ 80`, where the power of 2 is a normal number.
+/// `exp(x)` for `|x| ≤ 86`, where the power of 2 is a normal number.
 #[inline(always)]
 unsafe fn moderate_exp<V: Vector>(x: V) -> V {
     let ScaledExp { factor, rounded_power } = split_exp(x);
@@ -88,6 +88,29 @@ pub(super) unsafe fn sigmoid<V: Vector>(x: V) -> V {
     let small = exp(x.with_sign(V::splat(-1.0)));
     let one = V::splat(1.0);
     x.choose::<LESS>(V::zero(), small, one).div(one.add(small))
+}
+
+/// `exp(x)` for `x ≤ 0`, or 0 where that is about to become subnormal. Beside the greatest weight,
+/// which is 1, such a one is nothing, and arithmetic on it would be very slow.
+#[inline(always)]
+pub(super) unsafe fn softmax_weight<V: Vector>(x: V) -> V {
+    let least = V::splat(-86.0);
+    x.choose::<LESS>(least, V::zero(), moderate_exp(least.greater(x)))
+}
+
+/// `x * (1 + erf(x / √2)) / 2`.
+#[inline(always)]
+pub(super) unsafe fn gelu<V: Vector>(x: V) -> V {
+    let odd = erf(x.mul(V::splat(std::f32::consts::FRAC_1_SQRT_2)));
+    x.mul(V::splat(0.5)).mul(odd.add(V::splat(1.0)))
+}
+
+/// `x * sigmoid(x)`.
+#[inline(always)]
+pub(super) unsafe fn swish<V: Vector>(x: V) -> V {
+    // Below these bounds the power adds nothing to 1. At the upper one it is infinite.
+    let exponent = V::splat(89.0).lesser(V::splat(-80.0).greater(V::zero().sub(x)));
+    x.div(V::splat(1.0).add(moderate_exp(exponent)))
 }
 
 #[inline(always)]

@@ -32,31 +32,45 @@ mod bytes;
 mod codes;
 mod copy;
 mod element;
+mod finish;
 mod map;
 mod math;
 mod multiply;
+mod panel;
 mod portable;
+mod prefetch;
 mod quads;
 mod requantize;
 mod routines;
 mod series;
+mod sliding;
+mod softmax;
 mod stencil;
 mod strip;
 mod typed;
+mod unfold;
 mod vector;
 mod wide;
+mod winograd;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub(crate) use blocks::BlockStrip;
 pub(crate) use bytes::{Segment, TapBytes};
 pub(crate) use codes::{CodePanel, code_at};
+pub(crate) use finish::{Activation, Finish, FinishOp, FinishStep, MAX_FINISH_STEPS};
 pub(crate) use map::WeightedOffset;
+pub(crate) use panel::{PANEL_COLS, PANEL_STRIP_ROWS, PanelProduct};
 pub(crate) use quads::{BLOCK_COLS, QUAD, QuadProduct, QuadStencil, block_stride};
 pub(crate) use requantize::{Quantization, Requantization};
 pub(crate) use routines::Routines;
 pub use routines::Simd;
+pub(crate) use sliding::{PlaneFinish, SLIDING_ROWS, can_slide_rows};
 pub(crate) use stencil::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction};
 pub(crate) use strip::{STRIP_COLS, STRIP_ROWS, StripProduct, WriteMode};
+pub(crate) use unfold::can_unfold_planes;
 pub(crate) use vector::MAX_LANES;
 pub(crate) use wide::wide_products;
+pub(crate) use winograd::{
+    FILTER_SIDE, ImageSquares, MAX_SQUARES_ACROSS, POINTS, PointMatrices, SQUARE_SIDE,
+};

@@ -9,15 +9,22 @@ use tuck_ops::primitive::{Binary, Unary};
 use super::blocks::BlockStrip;
 use super::bytes::TapBytes;
 use super::codes::CodePanel;
+use super::finish::{self, Finish};
 use super::map::WeightedOffset;
+use super::panel::{self, PanelProduct};
 use super::quads::{QuadRoutines, quad_routines};
 use super::requantize::Requantization;
+use super::sliding::{self, PlaneFinish};
+use super::softmax;
 use super::stencil::StencilPlanes;
 use super::strip::{StripProduct, WriteMode};
+use super::unfold;
+use super::winograd::{self, ImageSquares, PointMatrices};
 #[cfg(target_arch = "x86_64")]
 use super::x86;
 use super::{blocks, bytes, codes, copy, map, multiply, portable, requantize, stencil, typed};
 use crate::patch::Patch;
+use crate::window::KernelWindow;
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy)]
@@ -100,11 +107,16 @@ macro_rules! routines {
 routines! {
     {
         copy::copy_words(from: &Patch, to: &Patch);
+        unfold::unfold_planes(
+            window: &KernelWindow, starts: &Patch, positions: Range<usize>, panel: &Patch
+        );
+        finish::finish_rows(values: &Patch, finish: &Finish);
 
         map::unary(op: Unary, x: &Patch, result: &Patch) -> bool;
         map::binary(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool;
         map::select(condition: &Patch, a: &Patch, b: &Patch, result: &Patch);
         map::reduce_rows(op: Binary, x: &Patch, result: &Patch) -> bool;
+        softmax::exponentiate_rows(scores: &Patch, shifts: &[f32], totals: &mut [f32]);
         map::blend_rows(x: &Patch, rows: &[WeightedOffset], result: &Patch, mode: WriteMode);
 
         typed::typed_unary(op: Unary, x: &Patch, result: &Patch) -> bool;
@@ -112,6 +124,7 @@ routines! {
         typed::typed_select(condition: &Patch, a: &Patch, b: &Patch, result: &Patch);
         typed::convert(from: &Patch, to: &Patch) -> bool;
 
+        panel::panel_products(product: &PanelProduct<'_>);
         multiply::outer_products(product: &StripProduct);
         multiply::dot_products(product: &StripProduct);
         blocks::block_products(strip: &BlockStrip);
@@ -123,6 +136,11 @@ routines! {
         requantize::requantize(work: &Requantization);
 
         stencil::stencil(planes: &StencilPlanes<'_>, positions: Range<usize>, result: &Patch);
+        sliding::slide_rows(planes: &StencilPlanes<'_>, rows: Range<usize>, finish: &PlaneFinish);
+
+        winograd::transform_image(squares: &ImageSquares, points: &PointMatrices);
+        winograd::transform_weights(weights: &Patch, points: &PointMatrices);
+        winograd::transform_sums(points: &PointMatrices, width: usize, result: &Patch);
     }
     PORTABLE = portable::Portable, #[inline(never)];
     #[cfg(target_arch = "x86_64")]

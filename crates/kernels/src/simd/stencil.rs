@@ -36,9 +36,9 @@ pub(crate) enum TapReduction<'a> {
 }
 
 // The same three as constants, since a generic parameter can't be an enum.
-const WEIGHTED: u8 = 0;
-const MAX: u8 = 1;
-const MEAN: u8 = 2;
+pub(super) const WEIGHTED: u8 = 0;
+pub(super) const MAX: u8 = 1;
+pub(super) const MEAN: u8 = 2;
 
 /// One tap of a vector of outputs, which is the same for every plane.
 struct VectorTap {
@@ -152,15 +152,23 @@ unsafe fn locate_taps<'a, V: Vector, const STEP: isize>(
 /// 0.
 #[inline(always)]
 unsafe fn count_taps<V: Vector>(window: &KernelWindow, row: usize, outputs: &Range<usize>) -> V {
-    let lines = (0..window.lines()).filter(|&line| window.line_offset(row, line).is_some()).count();
-    let per_tap = [lines as f32; MAX_LANES];
+    let lines = V::splat(window.lines_inside(row) as f32);
+    count_taps_in_line::<V>(window, outputs).mul(lines).greater(V::splat(1.0))
+}
 
+/// How many taps of one line of each window lie inside the plane.
+#[inline(always)]
+pub(super) unsafe fn count_taps_in_line<V: Vector>(
+    window: &KernelWindow,
+    outputs: &Range<usize>,
+) -> V {
+    let ones = [1.0; MAX_LANES];
     let mut counts = V::zero();
     for tap in 0..window.taps_per_line() {
         let inside = lane_mask(window.inside(tap, outputs));
-        counts = counts.add(V::load_masked(per_tap.as_ptr(), inside, V::zero()));
+        counts = counts.add(V::load_masked(ones.as_ptr(), inside, V::zero()));
     }
-    counts.greater(V::splat(1.0))
+    counts
 }
 
 /// Computes one vector in each of `PLANES` planes, and gives that number.

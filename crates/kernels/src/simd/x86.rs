@@ -111,8 +111,10 @@ impl Vector for Avx2 {
             let pairs = _mm256_castps_pd(_mm256_shuffle_ps::<0b10_00_10_00>(self.0, next.0));
             Self(_mm256_castpd_ps(_mm256_permute4x64_pd::<0b11_01_10_00>(pairs)))
         };
-        odds(self, next: Self) -> Self =
-            Self(_mm256_movehdup_ps(self.0)).evens(Self(_mm256_movehdup_ps(next.0)));
+        odds(self, next: Self) -> Self = {
+            let pairs = _mm256_castps_pd(_mm256_shuffle_ps::<0b11_01_11_01>(self.0, next.0));
+            Self(_mm256_castpd_ps(_mm256_permute4x64_pd::<0b11_01_10_00>(pairs)))
+        };
         sum(self) -> f32 = {
             let four =
                 _mm_add_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
@@ -285,8 +287,11 @@ impl Vector for Avx512 {
                 _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
             Self(_mm512_permutex2var_ps(self.0, lanes, next.0))
         };
-        odds(self, next: Self) -> Self =
-            Self(_mm512_movehdup_ps(self.0)).evens(Self(_mm512_movehdup_ps(next.0)));
+        odds(self, next: Self) -> Self = {
+            let lanes =
+                _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
+            Self(_mm512_permutex2var_ps(self.0, lanes, next.0))
+        };
         sum(self) -> f32 = _mm512_reduce_add_ps(self.0);
         add_integers(self, other: Self) -> Self =
             Self::of_bits(_mm512_add_epi32(self.bits(), other.bits()));

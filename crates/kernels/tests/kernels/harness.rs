@@ -42,6 +42,8 @@ pub(crate) struct KernelCase {
     text: String,
     meaning: Arc<Meaning>,
     operands: Vec<Tensor>,
+    /// Whether the machine may use methods that round differently.
+    may_round: bool,
 }
 
 /// The op `expression` on random values of these parameters. One whose name starts with `i` holds
@@ -66,7 +68,12 @@ pub(crate) fn case(parameters: &str, expression: &str) -> KernelCase {
             None => random_tensor(node, operand.index() as u64),
         });
     }
-    KernelCase { meaning: oracle.meaning(&graph, result).unwrap(), operands, text }
+    KernelCase {
+        meaning: oracle.meaning(&graph, result).unwrap(),
+        operands,
+        text,
+        may_round: false,
+    }
 }
 
 fn random_tensor(node: &Node, seed: u64) -> Tensor {
@@ -93,6 +100,15 @@ impl KernelCase {
         self
     }
 
+    /// Allows the methods that round differently, and the larger errors that they make.
+    pub(crate) fn with_rounding(self) -> Self {
+        Self { may_round: true, ..self }
+    }
+
+    fn machine(&self, simd: Simd, threads: usize) -> Machine {
+        Machine::new(simd, threads).unwrap().with_rounding(self.may_round)
+    }
+
     /// Puts NaN wherever an element's position leaves this remainder.
     pub(crate) fn with_nan_at(self, remainder: usize, period: usize) -> Self {
         self.with(
@@ -108,7 +124,7 @@ impl KernelCase {
 
     /// Runs the op on one thread, with dense operands and a result of its own.
     pub(crate) fn run_plainly(&self, simd: Simd) -> Checked<Tensor> {
-        self.run(&mut Machine::new(simd, 1).unwrap(), AxisOrder::Dense, &Variant::Fresh, 0)
+        self.run(&mut self.machine(simd, 1), AxisOrder::Dense, &Variant::Fresh, 0)
     }
 
     /// Runs the op once, and checks that it wrote nothing but its result.
@@ -168,7 +184,7 @@ impl KernelCase {
                 Variant::Fresh => BlockOrder::Backward,
                 _ => BlockOrder::Shuffled(seed),
             };
-            let mut machine = Machine::new(Simd::best(), 1).unwrap().in_order(order);
+            let mut machine = self.machine(Simd::best(), 1).in_order(order);
             let actual = self.run(&mut machine, AxisOrder::Dense, variant, seed).unwrap();
             self.assert_close(&expected, &actual, &format!("{order:?}, {variant:?}"));
         }
@@ -181,8 +197,8 @@ impl KernelCase {
         expected: &Tensor,
         first_seed: u64,
     ) {
-        let mut one_thread = Machine::new(simd, 1).unwrap();
-        let mut two_threads = Machine::new(simd, 2).unwrap();
+        let mut one_thread = self.machine(simd, 1);
+        let mut two_threads = self.machine(simd, 2);
         for order in AxisOrder::ALL {
             for (seed, variant) in (first_seed..).zip(variants) {
                 let way = format!("{simd:?}, {order:?}, {variant:?}");
@@ -213,6 +229,7 @@ impl KernelCase {
         let tolerance = match self.meaning.result.dtype {
             DType::F16 => 2e-3,
             DType::F64 => 1e-12,
+            _ if self.may_round => 1e-5,
             _ => 5e-6,
         };
         let first_wrong = tuck_eval::compare(expected, actual, tolerance).first_wrong;

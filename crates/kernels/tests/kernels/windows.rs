@@ -35,6 +35,12 @@ fn convolutions_of_several_panels_onto_a_residual() {
         ),
         ("1, 8, 1100", "8, 1, 2", "1, 8, 550", "conv(x, w, group=8, strides=[2])"),
         ("1, 12, 5, 21", "12, 9, 2, 2", "1, 9, 10, 42", "conv_transpose(x, w, strides=[2, 2])"),
+        (
+            "2, 6, 5, 7",
+            "6, 5, 3, 2",
+            "2, 10, 15, 14",
+            "conv_transpose(x, w, strides=[3, 2], group=2)",
+        ),
         ("1, 0, 4, 4", "3, 0, 3, 3", "1, 3, 2, 2", "conv(x, w)"),
         ("1, 2, 0, 4", "3, 2, 1, 3", "1, 3, 2, 2", "conv(x, w, pads=[2, 0, 0, 0])"),
     ] {
@@ -43,6 +49,49 @@ fn convolutions_of_several_panels_onto_a_residual() {
             &format!("x: T[{x}], w: T[{w}], r: T[{r}]"),
             &format!("fused {{ add({call}, r) }}"),
         );
+    }
+}
+
+#[test]
+fn convolutions_whose_last_outputs_are_dot_products() {
+    for (x, w, attributes) in [
+        ("1, 150, 7, 7", "13, 150, 1, 1", "group=1"),
+        ("2, 17, 7, 7", "15, 17, 3, 3", "pads=[1, 1, 1, 1]"),
+        ("1, 30, 11, 12", "14, 30, 3, 3", "strides=[2, 2], pads=[1, 1, 1, 1]"),
+        ("1, 40, 17, 17", "29, 40, 1, 7", "pads=[0, 3, 0, 3]"),
+    ] {
+        let parameters = format!("x: f32[{x}], w: f32[{w}]");
+        case(&parameters, &format!("fused {{ relu(conv(x, w, {attributes})) }}")).check();
+    }
+}
+
+/// Those that take several rows at a time, at sizes that cut their blocks and their vectors short.
+#[test]
+fn common_stencils() {
+    let rng = &mut Rng::with_seed(3);
+    for round in 0..48 {
+        let stride = 1 + round % 2;
+        let lines = [3, 5, 7, 2, 3, 2][round / 2 % 6];
+        let taps = if rng.bool() { lines } else { rng.usize(1..8) };
+        let height = lines + rng.usize(4..32);
+        let width = taps + if round % 7 == 0 { 530 } else { rng.usize(..40) };
+        let pads = [lines, taps, lines, taps].map(|side| rng.usize(..side));
+        let image = format!("x: f32[2, 3, {height}, {width}]");
+        let window = format!("strides=[{stride}, {stride}], pads={pads:?}");
+
+        if lines > 3 || (lines == 3 && round % 12 < 2) {
+            let parameters = format!("{image}, w: f32[3, 1, {lines}, {taps}], b: f32[3]");
+            case(&parameters, &format!("conv(x, w, b, group=3, {window})")).check();
+            continue;
+        }
+        let window = format!("x, kernel_shape=[{lines}, {taps}], {window}");
+        let counts_padding = rng.bool();
+        for call in [
+            format!("max_pool({window}, ceil_mode=true)"),
+            format!("average_pool({window}, count_include_pad={counts_padding})"),
+        ] {
+            case(&image, &call).with_nan_at(5, 97).check();
+        }
     }
 }
 

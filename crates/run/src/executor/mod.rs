@@ -35,6 +35,9 @@ use crate::weights::{SourceFiles, Weight};
 pub struct Options {
     /// How many threads share each step. The results are the same for any number.
     pub threads: usize,
+    /// Whether steps may use faster methods that round differently, as the pipeline's key of this
+    /// name says.
+    pub rounding: bool,
     /// Whether to fill dead memory with NaN, so that reading it shows.
     pub poison: bool,
     /// Whether to time each step.
@@ -53,6 +56,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             threads: 1,
+            rounding: false,
             poison: false,
             profile: false,
             block_order: BlockOrder::default(),
@@ -102,7 +106,9 @@ impl Executor {
         let plan = &program.plan;
         let mut runner = StepRunner {
             body_workspace: BodyWorkspace::default(),
-            machine: Machine::new(Simd::best(), options.threads)?.in_order(options.block_order),
+            machine: Machine::new(Simd::best(), options.threads)?
+                .in_order(options.block_order)
+                .with_rounding(options.rounding),
             kernels: options.kernels,
             shards: ReplicaShards::new(oracle, program, options.replica)?,
             remote: RemoteBuffers::new(tuck_ops::remote_buffers(oracle, &plan.graph)?)?,

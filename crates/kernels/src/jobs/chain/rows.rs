@@ -18,18 +18,20 @@ use tuck_ops::{ChainKind, SoftmaxGuard};
 use super::Producer;
 use super::softmax::{MAX_SOFTMAX_ROWS, RunningSoftmax};
 use crate::job::{JobTile, TiledJob, Tiling};
-use crate::jobs::product::{MAX_PANEL_DEPTH, ProductJob};
+use crate::jobs::product::{MAX_COPIED_LEFT, MAX_PANEL_DEPTH, ProductJob};
 use crate::ranges::chunks;
-use crate::simd::{STRIP_COLS, STRIP_ROWS};
+use crate::simd::{PANEL_COLS, PANEL_STRIP_ROWS, STRIP_ROWS};
 use crate::workspace::{ScratchArea, ThreadWorkspace, pitch};
 
 /// The columns of a block of the link, if its rows are not held whole.
-const LINK_COLS: usize = 9 * STRIP_COLS;
+const LINK_COLS: usize = 6 * PANEL_COLS;
 
-/// The link lies in the strip's area, after this many elements. Those are for the strips of a
-/// producer that is a product, which it copies there while it writes the link.
-const LINK_START: usize = ScratchArea::Strip.bytes() / 4 / size_of::<f32>();
-const _: () = assert!(STRIP_ROWS * pitch(MAX_PANEL_DEPTH) <= LINK_START);
+/// How many elements of the strip's area are left to a producer that is a product, which copies
+/// its strips there. The rest holds the link or the sums, and the tile's area holds the other.
+const PRODUCER_ELEMENTS: usize = STRIP_ELEMENTS / 4;
+const STRIP_ELEMENTS: usize = ScratchArea::Strip.bytes() / size_of::<f32>();
+const _: () = assert!(STRIP_ROWS * pitch(MAX_PANEL_DEPTH) <= PRODUCER_ELEMENTS);
+const _: () = assert!(MAX_COPIED_LEFT <= PRODUCER_ELEMENTS);
 
 pub(super) struct RowJob {
     producer: Producer,
@@ -41,6 +43,8 @@ pub(super) struct RowJob {
     /// The columns of the link that are held at once, and those of the sums.
     link_cols: usize,
     sum_cols: usize,
+    /// Whether the rows of the link are held whole. They then take the larger area.
+    holds_link_rows: bool,
     /// Its one column stands for them all.
     tiling: Tiling,
 }
@@ -56,27 +60,29 @@ impl RowJob {
         let whole = *consumer.tiling();
         let holds_link_rows = producer.product().is_none() && depth <= ChainKind::MAX_ROW;
         let link_cols = if holds_link_rows { depth } else { depth.min(LINK_COLS) };
-        let sum_cols = if holds_link_rows { whole.tile_cols } else { whole.cols };
+        let sum_cols = if holds_link_rows { whole.tile_cols.min(LINK_COLS) } else { whole.cols };
 
         // A tile must lie within one batch of each product. Both batches are the rows of some last
         // axes, so the smaller divides the larger.
         let rows = producer.product().map_or(whole.rows, |it| it.tiling().rows.min(whole.rows));
         let batches = whole.batches * (whole.rows / rows);
 
-        // A quarter of the area lies before `LINK_START`.
-        let rows_of_link = ScratchArea::Strip.max_rows(DType::F32, link_cols) * 3 / 4;
-        let rows_of_sums = ScratchArea::Tile.max_rows(DType::F32, sum_cols);
-        let max_rows = rows_of_link.min(rows_of_sums).min(MAX_SOFTMAX_ROWS);
-        let tiles = rows.div_ceil(max_rows / STRIP_ROWS * STRIP_ROWS);
+        // Each tile copies all of the right factor, so there are as few as can be.
+        let (wider, narrower) =
+            if holds_link_rows { (link_cols, sum_cols) } else { (sum_cols, link_cols) };
+        let rows_in_tile = ScratchArea::Tile.max_rows(DType::F32, wider);
+        let rows_in_strip = (STRIP_ELEMENTS - PRODUCER_ELEMENTS) / pitch(narrower);
+        let max_rows = rows_in_tile.min(rows_in_strip).min(MAX_SOFTMAX_ROWS);
+        let tiles = rows.div_ceil(max_rows / PANEL_STRIP_ROWS * PANEL_STRIP_ROWS);
         let tiles = tiles.next_multiple_of(threads.div_ceil(batches));
-        let tile_rows = rows.div_ceil(tiles).next_multiple_of(STRIP_ROWS);
+        let tile_rows = rows.div_ceil(tiles).next_multiple_of(PANEL_STRIP_ROWS);
 
         let guard = match kind {
             ChainKind::Attention(guard) => Some(guard),
             _ => None,
         };
         let tiling = Tiling { batches, rows, cols: 1, tile_rows, tile_cols: 1 };
-        Self { producer, consumer, guard, depth, link_cols, sum_cols, tiling }
+        Self { producer, consumer, guard, depth, link_cols, sum_cols, holds_link_rows, tiling }
     }
 }
 
@@ -87,12 +93,19 @@ impl TiledJob for RowJob {
 
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
         let rows = tile.block.rows.len();
-        let links = workspace.matrix(ScratchArea::Strip, DType::F32, rows, self.link_cols);
-        let links = links.shifted(LINK_START as isize);
+        let mut matrix = |cols: usize, is_in_tile: bool| {
+            if is_in_tile {
+                return workspace.matrix(ScratchArea::Tile, DType::F32, rows, cols);
+            }
+            let matrix = workspace.matrix(ScratchArea::Strip, DType::F32, rows, cols);
+            matrix.shifted(PRODUCER_ELEMENTS as isize)
+        };
+        let links = matrix(self.link_cols, self.holds_link_rows);
+        let all_sums = matrix(self.sum_cols, !self.holds_link_rows);
 
         for cols in chunks(0..self.consumer.tiling().cols, self.sum_cols) {
             let block = tile.block.with_cols(cols.clone());
-            let sums = workspace.matrix(ScratchArea::Tile, DType::F32, rows, cols.len());
+            let sums = all_sums.part(0..rows, 0..cols.len());
             let mut softmax = self.guard.map(RunningSoftmax::new);
 
             for terms in chunks(0..self.depth, self.link_cols) {

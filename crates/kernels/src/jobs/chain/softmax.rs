@@ -6,7 +6,7 @@
 
 use tuck_ir::DType;
 use tuck_ops::SoftmaxGuard;
-use tuck_ops::primitive::{Binary, Unary};
+use tuck_ops::primitive::Binary;
 
 use crate::patch::Patch;
 use crate::pointer::Pointer;
@@ -36,7 +36,7 @@ impl RunningSoftmax {
         sums: Option<&Patch>,
         routines: &Routines,
     ) {
-        // A few rows at a time stay in the first cache through all five passes.
+        // A few rows at a time stay in the first cache through all three passes.
         for rows in chunks(0..block.rows, STRIP_ROWS) {
             let scores = block.part(rows.clone(), 0..block.cols);
             let greatest = &mut self.greatest[rows.clone()];
@@ -52,11 +52,9 @@ impl RunningSoftmax {
                 shifts[row] = if greatest[row] == f32::NEG_INFINITY { 0.0 } else { greatest[row] };
                 totals[row] *= (before - shifts[row]).exp();
             }
-            (routines.binary)(Binary::Sub, &scores, &column(&mut shifts[..count]), &scores);
-            (routines.unary)(Unary::Exp, &scores, &scores);
 
             let mut added = [0.0; STRIP_ROWS];
-            (routines.reduce_rows)(Binary::Add, &scores, &column(&mut added[..count]));
+            (routines.exponentiate_rows)(&scores, &shifts, &mut added);
             let mut factors = [0.0; STRIP_ROWS];
             let mut earlier_shares = [0.0; STRIP_ROWS];
             for row in 0..count {
