@@ -1,10 +1,12 @@
 //! Dot products with columns of codes, which are decoded in registers.
 //!
-//! The lanes run along the terms. A vector of weights is decoded once, and multiplied by a few rows
-//! of the left factor. With one row, as when a language model decodes a token, the loop does so
-//! little for each byte that it waits on memory.
+//! The lanes run along the terms, so the codes are read in the order in which they lie. With one
+//! row, as when a language model decodes a token, the loop does so little for each byte that it
+//! waits on memory.
 
-use super::codes::{CodePanel, load_codes};
+use tuck_ir::DType;
+
+use super::codes::code_at;
 use super::strip::WriteMode;
 use super::vector::Vector;
 use crate::patch::Patch;
@@ -14,6 +16,49 @@ use crate::patch::Patch;
 const CODES_AHEAD: usize = 4096;
 /// The same for scales, in elements.
 const SCALES_AHEAD: usize = 256;
+
+/// Some terms of some columns of a right factor. The first term starts a block, or all lie in one.
+#[derive(Clone, Copy)]
+pub(crate) struct CodePanel {
+    /// A contiguous row of bytes for each column.
+    pub(crate) codes: Patch,
+    /// A row of f32 for each column, with an element for each block.
+    pub(crate) scales: Patch,
+    /// As `scales`.
+    pub(crate) zero_points: Patch,
+    pub(crate) bits: usize,
+    pub(crate) block_size: usize,
+}
+
+impl CodePanel {
+    #[inline(always)]
+    pub(crate) fn is_signed(&self) -> bool {
+        self.codes.dtype() == DType::I8
+    }
+
+    #[inline(always)]
+    fn column(&self, col: usize) -> *const u8 {
+        self.codes.origin.address.wrapping_offset(col as isize * self.codes.row_stride)
+    }
+
+    #[inline(always)]
+    unsafe fn scale(&self, col: usize, block: usize) -> f32 {
+        self.scales.row(col).offset(block as isize * self.scales.col_stride).read_unaligned()
+    }
+
+    #[inline(always)]
+    unsafe fn zero_point(&self, col: usize, block: usize) -> f32 {
+        let offset = block as isize * self.zero_points.col_stride;
+        self.zero_points.row(col).offset(offset).read_unaligned()
+    }
+
+    /// What one code stands for. This is for the last terms, which fill no vector.
+    unsafe fn weight(&self, col: usize, term: usize) -> f32 {
+        let block = term / self.block_size;
+        let code = code_at(self.column(col), term, self.bits, self.is_signed());
+        (code - self.zero_point(col, block)) * self.scale(col, block)
+    }
+}
 
 /// The product of a strip of the left factor and some columns of codes.
 #[derive(Clone, Copy)]
@@ -28,51 +73,31 @@ pub(crate) struct BlockStrip {
 #[inline(always)]
 pub(super) unsafe fn block_products<V: Vector>(strip: &BlockStrip) {
     match (strip.right.bits, strip.right.is_signed()) {
-        (4, false) => all_columns::<V, 4, false>(strip),
-        (4, true) => all_columns::<V, 4, true>(strip),
-        (_, false) => all_columns::<V, 8, false>(strip),
-        (_, true) => all_columns::<V, 8, true>(strip),
+        (4, false) => all_columns::<V, 4, false>(*strip),
+        (4, true) => all_columns::<V, 4, true>(*strip),
+        (_, false) => all_columns::<V, 8, false>(*strip),
+        (_, true) => all_columns::<V, 8, true>(*strip),
     }
 }
 
 #[inline(always)]
-unsafe fn all_columns<V: Vector, const BITS: usize, const IS_SIGNED: bool>(strip: &BlockStrip) {
-    let strip = *strip;
-    let mut col = 0;
-    while col < strip.sums.cols {
-        col += match strip.sums.cols - col {
-            4.. if V::HAS_MANY_REGISTERS => all_rows::<V, BITS, IS_SIGNED, 4>(&strip, col),
-            2.. if !V::HAS_MANY_REGISTERS => all_rows::<V, BITS, IS_SIGNED, 2>(&strip, col),
-            _ => all_rows::<V, BITS, IS_SIGNED, 1>(&strip, col),
-        };
+unsafe fn all_columns<V: Vector, const BITS: usize, const IS_SIGNED: bool>(strip: BlockStrip) {
+    let in_fours = strip.sums.cols / 4 * 4;
+    for col in (0..in_fours).step_by(4) {
+        for row in 0..strip.sums.rows {
+            sum_columns::<V, BITS, IS_SIGNED, 4>(&strip, row, col);
+        }
+    }
+    for col in in_fours..strip.sums.cols {
+        for row in 0..strip.sums.rows {
+            sum_columns::<V, BITS, IS_SIGNED, 1>(&strip, row, col);
+        }
     }
 }
 
-/// Computes all the rows of `COLS` columns, and gives that number.
+/// The sums of one row and `COLS` columns. Each has a vector of partial sums.
 #[inline(always)]
-unsafe fn all_rows<V: Vector, const BITS: usize, const IS_SIGNED: bool, const COLS: usize>(
-    strip: &BlockStrip,
-    col: usize,
-) -> usize {
-    let in_fours = strip.sums.rows / 4 * 4;
-    for row in (0..in_fours).step_by(4) {
-        sum_block::<V, BITS, IS_SIGNED, 4, COLS>(strip, row, col);
-    }
-    for row in in_fours..strip.sums.rows {
-        sum_block::<V, BITS, IS_SIGNED, 1, COLS>(strip, row, col);
-    }
-    COLS
-}
-
-/// The sums of `ROWS` rows and `COLS` columns. Each has a vector of partial sums.
-#[inline(always)]
-unsafe fn sum_block<
-    V: Vector,
-    const BITS: usize,
-    const IS_SIGNED: bool,
-    const ROWS: usize,
-    const COLS: usize,
->(
+unsafe fn sum_columns<V: Vector, const BITS: usize, const IS_SIGNED: bool, const COLS: usize>(
     strip: &BlockStrip,
     row: usize,
     col: usize,
@@ -81,7 +106,7 @@ unsafe fn sum_block<
     let mut columns = [right.column(col); COLS];
     unrolled!(n < COLS => { columns[n] = right.column(col + n) });
 
-    let mut totals = [[V::zero(); COLS]; ROWS];
+    let mut totals = [V::zero(); COLS];
     let in_vectors = left.cols / V::LANES * V::LANES;
     let mut term = 0;
     let mut block = 0;
@@ -99,33 +124,30 @@ unsafe fn sum_block<
         while term < block_end {
             let byte = term / (8 / BITS);
             V::prefetch(columns[0].wrapping_add(CODES_AHEAD + COLS * byte).cast());
-            let mut weights = [V::zero(); COLS];
+            let line = V::load(left.row(row).add(term));
+            let line = if BITS == 4 { line.in_order_of_nibbles() } else { line };
             unrolled!(n < COLS => {
                 let from = columns[n].add(byte);
-                weights[n] = match BITS {
-                    4 => V::decode_nibbles::<IS_SIGNED>(from, zero[n], scale[n]),
-                    _ => load_codes::<V, 8, IS_SIGNED>(from).sub(zero[n]).mul(scale[n]),
+                let weights = if BITS == 4 {
+                    V::decode_nibbles::<IS_SIGNED>(from, zero[n], scale[n])
+                } else {
+                    let codes = V::load_bytes::<IS_SIGNED>(from, V::LANES).integers_to_floats();
+                    codes.sub(zero[n]).mul(scale[n])
                 };
-            });
-            unrolled!(m < ROWS => {
-                let line = V::load(left.row(row + m).add(term));
-                let line = if BITS == 4 { line.in_order_of_nibbles() } else { line };
-                unrolled!(n < COLS => { totals[m][n] = line.mul_add(weights[n], totals[m][n]) });
+                totals[n] = line.mul_add(weights, totals[n]);
             });
             term += V::LANES;
         }
         block += 1;
     }
 
-    unrolled!(m < ROWS => {
-        unrolled!(n < COLS => {
-            let mut sum = totals[m][n].sum();
-            if in_vectors < left.cols {
-                sum += sum_of_last_terms(strip, row + m, col + n, in_vectors);
-            }
-            let to = sums.row(row + m).add(col + n);
-            *to = if mode == WriteMode::Accumulate { *to + sum } else { sum };
-        });
+    unrolled!(n < COLS => {
+        let mut sum = totals[n].sum();
+        if in_vectors < left.cols {
+            sum += sum_of_last_terms(strip, row, col + n, in_vectors);
+        }
+        let to = sums.row(row).add(col + n);
+        *to = if mode == WriteMode::Accumulate { *to + sum } else { sum };
     });
 }
 

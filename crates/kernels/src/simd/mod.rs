@@ -55,9 +55,9 @@ mod winograd;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub(crate) use blocks::BlockStrip;
+pub(crate) use blocks::{BlockStrip, CodePanel};
 pub(crate) use bytes::{Segment, TapBytes};
-pub(crate) use codes::{CodePanel, code_at};
+pub(crate) use codes::{CodeWords, WORD_BITS, code_at};
 pub(crate) use finish::{Activation, Finish, FinishOp, FinishStep, MAX_FINISH_STEPS};
 pub(crate) use map::WeightedOffset;
 pub(crate) use panel::{PANEL_COLS, PANEL_STRIP_ROWS, PanelProduct};

@@ -8,7 +8,7 @@ use tuck_ops::primitive::{Binary, Unary};
 
 use super::blocks::BlockStrip;
 use super::bytes::TapBytes;
-use super::codes::CodePanel;
+use super::codes::CodeWords;
 use super::finish::{self, Finish};
 use super::map::WeightedOffset;
 use super::panel::{self, PanelProduct};
@@ -128,7 +128,7 @@ routines! {
         multiply::outer_products(product: &StripProduct);
         multiply::dot_products(product: &StripProduct);
         blocks::block_products(strip: &BlockStrip);
-        codes::decode(panel: &CodePanel, first_col: usize, weights: &Patch);
+        codes::decode(codes: &CodeWords, terms: Range<usize>, weights: &Patch);
 
         bytes::copy_bytes(from: &Patch, to: &Patch);
         bytes::interleave(taps: &TapBytes<'_>, to: *mut f32);

@@ -216,6 +216,17 @@ pub(super) trait Vector: Copy {
         Self::load(values.as_ptr().cast())
     }
 
+    /// The `bits` bits of each lane from `first` on, as an i32.
+    #[inline(always)]
+    unsafe fn bit_field<const IS_SIGNED: bool>(self, first: usize, bits: usize) -> Self {
+        let top = self.to_integers().map(|lane| lane << (32 - bits - first));
+        let down = |lane: i32| match IS_SIGNED {
+            true => lane >> (32 - bits),
+            false => (lane.cast_unsigned() >> (32 - bits)).cast_signed(),
+        };
+        Self::of_integers(top.map(down))
+    }
+
     /// Reads as many codes of 4 bits as there are lanes, and no more.
     #[inline(always)]
     unsafe fn load_nibbles<const IS_SIGNED: bool>(from: *const u8) -> Self {

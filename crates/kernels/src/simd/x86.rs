@@ -156,6 +156,17 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    unsafe fn bit_field<const IS_SIGNED: bool>(self, first: usize, bits: usize) -> Self {
+        let top = _mm256_sllv_epi32(self.bits(), _mm256_set1_epi32((32 - bits - first) as i32));
+        let down = _mm256_set1_epi32(32 - bits as i32);
+        Self::of_bits(if IS_SIGNED {
+            _mm256_srav_epi32(top, down)
+        } else {
+            _mm256_srlv_epi32(top, down)
+        })
+    }
+
+    #[inline(always)]
     unsafe fn load_nibbles<const IS_SIGNED: bool>(from: *const u8) -> Self {
         let word = _mm256_set1_epi32(from.cast::<i32>().read_unaligned());
         let top = _mm256_sllv_epi32(word, _mm256_setr_epi32(28, 24, 20, 16, 12, 8, 4, 0));
@@ -209,14 +220,14 @@ impl Vector for Avx512 {
     const HAS_FUSED_MUL_ADD: bool = true;
 
     #[inline(always)]
-    unsafe fn load_nibbles<const IS_SIGNED: bool>(from: *const u8) -> Self {
-        let [low, high] = from.cast::<[i32; 2]>().read_unaligned();
-        let words = _mm512_mask_set1_epi32(_mm512_set1_epi32(low), 0xff00, high);
-        let shifts = _mm256_setr_epi32(28, 24, 20, 16, 12, 8, 4, 0);
-        let top = _mm512_sllv_epi32(words, _mm512_broadcast_i64x4(shifts));
-        let codes =
-            if IS_SIGNED { _mm512_srai_epi32::<28>(top) } else { _mm512_srli_epi32::<28>(top) };
-        Self(_mm512_cvtepi32_ps(codes))
+    unsafe fn bit_field<const IS_SIGNED: bool>(self, first: usize, bits: usize) -> Self {
+        let top = _mm512_sllv_epi32(self.bits(), _mm512_set1_epi32((32 - bits - first) as i32));
+        let down = _mm512_set1_epi32(32 - bits as i32);
+        Self::of_bits(if IS_SIGNED {
+            _mm512_srav_epi32(top, down)
+        } else {
+            _mm512_srlv_epi32(top, down)
+        })
     }
 
     /// One register holds what all 16 codes of a block stand for, and a permutation looks them up.

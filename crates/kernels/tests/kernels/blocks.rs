@@ -19,18 +19,21 @@ fn check(parameters: &str, expression: &str) {
 #[test]
 fn every_encoding_at_odd_sizes() {
     // The rows, the terms, the columns and the size of a block.
-    let sizes: [(usize, usize, usize, usize); 9] = [
+    let sizes: [(usize, usize, usize, usize); 11] = [
         (1, 96, 71, 32),
-        (5, 77, 7, 16),
+        (3, 77, 7, 16),
         (13, 33, 6, 33),
         (3, 1, 1, 32),
         (2, 150, 5, 48),
         // Each of these has several panels. The second panel of the first starts at an odd block.
         (1, 2211, 3, 80),
         (1, 4301, 2, 2064),
-        // Many rows decode their panels first.
+        // Many rows decode slices first.
         (12, 301, 103, 32),
         (19, 290, 9, 144),
+        (5, 2211, 3, 80),
+        // This takes the most workspace.
+        (4, 2047, 48, 16),
     ];
     let encodings = [("u8", 4), ("i8", 4), ("u8", 8), ("i8", 8)];
     for (size, (m, k, n, block_size)) in sizes.into_iter().enumerate() {
