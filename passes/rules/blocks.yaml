@@ -20,11 +20,12 @@ rules:
     match: |
       weights = dequantize_linear(w, s, z..., axis=a, block_size=b)
       gemm(x, weights, c..., trans_b=turns)
-    when: [*codes, *floats]
+    when: [*codes, *floats, is_static(w)]
     to: |
       y = matmul(x, if turns then transpose(weights) else weights)
       if len(c) == 0 then y else add(y, c...)
     rounding: true
+    always: true
 
   - name: matmul-of-blocks
     doc: Each block is a part of one column's sum.
@@ -38,9 +39,10 @@ rules:
       zeros = [transpose_codes(it) for it in z]
       block_matmul(x, transpose_codes(w), transpose(s), zeros..., bits=8, block_size=b)
     rounding: true
+    always: true
 
   - name: matmul-of-columns
-    doc: A column that has one scale is one block.
+    doc: A column that has one scale is one block. If `x` is quantized too, a product of integers is better.
     match: matmul(x, dequantize_linear(w, s, z..., axis=a))
     when:
       - *codes
@@ -53,6 +55,7 @@ rules:
       scales = expand(reshape(s, shape=[-1, 1]), shape=each)
       block_matmul(x, transpose_codes(w), scales, zeros..., bits=8, block_size=shape(w)[0])
     rounding: true
+    fallback: true
 
   - name: codes-transposed-back
     doc: A table of embeddings that is also the last layer's weight lies as that product wants it.
@@ -72,12 +75,14 @@ rules:
     to: |
       zeros = [if is_float(it) then it else cast(it, to=f16) for it in z]
       block_matmul(x, w, s, zeros..., bits=4, block_size=b, zero_point=p)
+    always: true
 
   - name: matmul-of-nibbles-and-zeros
     doc: The same, and zero points too.
     match: block_matmul(x, unpack_nibbles(w, count=n), s, unpack_nibbles(z, count=m), bits=8, block_size=b)
     when: n == shape(x)[-1]
     to: block_matmul(x, w, s, z, bits=4, block_size=b)
+    always: true
 
   - name: gather-before-dequantize
     doc: Only the rows that are picked need be dequantized, whichever of them share a scale.

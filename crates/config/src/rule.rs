@@ -69,6 +69,9 @@ pub struct RuleFile {
     /// Whether the replacement is taken wherever the rule applies, whatever it costs.
     #[serde(default)]
     always: bool,
+    /// As `always`, except at an op that a rule with `always` replaces too.
+    #[serde(default)]
+    fallback: bool,
     /// Where the ops of the replacement put their results: one of the target's `memories`, or tiles
     /// as in `device 1 io`.
     place: Option<String>,
@@ -100,6 +103,8 @@ pub struct Rule {
     pub assumptions: Vec<Code>,
     /// Whether it wins whatever it costs.
     pub always: bool,
+    /// Whether it gives way to any other rule that always wins. It does so itself elsewhere.
+    pub fallback: bool,
     /// Where the results of its replacement lie.
     pub place: Option<Place>,
     /// Whether `inplace` may take it where that adds arithmetic.
@@ -208,6 +213,7 @@ impl Rule {
             steps,
             assuming,
             always,
+            fallback,
             place,
             recompute,
         } = document.read()?;
@@ -249,7 +255,8 @@ impl Rule {
             rounding: rounding || steps > 0,
             steps,
             assumptions,
-            always,
+            always: always || fallback,
+            fallback,
             place: place.transpose()?,
             recompute: recompute.unwrap_or(!is_built_in(site)),
             site: site.clone(),

@@ -175,7 +175,8 @@ fn rule_file(rule: &Rule) -> Map<String, Value> {
         "rounding": rule.rounding.then_some(true),
         "steps": (rule.steps > 0).then_some(rule.steps),
         "assuming": texts(rule.assumptions.iter().collect()),
-        "always": rule.always.then_some(true),
+        "always": (rule.always && !rule.fallback).then_some(true),
+        "fallback": rule.fallback.then_some(true),
         "place": rule.place.as_ref().map(ToString::to_string),
         "recompute": (!rule.recompute).then_some(false),
     }))

@@ -4,7 +4,7 @@ use egg::Id;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::Value;
 
-use crate::egraph::{EGraph, ENode};
+use crate::egraph::{Application, EGraph, ENode};
 use crate::ids::{ClassId, RuleId, TermId};
 use crate::rules::RuleSet;
 
@@ -63,6 +63,7 @@ impl History {
         };
 
         let mut history = Self::default();
+        history.displaced.extend(needless_fallbacks(egraph, rules));
         for application in &analysis.log.applications {
             let rule = application.rule;
             let matched = term(&application.matched);
@@ -109,4 +110,21 @@ impl History {
         }
         history
     }
+}
+
+/// What fallback rules offer in place of ops that other rules always replace.
+fn needless_fallbacks(egraph: &EGraph<'_>, rules: &RuleSet) -> Vec<TermId> {
+    let applications = egraph.analysis.log.applications.iter();
+    let forced = applications.filter(|it| rules.always_wins(it.rule) && it.failure.is_none());
+    let (fallbacks, others): (Vec<_>, Vec<_>) = forced.partition(|it| rules.is_fallback(it.rule));
+    let taken: FxHashSet<_> = others.iter().map(|it| it.matched.surviving_term(egraph)).collect();
+
+    let mut needless = Vec::new();
+    for Application { matched, made, .. } in fallbacks {
+        if taken.contains(&matched.surviving_term(egraph)) {
+            let is_root = |node: &&ENode| egraph.find(node.class) == egraph.find(matched.class);
+            needless.extend(made.iter().filter(is_root).map(|node| node.surviving_term(egraph)));
+        }
+    }
+    needless
 }

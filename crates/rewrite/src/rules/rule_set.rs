@@ -79,4 +79,9 @@ impl RuleSet {
     pub(crate) fn always_wins(&self, rule: RuleId) -> bool {
         self.compiled[rule].rule.always
     }
+
+    /// Whether a rule gives way to any other that always wins.
+    pub(crate) fn is_fallback(&self, rule: RuleId) -> bool {
+        self.compiled[rule].rule.fallback
+    }
 }

@@ -123,11 +123,12 @@ fn quantized_weights_are_multiplied_as_bytes() {
 }
 
 #[test]
-fn codes_are_never_dequantized_whole() {
-    for name in ["nodes_block_gathers", "nodes_dequantized_weights"] {
-        let program = with_model(name).succeeds("compile a.onnx --emit program");
-        assert!(!program.contains("dequantize_linear("), "{program}");
-    }
+fn every_product_reads_the_codes_of_its_weight() {
+    let program = with_model("nodes_dequantized_weights").succeeds("compile a.onnx --emit program");
+    let products = program.matches("matmul(").count();
+    // Two have quantized rows too, which they gather from their weight.
+    assert_eq!(program.matches("zero_points=").count(), 2, "{program}");
+    assert_eq!(program.matches("block_matmul(").count(), products - 2, "{program}");
 }
 
 #[test]
