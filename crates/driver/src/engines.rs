@@ -4,84 +4,31 @@
 //! hands the model to the crate that does the work. Nothing here knows of salsa.
 
 mod arithmetic;
+mod bounds;
 mod fit;
 mod measure;
+mod placing;
+mod settings;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tuck_config::{Engine, Keep, Pass, PortPlaces, Priority, Target, options};
+use tuck_config::{Engine, Pass, options};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Cause, Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
-use tuck_lower::{Lowered, Lowering, Proof};
+use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Plan, listed};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Frozen, Outlining};
-use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
 use tuck_rewrite::{Inplaced, Inplacing, Rules};
 use tuck_segment::Recall;
 
 pub(crate) use self::arithmetic::run_flops;
 use self::arithmetic::within_written_arithmetic;
+use self::bounds::check_carries_bounds;
+use self::placing::lower;
+pub(crate) use self::settings::Settings;
 use crate::history::RecallingOracle;
-use crate::host::Host;
 use crate::ir::Ir;
 use crate::notes::Notes;
 use crate::segments::SegmentMemo;
-
-/// What all the passes of a pipeline share.
-///
-/// An engine asks only for what it needs. Each answer is a query, so a change to any other setting
-/// doesn't run that pass again.
-pub(crate) trait Settings {
-    fn oracle(&self) -> &dyn Oracle;
-
-    /// Where passes get the answers for segments.
-    fn segments(&self) -> &dyn SegmentMemo;
-
-    fn host(&self) -> &dyn Host;
-
-    /// Which inputs must outlast the run.
-    fn keep(&self) -> Checked<Keep>;
-
-    /// Whether a pass may change how results are rounded.
-    fn rounding(&self) -> Checked<bool>;
-
-    fn target(&self) -> Checked<Target>;
-
-    /// How many tiles the target has.
-    fn tile_count(&self) -> Checked<usize>;
-
-    /// The size of arena that the request says is small enough.
-    fn requested_budget(&self) -> Option<usize>;
-
-    /// The arithmetic of the model as it is written, with its gradients if it has any.
-    fn written_flops(&self) -> Checked<u64>;
-
-    /// The priorities for `schedule` that the model's own file gives.
-    fn priorities(&self) -> BTreeMap<Name, i64>;
-
-    /// The model's weights that stand for constants.
-    fn untrained(&self) -> BTreeSet<Name>;
-
-    /// The memoised [`run_on_function`].
-    fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>>;
-
-    /// Where the target puts the inputs.
-    fn input_places(&self) -> Checked<PortPlaces>;
-
-    /// The most bytes that the arena may take, by the request or by the target.
-    fn budget(&self) -> Checked<Option<usize>> {
-        let memory = self.target()?.memory.map(|size| size.bytes());
-        Ok(self.requested_budget().into_iter().chain(memory).min())
-    }
-
-    /// The inputs of this graph that must outlast the run. Those in the caller's own buffers do.
-    fn kept_inputs(&self, graph: &Graph) -> Checked<Vec<Value>> {
-        let keep = self.keep()?;
-        let places = self.input_places()?;
-        Ok(kept_inputs(graph, |name| keep.keeps(name) || places.is_callers(name)))
-    }
-}
 
 /// What a pass makes of a model.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -325,37 +272,6 @@ impl<'a> PassRunner<'a> {
         if options.average { tuck_passes::average_gradients(self.oracle, graph) } else { Ok(graph) }
     }
 
-    fn schedule(
-        &mut self,
-        ir: &Ir,
-        options: &options::Schedule,
-        given: &[Priority],
-    ) -> Checked<Ir> {
-        let oracle = self.oracle;
-        let plan = ir.planned(oracle)?;
-        self.notes.extend(tuck_rewrite::unknown_values(given, ir.graph()));
-        // The pipeline's priorities override the model's.
-        let mut priorities = self.settings.priorities();
-        priorities.extend(given.iter().map(|given| (given.key.clone(), given.priority)));
-        let kept = self.settings.kept_inputs(&plan.graph)?;
-        let memo = |task: &_| self.segments.schedule(task);
-        let Reordered { order, notes } = schedule_by_segments(
-            oracle,
-            &plan,
-            &kept,
-            &priorities,
-            options.effort,
-            self.recall,
-            &memo,
-        )?;
-        self.notes.extend(notes);
-        // `inplace` leaves most plans in their best order.
-        if order.is_sorted() {
-            return Ok(Ir::Plan(plan));
-        }
-        Ok(plan.reordered(&order).plan.into())
-    }
-
     fn outline(
         &mut self,
         ir: &Ir,
@@ -375,30 +291,6 @@ impl<'a> PassRunner<'a> {
         self.notes.extend(outlined.notes);
         self.notes.append(planning_notes);
         Ok(outlined.plan)
-    }
-
-    fn pack(&mut self, ir: &Ir, options: &options::Pack) -> Checked<Ir> {
-        let oracle = self.oracle;
-        let alignment = options.align.unwrap_or(self.settings.target()?.alignment);
-        let unpacked = ir.lowered(oracle)?;
-        let (program, proof) =
-            tuck_lower::pack(&unpacked, alignment.bytes(), options, &|| oracle.poll());
-        let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
-        self.notes.push(Diagnostic::note("packing", verdict).because(Cause::Packed));
-        if proof == Proof::BestFound && options.effort > 0 {
-            let message = "the packer stopped before it had a proof, so a smaller arena may exist";
-            self.notes.push(Diagnostic::cut_short(message).help("raise `pack.effort`"));
-        }
-
-        // Only lowering can copy an input out of the way, and a written program is past that.
-        if options.feedback
-            && let Err(error) = tuck_program::check_feedback(&program)
-        {
-            let help = "if that output is the input's next value, compile the graph or the plan";
-            let warning = Diagnostic::warning("feedback", error.message).help(help);
-            self.notes.push(Diagnostic { labels: error.labels, ..warning });
-        }
-        Ok(program.into())
     }
 
     /// Runs some passes until they change nothing, or for `limit` rounds. Only the last round's
@@ -421,50 +313,4 @@ impl<'a> PassRunner<'a> {
         self.notes.push(Diagnostic::warning("unsaturated", message).help(help));
         Ok(latest.ir)
     }
-}
-
-/// Refuses a bounded graph for a pass that takes only static shapes. Each engine is listed, so that
-/// a new one must say which it is.
-fn check_carries_bounds(settings: &dyn Settings, pass: &Pass, graph: &Graph) -> Checked<()> {
-    let why = match &pass.engine {
-        Engine::Loss(_) | Engine::Autodiff(_) | Engine::Optimiser(_) => {
-            "training takes static shapes"
-        }
-        Engine::Shard(_) => "a shard has a fixed part of its tensor",
-        Engine::Lower(_) if graph.is_bounded() && settings.tile_count()? > 1 => {
-            "a layout over several tiles takes a static shape"
-        }
-        Engine::Inline(_)
-        | Engine::Select(_)
-        | Engine::Fold(_)
-        | Engine::Legalize(_)
-        | Engine::Narrow(_)
-        | Engine::Fuse(_)
-        | Engine::Fit { .. }
-        | Engine::Rewrite { .. }
-        | Engine::Inplace { .. }
-        | Engine::Schedule { .. }
-        | Engine::Outline { .. }
-        | Engine::Lower(_)
-        | Engine::Pack(_)
-        | Engine::Repeat { .. }
-        | Engine::Custom { .. } => return Ok(()),
-    };
-    if !graph.is_bounded() {
-        return Ok(());
-    }
-    let subject = format!("the pass `{}`", pass.name);
-    Err(tuck_ops::cannot_carry(&subject, &graph.dimensions(), why))
-}
-
-fn lower(
-    settings: &dyn Settings,
-    oracle: &dyn Oracle,
-    plan: Arc<Plan>,
-    options: &options::Lower,
-) -> Checked<Lowered> {
-    let target = settings.target()?;
-    let kept = settings.kept_inputs(&plan.graph)?;
-    tuck_lower::check_memory_names(oracle, &plan.graph, &target)?;
-    tuck_lower::lower(oracle, plan, Lowering { options, target: &target, kept: &kept })
 }
