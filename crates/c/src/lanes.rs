@@ -5,8 +5,8 @@
 //! compiler's own macros decide how many lanes there are. Without vector extensions there is one
 //! and an `f32v` is a `float`, so the same text is plain C99.
 //!
-//! Every lane is an `f32`, which holds an `f16` exactly, and a `bool` as 0 or 1. Loops over other
-//! types stay scalar.
+//! Every lane is an `f32`, which holds an `f16` or an integer of 8 bits exactly, and a `bool` as 0
+//! or 1. Loops over other types stay scalar.
 
 use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
@@ -31,7 +31,7 @@ pub(crate) struct Lanes {
 
 /// Whether lanes can hold this type.
 pub(crate) fn fits_lanes(dtype: DType) -> bool {
-    is_float_in_lanes(dtype) || dtype == DType::Bool
+    is_float_in_lanes(dtype) || dtype.is_byte() || dtype == DType::Bool
 }
 
 /// Whether this is a float that lanes can hold.
@@ -167,6 +167,7 @@ pub(crate) fn cast(from: DType, to: DType, x: &str) -> String {
         _ if from == to => x.into(),
         DType::F16 => format!("round_lanes_f16({x})"),
         DType::Bool => format!("truth_lanes({x})"),
+        _ if to.is_byte() => format!("saturate_lanes_{to}({x})"),
         _ => x.into(),
     }
 }

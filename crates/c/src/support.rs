@@ -18,7 +18,7 @@ struct SupportFile {
     accepts: fn(DType) -> bool,
 }
 
-const FILES: [SupportFile; 12] = [
+const FILES: [SupportFile; 14] = [
     SupportFile { text: include_str!("support/floats.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/signed.c"), accepts: is_signed },
     SupportFile { text: include_str!("support/unsigned.c"), accepts: is_unsigned },
@@ -28,9 +28,12 @@ const FILES: [SupportFile; 12] = [
     SupportFile { text: include_str!("support/product.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/chain.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/sort.c"), accepts: |_| true },
+    // Its loads and stores come before the templates for all types, and so win over them.
+    SupportFile { text: include_str!("support/vectors/bytes.c"), accepts: DType::is_byte },
     SupportFile { text: include_str!("support/vectors/lanes.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/vectors/arithmetic.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/vectors/product.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/vectors/convolution.c"), accepts: |_| true },
 ];
 
 fn is_signed(dtype: DType) -> bool {

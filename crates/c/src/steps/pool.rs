@@ -12,7 +12,7 @@ use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, affine};
 use crate::count::Count;
 use crate::function::FunctionDraft;
-use crate::lanes::is_float_in_lanes;
+use crate::lanes::{self, is_float_in_lanes};
 use crate::memory::FixedPlace;
 use crate::scalar::{
     binary, cast, compute_type, exact_sum_type, identity, loaded, storage_type, stored, unary,
@@ -26,7 +26,9 @@ pub(super) fn pool(pool: &Pool<'_, FixedPlace>, room: StackRoom) -> FunctionDraf
     let code = &mut draft.code;
 
     let window = Slide::all(&pool.window, &image.extents, &result.extents);
-    if room == StackRoom::Vectors && is_float_in_lanes(image.dtype) && slides_in_lanes(&window) {
+    let is_max_of_bytes = image.dtype.is_byte() && matches!(pool.pooling, Pooling::Max);
+    let fits_lanes = is_float_in_lanes(image.dtype) || is_max_of_bytes;
+    if room == StackRoom::Vectors && fits_lanes && slides_in_lanes(&window) {
         pool_in_lanes(code, &image, &window, &result, pool.pooling);
         return draft;
     }
@@ -64,6 +66,10 @@ fn pool_in_lanes(
         count_taps(code, DType::F32, &window[..window.len() - 1], &output, counted_padding);
         count_last_taps_in_lanes(code, window, &output, counted_padding);
         code.line("total = choose(counts > 0.0f, total / counts, splat(0));");
+    }
+    if result.dtype.is_byte() {
+        // A window that lies wholly on the padding has left -inf.
+        code.line(format_args!("total = {};", lanes::cast(DType::F32, result.dtype, "total")));
     }
     code.line(result.store_lanes(&output, "total"));
 }

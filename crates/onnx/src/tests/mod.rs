@@ -7,6 +7,7 @@ mod control;
 mod corners;
 mod dimensions;
 mod extensions;
+mod fourier;
 mod interface;
 mod library;
 mod operators;

@@ -32,7 +32,7 @@ fn every_build_agrees(
     first_wrong: fn(&Tensor, &Tensor) -> Option<Difference>,
     text: &str,
     options: &EmitOptions,
-    fixed: fn(&Node) -> Option<Tensor>,
+    fixed: impl Fn(&Node) -> Option<Tensor>,
 ) -> String {
     let mut db = database();
     db.set_file("a.tuck", text.to_string());
@@ -95,6 +95,35 @@ fn every_width_agrees_at_odd_sizes() {
 #[test]
 fn every_width_agrees_on_f16() {
     assert!(odd_sizes_agree("f16", true).contains("convolve_tile_f16_f16"));
+}
+
+#[test]
+fn every_width_gives_exactly_the_products_of_bytes() {
+    let parameters = "x: u8[2, 40, 5, 21], s: i8[1, 40, 5, 21], w: i8[10, 20, 3, 3], \
+                      d: i8[40, 1, 3, 3], b: i32[10], m: u8[9, 700], n: i8[700, 5]";
+    let quantized =
+        |sums: &str| format!("quantize_linear(cast({sums}, to=f32), 512.0, i8[] {{-5}})");
+    let grouped = "conv(x, w, b, group=2, pads=[1, 1, 1, 1], \
+                   zero_points=[200, -128, 1, 2, 3, 4, 5, 6, 7, 8, 127])";
+    let expressions = [
+        grouped.into(),
+        quantized(grouped),
+        quantized("conv(s, d, group=40, strides=[1, 2], pads=[1, 1, 1, 1], zero_points=[-7, 3])"),
+        "cast(conv(x, d, group=40, pads=[1, 2, 0, 1], zero_points=[255, -9]), to=f32)".into(),
+        // Its sums are past what a float holds exactly.
+        "matmul(m, n, zero_points=[0, -128, -128, -128, -127, 127])".into(),
+        "max_pool(s, kernel_shape=[2, 3], strides=[1, 2], pads=[1, 1, 0, 1])".into(),
+        "add(s, s)".into(),
+    ];
+    let byte = |position: usize| Scalar::Int((position * 157 % 251) as i128);
+    let options = EmitOptions { has_vectors: true, ..EmitOptions::default() };
+    let source = every_build_agrees(
+        first_wrong_alone,
+        &returning(parameters, expressions),
+        &options,
+        |node| Some(Tensor::from_fn(node.ty.clone(), |at| byte(at).cast(node.ty.dtype))),
+    );
+    assert!(source.contains("saturate_lanes_i8") && !source.contains("sum_tile"));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::link::{Spread, loop_over_mapped_tiles, maps_in_lanes};
 use crate::array::{Array, LoopPoint};
 use crate::code::{CCode, ZERO};
 use crate::function::FunctionDraft;
-use crate::lanes;
+use crate::lanes::{self, fits_lanes};
 use crate::memory::FixedPlace;
 use crate::scalar::{binary, cast, compute_type, identity, literal};
 use crate::stack::StackRoom;
@@ -138,7 +138,8 @@ fn for_each_tap(
 
     let spread_tile = |code: &mut CCode, point: &LoopPoint| in_lanes.add_tile(code, window, point);
     let takes_tiles = room == StackRoom::Vectors
-        && [dtype, in_lanes.result.dtype] == [DType::F32; 2]
+        && dtype == in_lanes.result.dtype
+        && fits_lanes(dtype)
         && slides_in_lanes(window);
 
     let link = draft.counts(&chain.link_type().extents());

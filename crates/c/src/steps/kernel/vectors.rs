@@ -5,8 +5,8 @@
 //! each lane has a row of its own, and a reduction is a vector like any other step.
 
 use tuck_ir::DType;
-use tuck_ops::primitive::Reduction;
-use tuck_ops::{Primitive, Work};
+use tuck_ops::primitive::{Binary, Reduction, Unary};
+use tuck_ops::{KernelStep, Primitive, Work};
 
 use super::KernelPrinter;
 use crate::array::{Array, LoopPoint, MergedAxis};
@@ -30,9 +30,35 @@ impl KernelPrinter<'_> {
             // Shapes broadcast from their last axes.
             let own_axis = (axis + ty.rank()).checked_sub(kernel.domain.len());
             let varies = own_axis.is_some_and(|own_axis| ty.shape[own_axis] > 1);
-            !varies || fits_lanes(ty.dtype)
+            !varies || self.can_be_vector(step)
         };
         (0..kernel.steps.len()).filter(|&step| !kernel.head_reads(step)).all(suits)
+    }
+
+    fn can_be_vector(&self, step: usize) -> bool {
+        let steps = &self.kernel.steps;
+        let dtype = self.dtype(step);
+        if dtype == DType::I32 && self.kernel.head() == Some(step) {
+            // Lanes have only the nearest floats to integer sums, so nothing else may be asked of them.
+            let is_cast_to_f32 = |reader: &KernelStep| {
+                matches!(reader.work, Work::Apply(Primitive::Cast(_)))
+                    && reader.ty.dtype == DType::F32
+            };
+            let mut readers = steps.iter().filter(|reader| reader.operands.contains(&step));
+            return step + 1 < steps.len() && readers.all(is_cast_to_f32);
+        }
+        if !dtype.is_byte() {
+            return fits_lanes(dtype);
+        }
+
+        // Arithmetic on bytes wraps, and so does a cast from one sign to the other. Lanes don't.
+        match &steps[step].work {
+            Work::Apply(Primitive::Cast(_)) => !self.dtype(steps[step].operands[0]).is_integer(),
+            Work::Apply(Primitive::Binary(op)) => matches!(op, Binary::Min | Binary::Max),
+            Work::Apply(Primitive::Unary(op)) => *op == Unary::Relu,
+            Work::Apply(primitive) => matches!(primitive, Primitive::Where(_)),
+            Work::Operand(_) | Work::Literal(_) => true,
+        }
     }
 
     /// Makes each pass along a row a loop in lanes, if that would gain.
@@ -87,7 +113,7 @@ impl KernelPrinter<'_> {
             Primitive::Unary(op) => lanes::unary(*op, &terms[0]),
             Primitive::Binary(op) => lanes::binary(*op, &terms[0], &terms[1]),
             Primitive::Where(_) => format!("pick_lanes({})", terms.join(", ")),
-            // Only integers are looked up, which leaves casts.
+            // A lookup gives integers, and so is never a vector. That leaves casts.
             _ => lanes::cast(self.dtype(reads[0]), self.dtype(step), &terms[0]),
         };
         self.define_vector(code, step, &value);

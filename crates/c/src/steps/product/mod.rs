@@ -4,7 +4,7 @@
 //! of a matrix product on the stack. It unfolds the right factor as it reads it, as im2col would,
 //! so a matmul is just the case of a window with one tap. [`tiled`] writes the tables that drive
 //! it and the loops over the tiles. [`plain`] has the loops for a product that tiles don't suit, or
-//! that has no room for them. On a target with vectors, products of floats take the routines of
+//! that has no room for them. On a target with vectors, products of floats and of bytes take the routines of
 //! [`vectors`] instead. What is here is the loops over the batch, and the epilogue.
 
 mod blocks;
@@ -88,6 +88,11 @@ struct ConvolutionGroup {
 }
 
 impl ConvolutionGroup {
+    /// How many terms each sum has.
+    fn terms(&self) -> usize {
+        self.weights.view.shape()[2..].iter().product()
+    }
+
     /// A channel's index among those of all groups, given its index in this one of `size`.
     fn overall_index(&self, size: usize, within: &str) -> String {
         format!("({})", affine([(self.index.as_str(), size as isize), (within, 1)], 0))

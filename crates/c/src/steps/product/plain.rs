@@ -11,9 +11,9 @@ use crate::steps::total::Total;
 use crate::steps::window::{loop_over_taps, sum_type};
 
 /// What to subtract from the two factors of a term, as C expressions.
-struct TermZeros {
-    left: String,
-    right: String,
+pub(super) struct TermZeros {
+    pub(super) left: String,
+    pub(super) right: String,
 }
 
 impl ProductPrinter<'_> {
@@ -70,9 +70,8 @@ impl ProductPrinter<'_> {
 
         // An image has only one zero point.
         let zeros = self.term_zeros(code, &point.indices[1], "0");
-        let terms = group.weights.view.shape()[2..].iter().product();
         let sum = sum_type(self.dtype);
-        let total = Total::of_products(code, "sum", sum, terms);
+        let total = Total::of_products(code, "sum", sum, group.terms());
         code.scope(|code| {
             // With the channels innermost, a tap is tested for padding only once.
             let mut tap = loop_over_taps(code, &group.window, &point);
@@ -89,7 +88,12 @@ impl ProductPrinter<'_> {
     }
 
     /// The zero points of this row of the left factor, and this column of the right.
-    fn term_zeros(&self, code: &mut CCode, row: &str, column: &str) -> Option<TermZeros> {
+    pub(super) fn term_zeros(
+        &self,
+        code: &mut CCode,
+        row: &str,
+        column: &str,
+    ) -> Option<TermZeros> {
         let zero_points = self.zero_points?;
         let mut zero_at = |name: &str, zeros: &[i16], index: &str| match zeros {
             [only] => only.to_string(),

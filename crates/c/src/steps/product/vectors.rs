@@ -1,12 +1,16 @@
-//! Products of floats in vectors, by the routines of `support/vectors/product.c`.
+//! Products in vectors, by the routines of `product.c` and `convolution.c` in `support/vectors`.
 //!
 //! Those lay some terms of the right factor out as a **panel**, and multiply it by blocks of rows,
 //! in registers. They read the left factor where it lies. A convolution's routine is inlined, so
 //! that the C compiler unfolds its image with literal extents and strides.
+//!
+//! Bytes are multiplied as floats too, which is exact for a few hundred terms. The sums of each
+//! panel then go into the tile as integers, so the result is that of integer arithmetic.
 
 use tuck_ir::DType;
 use tuck_step::FIRST_SPATIAL_AXIS;
 
+use super::plain::TermZeros;
 use super::tiled::{TiledProduct, merge_pointwise_axes};
 use super::{ConvolutionGroup, Destination, ProductPrinter};
 use crate::array::{Array, LoopPoint};
@@ -19,12 +23,15 @@ use crate::steps::tile::Tiling;
 use crate::steps::total::Total;
 use crate::steps::window::{loop_over_taps_in_lanes, open_outputs_in_lanes, slides_in_lanes};
 
+/// An `f32` holds the sum of this many products of bytes exactly.
+const MOST_EXACT_TERMS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
+
 impl ProductPrinter<'_> {
     /// Whether a product of factors of these types is summed in vectors.
     pub(super) fn sums_in_lanes(&self, factors: [DType; 2]) -> bool {
-        self.room == StackRoom::Vectors
-            && is_float_in_lanes(self.dtype)
-            && factors.into_iter().all(is_float_in_lanes)
+        let are_floats =
+            is_float_in_lanes(self.dtype) && factors.into_iter().all(is_float_in_lanes);
+        self.room == StackRoom::Vectors && (are_floats || self.zero_points.is_some())
     }
 
     /// Loops over the tiles of one product. Each is summed, and then goes through the epilogue.
@@ -33,7 +40,8 @@ impl ProductPrinter<'_> {
         let TiledProduct { left, right, row_stride, channels, .. } = tiled;
         let types = format!("{}_{}", left.dtype, right.dtype);
 
-        if let [only] = &merge_pointwise_axes(&tiled.window)[..]
+        if self.zero_points.is_none()
+            && let [only] = &merge_pointwise_axes(&tiled.window)[..]
             && only.slide.axis.is_pointwise()
             && only.slide.extent == only.slide.outputs
         {
@@ -55,8 +63,9 @@ impl ProductPrinter<'_> {
             self.define_shape(code, tiled, &tiling.columns);
             tiling.loop_over_tiles(code);
             let factors = format!("&{}, &{}", left.first_element, right.first_element);
+            let first_row = tiled.row_axis.map_or(ZERO, |axis| &point.indices[axis]);
             code.line(format_args!(
-                "convolve_tile_{types}(sums, &shape, slides, {factors}, top, first, height, width);"
+                "convolve_tile_{types}(sums, &shape, slides, {factors}, {first_row}, top, first, height, width);"
             ));
         }
         self.finish_tile(code, point, tiled);
@@ -84,14 +93,14 @@ impl ProductPrinter<'_> {
                 let mut run = Tiling::loop_over_runs(code, &point, &merged);
                 let row = open_rows(code, &mut run.point);
                 let (point, sum) = run.loop_in_lanes(code, &row);
-                self.finish_lanes(code, &point, &load_local(&sum, &point));
+                self.finish_lanes(code, &point, &self.load_sums(&sum, &point));
             }
             Destination::Link { tile: Some(take_tile), .. } if suits_lanes => {
                 code.scope(|code| {
                     let mut run = Tiling::loop_over_runs(code, &point, &merged);
                     let row = open_rows(code, &mut run.point);
                     let (point, sum) = run.loop_in_lanes(code, &row);
-                    let value = self.epilogue_in_lanes(code, &point, &load_local(&sum, &point));
+                    let value = self.epilogue_in_lanes(code, &point, &self.load_sums(&sum, &point));
                     code.line(store_local(&sum, &point, &value));
                 });
                 take_tile(code, &point);
@@ -104,8 +113,22 @@ impl ProductPrinter<'_> {
                     Destination::Link { .. } => point.separate_axes(along_columns),
                 };
                 point.unravel(&axes, &format!("(first + {column})"));
-                self.finish(code, &point, DType::F32, &format!("sums[{row}][{column}]"));
+                let element = format!("sums[{row}][{column}]");
+                match self.zero_points {
+                    None => self.finish(code, &point, DType::F32, &element),
+                    Some(_) => {
+                        self.finish(code, &point, DType::U32, &format!("*(u32 *)&{element}"))
+                    }
+                }
             }
+        }
+    }
+
+    /// The vector of sums that starts at an element of the tile.
+    fn load_sums(&self, element: &str, point: &LoopPoint) -> String {
+        match self.zero_points {
+            None => load_local(element, point),
+            Some(_) => format!("load_integers(&{element}, {})", point.lane_count()),
         }
     }
 
@@ -113,6 +136,7 @@ impl ProductPrinter<'_> {
     pub(super) fn is_stencil_in_lanes(&self, group: &ConvolutionGroup) -> bool {
         matches!(self.destination, Destination::Result)
             && self.sums_in_lanes([group.image.dtype, group.weights.dtype])
+            && (self.zero_points.is_none() || group.terms() <= MOST_EXACT_TERMS)
             && slides_in_lanes(&group.window)
             && self.epilogue.suits_lanes(self.domain.len() - 1)
     }
@@ -129,19 +153,28 @@ impl ProductPrinter<'_> {
         point.indices[1] = group.overall_index(group.results, &row);
         open_outputs_in_lanes(code, &mut point, &self.domain);
 
-        let terms = group.weights.view.shape()[2..].iter().product();
-        let total = Total::of_products_in_lanes(code, "sum", terms);
+        // An image has only one zero point, which is what its padding holds.
+        let zeros = self.term_zeros(code, &point.indices[1], ZERO);
+        let padding = zeros.as_ref().map_or(ZERO, |zeros| &zeros.right);
+        let total = Total::of_products_in_lanes(code, "sum", group.terms());
         code.scope(|code| {
             let channel = code.open_loop(group.channels);
             let mut plane = point.clone();
             plane.indices[1] = group.overall_index(group.channels, &channel);
-            let tap = loop_over_taps_in_lanes(code, &group.window, &plane, &group.image, "0");
+            let tap = loop_over_taps_in_lanes(code, &group.window, &plane, &group.image, padding);
 
             let filter = [group.index.clone(), row, channel];
             let weight_point = LoopPoint::from_indices(filter.into_iter().chain(tap.indices));
-            code.line(total.take_product(&group.weights.load_lanes(&weight_point), &tap.vector));
+            let weight = group.weights.load_lanes(&weight_point);
+            code.line(match &zeros {
+                None => total.take_product(&weight, &tap.vector),
+                Some(TermZeros { left, right }) => total.take_product(
+                    &format!("({weight} - (f32){left})"),
+                    &format!("({} - (f32){right})", tap.vector),
+                ),
+            });
         });
-        self.finish_lanes(code, &point, "sum");
+        self.finish_lanes(code, &point, if zeros.is_some() { "to_integers(sum)" } else { "sum" });
     }
 
     /// Runs the epilogue over the result of a convolution, which holds the sums.
@@ -166,7 +199,8 @@ impl ProductPrinter<'_> {
         self.room == StackRoom::Vectors && fills_lanes(extent) && self.epilogue.suits_lanes(axis)
     }
 
-    /// As [`Self::finish`], for a vector of sums that goes to the result.
+    /// As [`Self::finish`], for a vector of sums that goes to the result. Those of a product of
+    /// bytes are integers.
     pub(in crate::steps) fn finish_lanes(&self, code: &mut CCode, point: &LoopPoint, sums: &str) {
         let value = self.epilogue_in_lanes(code, point, sums);
         code.line(self.epilogue.result().store_lanes(point, &value));
@@ -174,6 +208,10 @@ impl ProductPrinter<'_> {
 
     fn epilogue_in_lanes(&self, code: &mut CCode, point: &LoopPoint, sums: &str) -> String {
         let value = match &self.bias {
+            bias if self.zero_points.is_some() => {
+                let bias = bias.as_ref().map_or(ZERO.into(), |bias| bias.load(point));
+                format!("biased_floats({sums}, {bias})")
+            }
             Some(bias) => format!("{sums} + {}", bias.load_lanes(point)),
             None => sums.into(),
         };

@@ -1,6 +1,6 @@
 /* A vector has LANES floats. With one lane it is a plain float, and no extension of C99 is needed for it. */
 #undef LANES
-#if !defined(__GNUC__) || defined(@MODEL_NO_VECTORS)
+#if !defined(__GNUC__) || (__GNUC__ < 9 && !defined(__clang__)) || defined(@MODEL_NO_VECTORS)
 #define LANES 1
 #elif defined(__AVX512F__) && (!defined(@MODEL_TILE) || @MODEL_TILE % 32 == 0)
 #define LANES 16
@@ -20,11 +20,13 @@
 #if LANES > 1
 typedef float f32v __attribute__((vector_size(4 * LANES)));
 typedef int32_t i32v __attribute__((vector_size(4 * LANES)));
+typedef uint32_t u32v __attribute__((vector_size(4 * LANES)));
 typedef float unaligned_f32v __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 #define ON_VECTOR __attribute__((aligned(4 * LANES)))
 #else
 typedef float f32v;
 typedef int32_t i32v;
+typedef uint32_t u32v;
 #define ON_VECTOR
 #endif
 
@@ -45,13 +47,13 @@ typedef int32_t i32v;
 #endif
 
 /* A product is summed in blocks of two vectors by this many rows, which take half of the registers. */
-#if LANES == 16 || LANES > 1 && defined(__aarch64__)
+#if LANES == 16 || (LANES > 1 && defined(__aarch64__))
 #define BLOCK_ROWS 8
 #else
 #define BLOCK_ROWS 4
 #endif
-/* How many terms of a product's right factor are laid out at once. */
-#define PANEL_TERMS (3 * TILE / 4)
+/* How many terms of a product's right factor are laid out at once. A float holds the sum of 256 products of bytes. */
+#define PANEL_TERMS (TILE < 340 ? 3 * TILE / 4 : 256)
 
 /* Wider vectors need larger tiles to keep them busy. Those of 128 take about four times the stack of those of 64. */
 #if LANES == 16 && !defined(@MODEL_TILE)

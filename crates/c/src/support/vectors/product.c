@@ -4,6 +4,9 @@ struct panel {
     /* Where each term lies in a row of the left factor. */
     idx left_at[PANEL_TERMS];
     idx terms, columns;
+    /* In a product of bytes, the zero point of the left factor's first row, and the step to that of the next. */
+    const i16 *row_zeros;
+    idx zero_step;
 };
 
 /* Where a product goes: the first element, the step from row to row, and whether it is added to what is there. */
@@ -13,8 +16,9 @@ struct totals {
     int adds;
 };
 
-/* Multiplies a block of rows by one or two vectors of a panel, in registers. Meanwhile it fetches the next block. */
-WITHIN void multiply_block(struct totals to, const f32 *left, idx row_step, idx rows, const struct panel *panel, idx column, int vectors)
+/* Multiplies a block of rows by one or two vectors of a panel, in registers. */
+WITHIN void multiply_block(struct totals to, const f32 *left, idx row_step, idx rows, const struct panel *panel, idx column,
+    int vectors, int has_integers)
 {
     const f32 *lines[BLOCK_ROWS];
     f32v sums[BLOCK_ROWS][2];
@@ -37,24 +41,31 @@ WITHIN void multiply_block(struct totals to, const f32 *left, idx row_step, idx 
             const idx count = vector + 1 < vectors ? LANES : panel->columns - column - vector * LANES;
             if (row < rows) {
                 f32 *place = to.first + row * to.step + column + vector * LANES;
-                store_lanes_f32(place, 1, count, to.adds ? load_lanes_f32(place, 1, count) + sums[row][vector] : sums[row][vector]);
+                const f32v sum = sums[row][vector];
+                if (!has_integers) store_lanes_f32(place, 1, count, to.adds ? load_lanes_f32(place, 1, count) + sum : sum);
+                else store_integers(place, count, to.adds ? add_wrapping(load_integers(place, count), to_integers(sum)) : to_integers(sum));
             }
         }
+}
+
+/* Multiplies a block of rows by all the columns of a panel. */
+WITHIN void multiply_rows(struct totals to, const f32 *left, idx row_step, idx rows, const struct panel *panel, int has_integers)
+{
+    idx column = 0;
+    for (; column + LANES < panel->columns; column += 2 * LANES) multiply_block(to, left, row_step, rows, panel, column, 2, has_integers);
+    if (column < panel->columns) multiply_block(to, left, row_step, rows, panel, column, 1, has_integers);
 }
 
 /* Multiplies some rows of the left factor by a panel. */
 APART void multiply_panel_f32(struct totals to, const f32 *left, idx row_step, idx rows, struct panel *panel)
 {
-    for (idx row = 0; row < rows; row += BLOCK_ROWS) {
-        const struct totals block = {to.first + row * to.step, to.step, to.adds};
-        idx column = 0;
-        for (; column + LANES < panel->columns; column += 2 * LANES)
-            multiply_block(block, left + row * row_step, row_step, rows - row, panel, column, 2);
-        if (column < panel->columns) multiply_block(block, left + row * row_step, row_step, rows - row, panel, column, 1);
+    for (idx top = 0; top < rows; top += BLOCK_ROWS) {
+        const struct totals part = {to.first + top * to.step, to.step, to.adds};
+        multiply_rows(part, left + top * row_step, row_step, rows - top, panel, 0);
     }
 }
 
-/* It widens each block of rows first. */
+/* It widens each block of rows first. Bytes are multiplied as floats, which is exact within one panel. */
 APART void multiply_panel_$1(struct totals to, const $1 *left, idx row_step, idx rows, struct panel *panel)
 {
     f32 block[BLOCK_ROWS][PANEL_TERMS] = {{0}};
@@ -70,12 +81,13 @@ APART void multiply_panel_$1(struct totals to, const $1 *left, idx row_step, idx
         const idx height = least(BLOCK_ROWS, rows - top);
         for (idx row = 0; row < height; row++) {
             const $1 *line = left + (top + row) * row_step;
+            const f32 zero = sizeof *left == 1 ? panel->row_zeros[(top + row) * panel->zero_step] : 0;
             idx term = 0;
             for (; is_dense && term + LANES <= panel->terms; term += LANES)
-                store_lanes_f32(&block[row][term], 1, LANES, load_lanes_$1(line + left_at[term], 1, LANES));
-            for (; term < panel->terms; term++) block[row][term] = widen_$1(line[left_at[term]]);
+                store_lanes_f32(&block[row][term], 1, LANES, load_lanes_$1(line + left_at[term], 1, LANES) - zero);
+            for (; term < panel->terms; term++) block[row][term] = (f32)widen_$1(line[left_at[term]]) - zero;
         }
-        multiply_panel_f32(part, (f32 *)block, PANEL_TERMS, height, panel);
+        multiply_rows(part, (f32 *)block, PANEL_TERMS, height, panel, sizeof *left == 1);
     }
 }
 
@@ -152,76 +164,4 @@ APART void multiply_matrices_$1_$2(struct totals to, idx rows, idx terms, idx co
             else fill_panel_$2(&panel, corner, right_step, column_step);
             multiply_panel_$1(part, left, row_step, rows, &panel);
         }
-}
-
-/* Copies what one tap reads for a run of `count` outputs, which starts at this output of this line of the result.
- * `term` is the panel's first term with that tap, and has this channel. */
-WITHIN void unfold_run_$1(f32 *to, idx terms, const struct product *p, const struct slide *slides, const $1 *image,
-    idx channel, idx tap, idx line, idx output, idx count)
-{
-    const struct slide *last = slides + p->rank - 1;
-    idx index = last->start + output * last->stride + tap % last->taps * last->dilation, at = channel * p->right_step, low, high;
-    tap /= last->taps;
-    UNROLLED for (idx axis = p->rank - 2; axis >= 0; axis--) {
-        const struct slide *s = slides + axis;
-        const idx outer = s->start + line % s->outputs * s->stride + tap % s->taps * s->dilation;
-        if (outer < 0 || outer % s->divisor || outer / s->divisor >= s->extent) return;
-        at += outer / s->divisor * s->right_step;
-        line /= s->outputs;
-        tap /= s->taps;
-    }
-    if (index % last->divisor) return;
-    index /= last->divisor;
-    at += index * last->right_step;
-    low = lanes_before(0, index, last->stride);
-    high = least(lanes_before(last->extent, index, last->stride), count);
-    for (idx term = 0; term < terms; term += p->taps, at += p->right_step) {
-        const idx step = last->stride * last->right_step;
-        f32 *place = to + term * COLUMNS(f32);
-        /* Narrow vectors have no masks, and there a few single elements are quicker. */
-        if (LANES >= 8 || high - low == LANES) store_between_f32(place, 1, low, high, load_between_$1(image, at, step, low, high, 0));
-        else for (idx lane = low; lane < high; lane++) place[lane] = widen_$1(image[at + lane * step]);
-    }
-}
-
-/* Fills a panel as im2col would, from this term and this column on. The terms go through the taps of each channel. */
-WITHIN void unfold_$1(struct panel *panel, const struct product *p, const struct slide *slides, const $1 *image, idx first_term, idx first_column)
-{
-    const struct slide *last = slides + p->rank - 1;
-    const idx terms = panel->terms, columns = panel->columns, taps = least(p->taps, terms);
-    for (idx term = 0; term < terms; term++)
-        UNROLLED for (idx column = 0; column < COLUMNS(f32); column += LANES) store_lanes_f32(&panel->right[term][column], 1, LANES, splat(0));
-    for (idx k = 0; k < taps; k++) {
-        idx at = (first_term + k) / p->taps * p->left_step, tap = (first_term + k) % p->taps;
-        UNROLLED for (idx axis = p->rank - 1; axis >= 0; axis--) {
-            at += tap % slides[axis].taps * slides[axis].left_step;
-            tap /= slides[axis].taps;
-        }
-        for (idx term = k; term < terms; term += p->taps, at += p->left_step) panel->left_at[term] = at;
-    }
-    for (idx column = 0, count; column < columns; column += count) {
-        const idx line = (first_column + column) / last->outputs, output = (first_column + column) % last->outputs;
-        /* With a divisor, neighbouring outputs have different taps. */
-        count = last->divisor > 1 ? 1 : least(least(LANES, columns - column), last->outputs - output);
-        for (idx k = 0; k < taps; k++)
-            unfold_run_$1((f32 *)panel->right + k * COLUMNS(f32) + column, terms - k, p, slides, image,
-                (first_term + k) / p->taps, (first_term + k) % p->taps, line, output, count);
-    }
-}
-
-/* Sets `sums` to the tile of a convolution that starts at this row and column. */
-WITHIN void convolve_tile_$1_$2(f32 (*sums)[COLUMNS(f32)], const struct product *p, const struct slide *slides,
-    const $1 *left, const $2 *image, idx first_row, idx first_column, idx rows, idx columns)
-{
-    const idx terms = p->channels * p->taps;
-    /* Whole channels share the work of finding each tap. */
-    const idx depth = p->taps <= PANEL_TERMS ? PANEL_TERMS / p->taps * p->taps : PANEL_TERMS;
-    struct panel panel;
-    panel.columns = columns;
-    for (idx first = 0; first == 0 || first < terms; first += depth) {
-        const struct totals to = {(f32 *)sums, COLUMNS(f32), first > 0};
-        panel.terms = least(depth, terms - first);
-        unfold_$2(&panel, p, slides, image, first, first_column);
-        multiply_panel_$1(to, left + first_row * p->row_step, p->row_step, rows, &panel);
-    }
 }

@@ -98,6 +98,7 @@ fn onnx_runtimes_attention_takes_a_bounded_mask() {
 #[test]
 fn a_spectrogram_has_as_many_frames_as_fit() {
     agrees("n=4..9", "input x: f32[1, n, 1]; y = STFT(x, i64[] {2}, _, i64[] {4}); output y");
+    agrees("n=72..80", "input x: f32[1, n, 1]; y = STFT(x, i64[] {5}, _, i64[] {72}); output y");
 }
 
 #[test]
