@@ -33,6 +33,8 @@ use crate::steps::product::{Destination, ProductPrinter};
 
 /// The columns of a tile, which are those of `sum_tile`.
 const COLUMNS: &str = "COLUMNS(f32)";
+/// An attention whose heads have more features than this keeps fewer rows of sums.
+const WIDE_HEAD: usize = 128;
 
 pub(super) fn matrices(
     chain: &PlacedChain<'_, FixedPlace>,
@@ -150,7 +152,8 @@ impl MatrixChainPrinter<'_> {
     fn write(self, code: &mut CCode) {
         // These keep the stack to what a product takes on its own.
         if self.guard.is_some() {
-            code.line("enum { ROWS = TILE / 4 };");
+            let is_wide = self.room == StackRoom::Vectors && self.columns().at_bound > WIDE_HEAD;
+            code.line(format_args!("enum {{ ROWS = TILE / {} }};", if is_wide { 8 } else { 4 }));
         } else {
             let rows = if self.adds_in_place() { "TILE" } else { "TILE / 2" };
             code.line(format_args!("enum {{ ROWS = {rows} }};"));

@@ -1,6 +1,6 @@
 //! A pool or a depthwise convolution of a link. Each element goes to every window that holds it.
 
-use tuck_ir::{DType, Scalar};
+use tuck_ir::Scalar;
 use tuck_ops::Checked;
 use tuck_ops::primitive::Binary;
 use tuck_step::{Computation, PlacedChain, Pool, Pooling, Product, ProductKind, WindowAxis};

@@ -39,11 +39,16 @@ typedef uint32_t u32v;
 #define WITHIN static inline
 #endif
 #if defined(__clang__)
-#define UNROLLED _Pragma("unroll")
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #elif defined(__GNUC__) && __GNUC__ >= 8
 #define UNROLLED _Pragma("GCC unroll 16")
 #else
 #define UNROLLED
+#endif
+#if LANES > 1
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define PREFETCH(address) ((void)(address))
 #endif
 
 /* A product is summed in blocks of two vectors by this many rows, which take half of the registers. */

@@ -128,14 +128,16 @@ static void multiply_by_rows_$1_$2(struct totals to, idx rows, idx terms, idx co
             }
 }
 
-/* Copies the panel's terms and columns from a strided matrix. */
+/* Copies the panel's terms and columns from a strided matrix. A processor can't foresee so many short rows, so it is
+ * asked for those of the next tile. */
 WITHIN void fill_panel_$1(struct panel *panel, const $1 *right, idx right_step, idx column_step)
 {
     const idx terms = panel->terms, columns = panel->columns;
     for (idx term = 0; term < terms; term++)
         for (idx column = 0; column < columns; column += LANES) {
-            const f32v x = load_lanes_$1(right + term * right_step + column * column_step, column_step, columns - column);
-            store_lanes_f32(&panel->right[term][column], 1, LANES, x);
+            const $1 *first = right + term * right_step + column * column_step;
+            if (column_step == 1) PREFETCH(address_of(first, COLUMNS(f32) * (idx)sizeof *first));
+            store_lanes_f32(&panel->right[term][column], 1, LANES, load_lanes_$1(first, column_step, columns - column));
         }
 }
 
