@@ -18,8 +18,9 @@
 //! # Safety
 //!
 //! Every unsafe function here asks the same thing: the elements of the pointers, patches and grids
-//! that it is given are readable, and writable where they are results. It touches no other byte.
-//! Each passes that one promise on to the next, so their bodies don't repeat it.
+//! that it is given are readable, and writable where they are results. It writes no other byte,
+//! and reads one only if it lies between two elements of one tensor. Each passes that one promise on
+//! to the next, so their bodies don't repeat it.
 
 #![allow(unsafe_op_in_unsafe_fn)]
 

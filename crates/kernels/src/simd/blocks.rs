@@ -37,17 +37,17 @@ impl CodePanel {
     }
 
     #[inline(always)]
-    fn column(&self, col: usize) -> *const u8 {
+    pub(super) fn column(&self, col: usize) -> *const u8 {
         self.codes.origin.address.wrapping_offset(col as isize * self.codes.row_stride)
     }
 
     #[inline(always)]
-    unsafe fn scale(&self, col: usize, block: usize) -> f32 {
+    pub(super) unsafe fn scale(&self, col: usize, block: usize) -> f32 {
         self.scales.row(col).offset(block as isize * self.scales.col_stride).read_unaligned()
     }
 
     #[inline(always)]
-    unsafe fn zero_point(&self, col: usize, block: usize) -> f32 {
+    pub(super) unsafe fn zero_point(&self, col: usize, block: usize) -> f32 {
         let offset = block as isize * self.zero_points.col_stride;
         self.zero_points.row(col).offset(offset).read_unaligned()
     }

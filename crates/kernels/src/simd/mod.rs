@@ -36,6 +36,8 @@ mod finish;
 mod map;
 mod math;
 mod multiply;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod panel;
 mod portable;
 mod prefetch;

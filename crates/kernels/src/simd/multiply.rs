@@ -15,7 +15,7 @@ const CACHE_LINE: usize = 16;
 
 /// Asks for the cache lines of a patch with contiguous rows, one at a time, while the arithmetic
 /// runs.
-struct Prefetcher {
+pub(super) struct Prefetcher {
     lines_left: usize,
     next: *const f32,
     row_end: *const f32,
@@ -26,7 +26,7 @@ struct Prefetcher {
 
 impl Prefetcher {
     #[inline(always)]
-    fn new(patch: &Patch) -> Self {
+    pub(super) fn new(patch: &Patch) -> Self {
         // A row that is not aligned reaches into one more line.
         let lines_per_row = patch.cols.div_ceil(CACHE_LINE) + 1;
         let row_length = lines_per_row * CACHE_LINE;
@@ -41,7 +41,7 @@ impl Prefetcher {
     }
 
     #[inline(always)]
-    unsafe fn fetch_line<V: Vector>(&mut self) {
+    pub(super) unsafe fn fetch_line<V: Vector>(&mut self) {
         if self.lines_left > 0 {
             V::prefetch(self.next);
             self.lines_left -= 1;

@@ -11,6 +11,8 @@ use super::bytes::TapBytes;
 use super::codes::CodeWords;
 use super::finish::{self, Finish};
 use super::map::WeightedOffset;
+#[cfg(target_arch = "aarch64")]
+use super::neon;
 use super::panel::{self, PanelProduct};
 use super::quads::{QuadRoutines, quad_routines};
 use super::requantize::Requantization;
@@ -45,6 +47,10 @@ impl Simd {
             x86::has_avx512().then_some(&AVX512),
             #[cfg(target_arch = "x86_64")]
             (x86::has_avx512() && is_x86_feature_detected!("avx512vnni")).then_some(&AVX512_VNNI),
+            #[cfg(target_arch = "aarch64")]
+            neon::is_supported().then_some(&NEON),
+            #[cfg(target_arch = "aarch64")]
+            neon::has_dotprod().then_some(&NEON_DOTPROD),
         ];
         sets.into_iter().flatten().map(|routines| Self { routines }).collect()
     }
@@ -147,6 +153,8 @@ routines! {
     AVX2 = x86::Avx2, #[target_feature(enable = "avx2,fma,f16c")];
     #[cfg(target_arch = "x86_64")]
     AVX512 = x86::Avx512, #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")];
+    #[cfg(target_arch = "aarch64")]
+    GENERIC_NEON = neon::Neon, #[inline(never)];
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -161,6 +169,25 @@ static AVX512_VNNI: Routines = Routines {
     name: "AVX512_VNNI",
     quads: quad_routines!(x86::Avx512Vnni, #[target_feature(enable = "avx512bw,avx512vnni")]),
     ..AVX512
+};
+
+#[cfg(target_arch = "aarch64")]
+static NEON: Routines = Routines {
+    name: "NEON",
+    panel_products: neon::panel_products,
+    outer_products: neon::outer_products,
+    block_products: neon::block_products,
+    ..GENERIC_NEON
+};
+
+#[cfg(target_arch = "aarch64")]
+static NEON_DOTPROD: Routines = Routines {
+    name: "NEON_DOTPROD",
+    quads: QuadRoutines {
+        outer_quads: neon::outer_quads,
+        ..quad_routines!(neon::Dotprod, #[target_feature(enable = "dotprod")])
+    },
+    ..NEON
 };
 
 impl Routines {

@@ -35,7 +35,8 @@ pub(super) trait Vector: Copy {
     unsafe fn splat(x: f32) -> Self;
     unsafe fn load(from: *const f32) -> Self;
     unsafe fn store(self, to: *mut f32);
-    /// Reads only the lanes whose bits are set. The others are those of `fill`.
+    /// Reads the lanes whose bits are set, and nothing before the first of them or after the last.
+    /// The others are those of `fill`.
     unsafe fn load_masked(from: *const f32, lanes: u32, fill: Self) -> Self;
     /// Writes only the lanes whose bits are set.
     unsafe fn store_masked(self, to: *mut f32, lanes: u32);

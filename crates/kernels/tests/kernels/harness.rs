@@ -40,8 +40,8 @@ pub(crate) fn check_for(
 /// One op and its operands' values.
 pub(crate) struct KernelCase {
     text: String,
-    meaning: Arc<Meaning>,
-    operands: Vec<Tensor>,
+    pub(crate) meaning: Arc<Meaning>,
+    pub(crate) operands: Vec<Tensor>,
     /// Whether the machine may use methods that round differently.
     may_round: bool,
 }
@@ -105,7 +105,7 @@ impl KernelCase {
         Self { may_round: true, ..self }
     }
 
-    fn machine(&self, simd: Simd, threads: usize) -> Machine {
+    pub(crate) fn machine(&self, simd: Simd, threads: usize) -> Machine {
         Machine::new(simd, threads).unwrap().with_rounding(self.may_round)
     }
 
@@ -151,10 +151,8 @@ impl KernelCase {
             } else {
                 buffers[operand].place(dtype)
             };
-            for (position, element) in tensor.iter().enumerate() {
-                // SAFETY: each view lies within its buffer.
-                unsafe { place.set(position, element) };
-            }
+            // SAFETY: each view lies within its buffer.
+            unsafe { place.write_run(0, tensor.bytes()) };
             places.push(place);
         }
 
@@ -225,7 +223,11 @@ impl KernelCase {
         variants
     }
 
-    fn assert_close(&self, expected: &Tensor, actual: &Tensor, way: &str) {
+    pub(crate) fn assert_close(&self, expected: &Tensor, actual: &Tensor, way: &str) {
+        // Most results are exact, and this is far quicker under an emulator.
+        if actual == expected {
+            return;
+        }
         let tolerance = match self.meaning.result.dtype {
             DType::F16 => 2e-3,
             DType::F64 => 1e-12,

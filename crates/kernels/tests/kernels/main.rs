@@ -5,7 +5,11 @@ mod accuracy;
 mod blocks;
 mod buffer;
 mod chains;
+#[cfg(unix)]
+mod edges;
 mod epilogues;
+#[cfg(unix)]
+mod fenced;
 mod formulas;
 mod geometry;
 mod harness;
