@@ -40,9 +40,10 @@ fn is_an_fft_that_gives(case: &Case, expected: &[f64]) {
 
 #[test]
 fn a_spectrogram_has_the_spectrum_of_each_windowed_frame() {
-    // The lengths have three stages, an odd first radix, and a large prime one.
-    for (length, step, parts) in [(400, 160, 1), (75, 100, 1), (74, 9, 1), (143, 50, 2)] {
-        let count = length + 2 * step + 3;
+    // The lengths have three stages, an odd first radix, and a large prime one, with frames for two spans.
+    let cases = [(400, 160, 1, 3), (75, 100, 1, 3), (74, 9, 1, 50), (143, 50, 2, 1)];
+    for (length, step, parts, frames) in cases {
+        let count = length + (frames - 1) * step + 3;
         let signal = samples(count * parts);
         let window = samples(length);
         let is_onesided = parts == 1;

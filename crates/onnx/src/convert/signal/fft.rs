@@ -29,7 +29,7 @@ const MOST_FIRST_RADIX: usize = 32;
 /// A later stage has weights for each sequence, which grow with its radix.
 const MOST_LATER_RADIX: usize = 8;
 
-/// The stages of a transform.
+/// How a transform is split into stages.
 pub(super) struct Fft {
     length: usize,
     radices: Vec<usize>,
@@ -62,15 +62,14 @@ impl Fft {
         (length > LONGEST_BY_MATRIX && radices.len() > 1).then_some(Self { length, radices, form })
     }
 
-    /// Transforms floats with the axes `[batch, parts, length, frames]`. The result has the axes
-    /// `[batch, frames, bins, 2]`.
-    pub(super) fn apply(&self, cx: &mut NodeConversion, signal: Value) -> Checked<Value> {
-        let ty = cx.ty(signal);
-        let shaped = |channels: usize, rows: usize| -> [Extent; 4] {
-            [ty.extent(0), channels.into(), rows.into(), ty.extent(3)]
-        };
-
-        let mut sequences = signal;
+    /// Adds the constants of every stage, for a signal of floats with this many parts.
+    pub(super) fn stages(
+        &self,
+        cx: &mut NodeConversion,
+        dtype: DType,
+        parts: usize,
+    ) -> Checked<Stages> {
+        let mut convolutions = Vec::new();
         let mut remainders = vec![0];
         let mut modulus = 1;
         for &radix in &self.radices {
@@ -80,24 +79,21 @@ impl Fft {
             let finer = |&remainder: &usize| (0..kept).map(move |it| remainder + it * modulus);
             let stage = Stage {
                 radix,
-                parts: if is_first { ty.shape[1] } else { 2 },
+                parts: if is_first { parts } else { 2 },
                 piece: self.length / (modulus * radix),
                 remainders: remainders.iter().flat_map(finer).collect(),
             };
-
-            let groups = remainders.len();
-            let pieces = shaped(groups * stage.parts * radix, stage.piece);
-            let pieces = cx.reshape_to(sequences, &pieces)?;
-            let weights = self.weights(cx, ty.dtype, &stage)?;
-            sequences = cx.builder.call("conv", &[pieces, weights], [("group", groups.into())])?;
+            let weights = self.weights(cx, dtype, &stage)?;
+            convolutions.push(Convolution {
+                weights,
+                groups: remainders.len(),
+                piece: stage.piece,
+            });
             remainders = stage.remainders;
             modulus *= radix;
         }
-
-        let unordered = cx.reshape_to(sequences, &shaped(remainders.len(), 2))?;
         let order = cx.constant(self.order_of_bins(&remainders))?;
-        let bins = cx.gather(unordered, order, 1)?;
-        cx.transpose(bins, &[0, 3, 1, 2])
+        Ok(Stages { convolutions, sequences: remainders.len(), order })
     }
 
     /// There is a filter for each part of each new sequence, and a channel for each part of each
@@ -148,6 +144,43 @@ struct Stage {
     piece: usize,
     /// The remainder of each sequence that it makes.
     remainders: Vec<usize>,
+}
+
+/// A transform whose constants are in the graph.
+pub(super) struct Stages {
+    convolutions: Vec<Convolution>,
+    /// How many sequences the last of them makes.
+    sequences: usize,
+    /// Where each bin lies among those.
+    order: Value,
+}
+
+struct Convolution {
+    weights: Value,
+    groups: usize,
+    /// As [`Stage::piece`].
+    piece: usize,
+}
+
+impl Stages {
+    /// Transforms a signal with the axes `[batch, parts, length, frames]`. The result has the axes
+    /// `[batch, frames, bins, 2]`.
+    pub(super) fn apply(&self, cx: &mut NodeConversion, signal: Value) -> Checked<Value> {
+        let ty = cx.ty(signal);
+        let shaped = |channels: usize, rows: usize| -> [Extent; 4] {
+            [ty.extent(0), channels.into(), rows.into(), ty.extent(3)]
+        };
+
+        let mut sequences = signal;
+        for &Convolution { weights, groups, piece } in &self.convolutions {
+            let channels = groups * cx.ty(weights).shape[1];
+            let pieces = cx.reshape_to(sequences, &shaped(channels, piece))?;
+            sequences = cx.builder.call("conv", &[pieces, weights], [("group", groups.into())])?;
+        }
+        let unordered = cx.reshape_to(sequences, &shaped(self.sequences, 2))?;
+        let bins = cx.gather(unordered, self.order, 1)?;
+        cx.transpose(bins, &[0, 3, 1, 2])
+    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 //! part of a complex one.
 
 mod fft;
+mod frames;
 mod windows;
 
 use std::f64::consts::TAU;
@@ -13,6 +14,7 @@ use tuck_ir::{DType, Extent, Limit, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
 use self::fft::{Fft, FftForm};
+use self::frames::Framing;
 pub(super) use self::windows::{cosine_window, hamming_window, mel_weight_matrix};
 use crate::axes::resolve_axis;
 use crate::conversion::NodeConversion;
@@ -205,7 +207,8 @@ fn fft_along(
     let frames = cx.transpose(frames, &[0, 3, 2, 1])?;
     let frames = cx.widen(frames)?;
 
-    let y = fft.apply(cx, frames)?;
+    let stages = fft.stages(cx, ty.dtype.max(DType::F32), ty.shape[part_axis])?;
+    let y = stages.apply(cx, frames)?;
     let y = cx.cast(y, ty.dtype)?;
     let bins = cx.ty(y).shape[2];
     let y = cx.reshape(y, &[&outer[..], &[bins, 2]].concat())?;
@@ -269,14 +272,8 @@ pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
         && length.div_ceil(frame_step) <= MOST_OVERLAPPING_FRAMES
         && let Some(fft) = Fft::of(length, form)
     {
-        let frames = cut_frames(cx, x, length, frame_step)?;
-        let mut frames = cx.widen(frames)?;
-        if let Some(window) = window {
-            let column = cx.reshape(window, &[length, 1])?;
-            frames = cx.op("mul", &[frames, column])?;
-        }
-        let y = fft.apply(cx, frames)?;
-        return cx.cast(y, ty.dtype);
+        let stages = fft.stages(cx, ty.dtype.max(DType::F32), parts)?;
+        return Framing { length, step: frame_step, window }.transform(cx, x, &stages);
     }
 
     // Each part of each bin is a filter of one strided convolution, whose channels are the signal's
@@ -300,34 +297,4 @@ pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
     let y = cx.transpose(y, &[0, 2, 1])?;
     let frames = cx.ty(y).extent(1);
     cx.reshape_to(y, &[ty.extent(0), frames, bins.into(), 2_usize.into()])
-}
-
-/// The frames of a signal `[batch, samples, parts]`, with the axes `[batch, parts, length, frames]`.
-///
-/// Cut into blocks of one step, the signal has the first block of every frame. From one step on it
-/// has the second of each, and so on. So a few slices give all the frames, however many they are.
-fn cut_frames(cx: &mut NodeConversion, x: Value, length: usize, step: usize) -> Checked<Value> {
-    let ty = cx.ty(x);
-    // Any longer step gives just the first frame too.
-    let step = step.min(ty.shape[1]);
-    let later_frames = (&ty.extent(1) - &length.into()).floor_div(step as i64);
-    let frames = &later_frames + &1_usize.into();
-    let samples = &frames * &step.into();
-    let padded = pad_end(cx, x, 1, length.next_multiple_of(step) - length)?;
-
-    let mut blocks = Vec::new();
-    for start in (0..length).step_by(step) {
-        let end = &samples + &start.into();
-        let range = [
-            ("starts", vec![start].into()),
-            ("ends", vec![end].into()),
-            ("axes", vec![1_usize].into()),
-        ];
-        let block = cx.builder.call("slice", &[padded], range)?;
-        let block =
-            cx.reshape_to(block, &[ty.extent(0), frames.clone(), step.into(), ty.extent(2)])?;
-        let block = slices::slice(cx.builder, block, 2, 0..step.min(length - start))?;
-        blocks.push(cx.transpose(block, &[0, 3, 2, 1])?);
-    }
-    cx.concat(&blocks, 2)
 }
