@@ -62,7 +62,8 @@ pub(crate) fn write(
     if memory.has_several_arenas() {
         preamble += MEMORY_MACRO;
     }
-    let sections = [vec![preamble], float_checks(&functions), support(&functions), functions];
+    let sections =
+        [vec![preamble], float_checks(&functions), support(&functions, stack_room), functions];
     Ok(CSource {
         text: sections.concat().join("\n"),
         hooks: printer.hooks,

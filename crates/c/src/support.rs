@@ -11,6 +11,7 @@ use tuck_ir::{DType, Scalar};
 
 use crate::names::words;
 use crate::scalar::{compute_type, literal};
+use crate::stack::StackRoom;
 
 struct SupportFile {
     text: &'static str,
@@ -18,7 +19,7 @@ struct SupportFile {
     accepts: fn(DType) -> bool,
 }
 
-const FILES: [SupportFile; 14] = [
+const FILES: [SupportFile; 9] = [
     SupportFile { text: include_str!("support/floats.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/signed.c"), accepts: is_signed },
     SupportFile { text: include_str!("support/unsigned.c"), accepts: is_unsigned },
@@ -28,6 +29,10 @@ const FILES: [SupportFile; 14] = [
     SupportFile { text: include_str!("support/product.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/chain.c"), accepts: DType::is_float },
     SupportFile { text: include_str!("support/sort.c"), accepts: |_| true },
+];
+
+/// What only a target with vectors has.
+const VECTOR_FILES: [SupportFile; 5] = [
     // Its loads and stores come before the templates for all types, and so win over them.
     SupportFile { text: include_str!("support/vectors/bytes.c"), accepts: DType::is_byte },
     SupportFile { text: include_str!("support/vectors/lanes.c"), accepts: |_| true },
@@ -45,8 +50,12 @@ fn is_unsigned(dtype: DType) -> bool {
 }
 
 /// The definitions that these functions need, each after those that it needs itself.
-pub(crate) fn support(functions: &[String]) -> Vec<String> {
-    let mut needed = NeededSupport::default();
+pub(crate) fn support(functions: &[String], room: StackRoom) -> Vec<String> {
+    let mut files: Vec<&SupportFile> = FILES.iter().collect();
+    if room == StackRoom::Vectors {
+        files.extend(&VECTOR_FILES);
+    }
+    let mut needed = NeededSupport { files, ..NeededSupport::default() };
     for function in functions {
         needed.add_mentioned(function);
     }
@@ -55,6 +64,7 @@ pub(crate) fn support(functions: &[String]) -> Vec<String> {
 
 #[derive(Default)]
 struct NeededSupport {
+    files: Vec<&'static SupportFile>,
     /// The words that have been looked up, whether or not the library defines them.
     seen: BTreeSet<String>,
     definitions: Vec<String>,
@@ -69,7 +79,7 @@ impl NeededSupport {
             }
             self.seen.insert(word.into());
 
-            if let Some(definition) = definition_of(word) {
+            if let Some(definition) = definition_of(&self.files, word) {
                 self.add_mentioned(&definition);
                 self.definitions.push(definition);
             }
@@ -78,7 +88,7 @@ impl NeededSupport {
 }
 
 /// The text that defines a word, if the library has one.
-fn definition_of(word: &str) -> Option<String> {
+fn definition_of(files: &[&SupportFile], word: &str) -> Option<String> {
     let mut stem = word;
     let mut types = Vec::new();
     while let Some((rest, suffix)) = stem.rsplit_once('_')
@@ -95,12 +105,13 @@ fn definition_of(word: &str) -> Option<String> {
 
     // A definition for just these types wins over the template.
     let first_type = types.first().copied();
-    let found = find(word, first_type).or_else(|| find(&template_name, first_type))?;
+    let found =
+        find(files, word, first_type).or_else(|| find(files, &template_name, first_type))?;
     Some(instantiate(found, &types))
 }
 
-fn find(name: &str, first_type: Option<DType>) -> Option<&'static str> {
-    let files = FILES.iter().filter(|file| first_type.is_none_or(file.accepts));
+fn find(files: &[&SupportFile], name: &str, first_type: Option<DType>) -> Option<&'static str> {
+    let files = files.iter().filter(|file| first_type.is_none_or(file.accepts));
     let mut definitions = files.flat_map(|file| file.text.split("\n\n"));
     definitions.find(|definition| defined_name(definition) == Some(name))
 }
