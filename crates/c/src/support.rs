@@ -32,11 +32,12 @@ const FILES: [SupportFile; 9] = [
 ];
 
 /// What only a target with vectors has.
-const VECTOR_FILES: [SupportFile; 5] = [
+const VECTOR_FILES: [SupportFile; 6] = [
     // Its loads and stores come before the templates for all types, and so win over them.
     SupportFile { text: include_str!("support/vectors/bytes.c"), accepts: DType::is_byte },
     SupportFile { text: include_str!("support/vectors/lanes.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/vectors/arithmetic.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/vectors/codes.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/vectors/product.c"), accepts: |_| true },
     SupportFile { text: include_str!("support/vectors/convolution.c"), accepts: |_| true },
 ];
