@@ -44,8 +44,10 @@ impl SizedRuns<'_> {
         let mut tried = Vec::new();
         for (position, wanted) in choices.iter().enumerate() {
             let sizes = replicas[0].sizes_near(wanted);
+            // The reference starts from a copy of the state, which must have these sizes already.
+            let outcome = replicas.set_sizes(&sizes);
             // Drawn sizes may overfill a cache. The least ones must not, so that is reported.
-            let is_refused = position > 0 && replicas.set_sizes(&sizes).is_err();
+            let is_refused = position > 0 && outcome.is_err();
             if is_refused || tried.contains(&sizes) {
                 continue;
             }

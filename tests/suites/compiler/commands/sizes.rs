@@ -56,3 +56,15 @@ fn verify_tries_the_least_and_the_greatest_sizes() {
     let [cache, _] = Folder::with(CACHE).tuck("verify a.tuck --pipeline smallest", 0);
     assert!(cache.contains("new = 1, past = 0") && cache.contains("new = 2, past = 2"), "{cache}");
 }
+
+#[test]
+fn verify_takes_a_state_whose_batch_is_bounded() {
+    let model = "dim b: 1..2
+    graph main(x: f32[b, 4], h: state f32[b, 4]) {
+      next = add(x, h)
+      y = neg(next)
+      return y, next into h
+    }";
+    let [text, _] = Folder::with(model).tuck("verify a.tuck", 0);
+    assert!(text.contains("agrees with b = 1\n") && text.contains("agrees with b = 2\n"), "{text}");
+}
