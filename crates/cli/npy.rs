@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use half::f16;
-use npyz::{AutoSerialize, WriterBuilder};
+use npyz::{AutoSerialize, FixedSizeBytes, WriterBuilder};
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 use tuck_ir::{DType, Diagnostic, Name, Node, Tensor, Type, did_you_mean, nearest};
 use tuck_npy::{MAX_HEADER_BYTES, column_major};
@@ -235,6 +235,11 @@ pub(crate) fn write(file: &mut dyn Write, ty: &Type, parts: &[impl AsRef<[u8]>])
     match ty.dtype {
         DType::Bool => write_elements(file, ty, elements.map(|element| element[0] != 0)),
         DType::F16 => write_elements(file, ty, elements.map(read::<f16>)),
+        // NumPy has no such type, and saves that of `ml_dtypes` as raw pairs of bytes too.
+        DType::BF16 => {
+            let raw = npyz::DType::Plain("|V2".parse().map_err(io::Error::other)?);
+            write_as(file, ty, raw, elements.map(|it| FixedSizeBytes([it[0], it[1]])))
+        }
         DType::F32 => write_elements(file, ty, elements.map(read::<f32>)),
         DType::F64 => write_elements(file, ty, elements.map(read::<f64>)),
         DType::I8 => write_elements(file, ty, elements.map(read::<i8>)),
@@ -253,8 +258,17 @@ fn write_elements<T: AutoSerialize>(
     ty: &Type,
     elements: impl Iterator<Item = T>,
 ) -> io::Result<()> {
+    write_as(file, ty, T::default_dtype(), elements)
+}
+
+fn write_as<T: npyz::Serialize>(
+    file: &mut dyn Write,
+    ty: &Type,
+    stored: npyz::DType,
+    elements: impl Iterator<Item = T>,
+) -> io::Result<()> {
     let shape: Vec<u64> = ty.shape.iter().map(|&extent| extent as u64).collect();
-    let options = npyz::WriteOptions::new().default_dtype().shape(&shape);
+    let options = npyz::WriteOptions::new().dtype(stored).shape(&shape);
     let mut writer = options.writer(file).begin_nd()?;
     writer.extend(elements)?;
     writer.finish()

@@ -153,7 +153,7 @@ impl Runner {
     }
 
     /// As [`input_mut`](Self::input_mut), but lends little-endian bytes. This is the way to write
-    /// f16 elements.
+    /// f16 and bf16 elements.
     pub fn input_bytes_mut(&mut self, name: &str) -> Result<&mut [u8], Error> {
         self.lend_input(name, None)
     }
@@ -186,7 +186,7 @@ impl Runner {
         bytemuck::checked::try_cast_slice(bytes).map_err(|_| not_a_slice::<T>(name))
     }
 
-    /// As [`output`](Self::output), but lends little-endian bytes. This is the way to read f16
+    /// As [`output`](Self::output), but lends little-endian bytes. This is the way to read f16 and bf16
     /// elements.
     pub fn output_bytes(&self, name: &str) -> Result<&[u8], Error> {
         self.lend_output(name, None)

@@ -33,7 +33,7 @@ macro_rules! dtypes {
     };
 }
 
-dtypes!(F16 F32 F64 Bool I8 I16 I32 I64 U8 U16 U32 U64);
+dtypes!(F16 F32 F64 Bool I8 I16 I32 I64 U8 U16 U32 U64 BF16);
 
 impl DType {
     /// The type that programs write in this way, as in `f32`.
@@ -156,7 +156,7 @@ impl Tensor {
         Ok(Self { inner })
     }
 
-    /// A tensor of these little-endian bytes, if they fill the shape. This is the way to give f16
+    /// A tensor of these little-endian bytes, if they fill the shape. This is the way to give f16 and bf16
     /// elements.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: Vec<u8>) -> Result<Self, Error> {
         let ty = checked_type(dtype.inner(), shape)?;

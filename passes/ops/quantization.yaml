@@ -34,7 +34,7 @@
     step = if size(scale) == 1 and rank(scale) <= rank(x) then scale else spread(scale, x, axis=axis, block_size=block_size)
     dividend = if dtype(x) == precision then x else cast(x, to=precision)
     divisor = if dtype(step) == precision then step else cast(step, to=precision)
-    ratio = if precision == f16 then div(cast(dividend, to=f32), cast(divisor, to=f32))
+    ratio = if precision in [f16, bf16] then div(cast(dividend, to=f32), cast(divisor, to=f32))
       else div(dividend, divisor)
     steps = round(if dtype(ratio) == f32 then ratio else cast(ratio, to=f32))
     shifted = if not(given(zero_point)) then steps

@@ -19,7 +19,7 @@ rules:
     match: conv(concat(a, rest..., axis=1), w, bias..., strides=s, dilations=d, pads=p)
     when:
       - len(rest) > 0 and is_static(w)
-      - dtype(w) != f16 # A conv sums in f32, and a part of its sum may be too large for f16.
+      - dtype(w) != f16 and dtype(w) != bf16 # A conv sums in f32, and a part of its sum may be too large for f16.
     to: |
       first = conv(a, slice(w, starts=[0], ends=shape(a)[1:2], axes=[1]), bias..., strides=s, dilations=d, pads=p)
       others = concat(rest..., axis=1)

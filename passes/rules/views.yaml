@@ -89,7 +89,7 @@ rules:
     # A gemm adds its bias before it rounds, so its product need not fit in f16.
     to: |
       rows = reshape(x, shape=s[:-1] + shape(x)[1:])
-      if dtype(x) == f16 then gemm(rows, w, bias) else add(matmul(rows, w), bias)
+      if dtype(x) in [f16, bf16] then gemm(rows, w, bias) else add(matmul(rows, w), bias)
     rounding: true
 
   - name: expand-left-to-broadcast

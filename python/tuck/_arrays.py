@@ -6,6 +6,7 @@ NumPy is imported only when an array is first needed, so that the command starts
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._errors import Error
@@ -24,6 +25,7 @@ class TypeNames(NamedTuple):
 # The other names of each of tuck's element types.
 TYPES = {
     "f16": TypeNames("float16", "float16"),
+    "bf16": TypeNames("bfloat16", "bfloat16"),
     "f32": TypeNames("float32", "float"),
     "f64": TypeNames("float64", "double"),
     "bool": TypeNames("bool", "bool"),
@@ -49,7 +51,7 @@ def from_array(name: str, value: ArrayLike, declared: str | None = None) -> Give
     try:
         array = np.asarray(value)
         if declared is not None and not hasattr(value, "dtype"):
-            array = _converted(array, TYPES[declared].numpy)
+            array = _converted(array, _numpy_name(declared))
     except (TypeError, ValueError, OverflowError) as error:
         raise Error(f"`{name}` can't be made an array: {error}") from error
 
@@ -60,6 +62,16 @@ def from_array(name: str, value: ArrayLike, declared: str | None = None) -> Give
     return GivenTensor(dtype, array.shape, dense.reshape(-1).view(np.uint8).data)
 
 
+def _numpy_name(dtype: str) -> str:
+    """NumPy knows bfloat16 only once `ml_dtypes` has been imported."""
+    if dtype == "bf16":
+        try:
+            import_module("ml_dtypes")
+        except ImportError as error:
+            raise Error("NumPy has no bf16 of its own: run `pip install ml_dtypes`") from error
+    return TYPES[dtype].numpy
+
+
 def _converted(array: NDArray[Any], dtype: str) -> NDArray[Any]:
     """Rounds to a float type, but never changes a number to make it an integer."""
     import numpy as np
@@ -68,7 +80,7 @@ def _converted(array: NDArray[Any], dtype: str) -> NDArray[Any]:
         return array
     with np.errstate(invalid="ignore"):
         converted = array.astype(dtype)
-    if converted.dtype.kind != "f" and not np.array_equal(converted, array):
+    if "float" not in dtype and not np.array_equal(converted, array):
         raise ValueError(f"its numbers are not all of the type {dtype}")
     return converted
 
@@ -76,5 +88,5 @@ def _converted(array: NDArray[Any], dtype: str) -> NDArray[Any]:
 def to_array(tensor: ReturnedTensor) -> NDArray[Any]:
     import numpy as np
 
-    dtype = np.dtype(TYPES[tensor["dtype"]].numpy).newbyteorder("<")
+    dtype = np.dtype(_numpy_name(tensor["dtype"])).newbyteorder("<")
     return np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])

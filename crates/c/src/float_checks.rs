@@ -44,7 +44,7 @@ pub(crate) fn float_checks(functions: &[String]) -> Vec<String> {
 fn needs_infinities(word: &str) -> bool {
     let is_float_instance = |helper: &&str| {
         let Some(types) = word.strip_prefix(helper) else { return false };
-        ["_f16", "_f32", "_f64", "_lanes"].iter().any(|float| types.starts_with(float))
+        ["_f16", "_bf16", "_f32", "_f64", "_lanes"].iter().any(|float| types.starts_with(float))
     };
     matches!(word, "INFINITY" | "NAN") || HELPERS_OF_INFINITIES.iter().any(is_float_instance)
 }

@@ -2,7 +2,7 @@
 //!
 //! The emitted file has a `typedef` for each element type under tuck's own name, so a `DType`
 //! prints as its C type. An element has a **storage type** in memory, and a **compute type** in
-//! expressions. They differ only for `f16`, which is computed as `f32`. A `bool` is a `u8` that may
+//! expressions. They differ only for `f16` and `bf16`, which are computed as `f32`. A `bool` is a `u8` that may
 //! be any byte in memory, and is 0 or 1 in expressions.
 //!
 //! Integer arithmetic and comparisons go through the support library, so that none is undefined and
@@ -16,7 +16,7 @@ pub(crate) fn storage_type(dtype: DType) -> DType {
 }
 
 pub(crate) fn compute_type(dtype: DType) -> DType {
-    if dtype == DType::F16 { DType::F32 } else { storage_type(dtype) }
+    if dtype.is_half() { DType::F32 } else { storage_type(dtype) }
 }
 
 /// The 64-bit type in which many elements are combined.
@@ -45,7 +45,7 @@ pub(crate) fn type_enumerator(dtype: DType) -> String {
 /// Converts an element from its storage type to its compute type.
 pub(crate) fn loaded(dtype: DType, element: &str) -> String {
     match dtype {
-        DType::F16 => format!("widen_f16({element})"),
+        DType::F16 | DType::BF16 => format!("widen_{dtype}({element})"),
         DType::Bool => format!("truth_u8({element})"),
         _ => element.into(),
     }
@@ -53,7 +53,7 @@ pub(crate) fn loaded(dtype: DType, element: &str) -> String {
 
 /// Converts a value from its compute type to its storage type.
 pub(crate) fn stored(dtype: DType, value: &str) -> String {
-    if dtype == DType::F16 { format!("narrow_f16({value})") } else { value.into() }
+    if dtype.is_half() { format!("narrow_{dtype}({value})") } else { value.into() }
 }
 
 /// A constant, as one term.
@@ -161,8 +161,8 @@ pub(crate) fn cast(from: DType, to: DType, x: &str) -> String {
     let source = compute_type(from);
     match to {
         _ if from == to => x.into(),
-        // The value stays an `f32`, but must lose the bits that an `f16` lacks.
-        DType::F16 => format!("widen_f16(narrow_f16({x}))"),
+        // The value stays an `f32`, but must lose the bits that a half lacks.
+        DType::F16 | DType::BF16 => format!("widen_{to}(narrow_{to}({x}))"),
         DType::Bool => format!("truth_{source}({x})"),
         // C leaves a float that is out of range undefined.
         _ if from.is_float() && to.is_integer() => format!("saturate_{source}_{to}({x})"),

@@ -141,6 +141,7 @@ impl Checkpoint {
 fn is_finite(dtype: DType, element: &[u8]) -> bool {
     match dtype {
         DType::F16 => bytemuck::pod_read_unaligned::<half::f16>(element).is_finite(),
+        DType::BF16 => bytemuck::pod_read_unaligned::<half::bf16>(element).is_finite(),
         DType::F32 => bytemuck::pod_read_unaligned::<f32>(element).is_finite(),
         DType::F64 => bytemuck::pod_read_unaligned::<f64>(element).is_finite(),
         _ => true,

@@ -56,6 +56,7 @@ pub fn compare(expected: &Tensor, actual: &Tensor, tolerance: f64) -> Comparison
 pub fn tolerance(dtype: DType) -> f64 {
     match dtype {
         DType::F16 => 2e-2,
+        DType::BF16 => 1e-1,
         DType::F32 => 1e-3,
         DType::F64 => 1e-7,
         _ => 0.0,

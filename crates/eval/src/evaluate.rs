@@ -52,7 +52,7 @@ fn apply_widened(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) ->
 
 /// The type with f64 in place of f16.
 pub(crate) fn widened(ty: &Type) -> Type {
-    ty.with_dtype(if ty.dtype == DType::F16 { DType::F64 } else { ty.dtype })
+    ty.with_dtype(if ty.dtype.is_half() { DType::F64 } else { ty.dtype })
 }
 
 /// Refuses a tensor that there is no memory to compute, since a failed allocation would abort.

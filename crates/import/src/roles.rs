@@ -56,6 +56,7 @@ pub(crate) fn role_of_number(name: NameHint, usages: &[TensorUsage]) -> Role {
 pub(crate) fn is_extreme(tensor: &Tensor) -> bool {
     let largest = match tensor.ty().dtype {
         DType::F16 => 65504.0,
+        DType::BF16 => f32::from_bits(0x7f7f_0000).into(),
         DType::F32 => f32::MAX.into(),
         _ => f64::MAX,
     };

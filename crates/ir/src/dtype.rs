@@ -18,19 +18,22 @@ pub enum DType {
     U16,
     U32,
     U64,
+    /// It comes last, since the C header numbers the types in this order.
+    BF16,
 }
 
 impl DType {
     /// Every element type.
-    pub const ALL: [Self; 12] = {
+    pub const ALL: [Self; 13] = {
         use DType::*;
-        [F16, F32, F64, Bool, I8, I16, I32, I64, U8, U16, U32, U64]
+        [F16, F32, F64, Bool, I8, I16, I32, I64, U8, U16, U32, U64, BF16]
     };
 
     /// The name that programs use.
     pub fn name(self) -> &'static str {
         match self {
             Self::F16 => "f16",
+            Self::BF16 => "bf16",
             Self::F32 => "f32",
             Self::F64 => "f64",
             Self::Bool => "bool",
@@ -59,7 +62,7 @@ impl DType {
     pub fn bytes(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
-            Self::F16 | Self::I16 | Self::U16 => 2,
+            Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
             Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::I64 | Self::U64 => 8,
         }
@@ -74,9 +77,15 @@ impl DType {
         }
     }
 
-    /// Whether this is f16, f32 or f64.
+    /// Whether this is f16 or bf16. Both are computed as f32.
+    #[inline]
+    pub fn is_half(self) -> bool {
+        matches!(self, Self::F16 | Self::BF16)
+    }
+
+    /// Whether this is f16, bf16, f32 or f64.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// Whether this is a signed or an unsigned integer.
@@ -93,7 +102,7 @@ impl DType {
     pub fn integer_range(self) -> Option<(i128, i128)> {
         let bits = 8 * self.bytes();
         match self {
-            Self::F16 | Self::F32 | Self::F64 => None,
+            Self::F16 | Self::BF16 | Self::F32 | Self::F64 => None,
             Self::Bool => Some((0, 1)),
             Self::I8 | Self::I16 | Self::I32 | Self::I64 => {
                 Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1))

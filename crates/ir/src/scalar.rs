@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::DType;
 
@@ -43,6 +43,7 @@ impl Scalar {
             (DType::Bool, _) => Self::Bool(self.as_f64() != 0.0),
             (_, Some((least, greatest))) => Self::Int(self.within(least, greatest)),
             (DType::F16, _) => Self::Float(f16::from_f64(self.as_f64()).to_f64()),
+            (DType::BF16, _) => Self::Float(bf16::from_f32(self.as_f64() as f32).to_f64()),
             (DType::F32, _) => Self::Float(f64::from(self.as_f64() as f32)),
             _ => Self::Float(self.as_f64()),
         }

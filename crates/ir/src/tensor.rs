@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::{DType, Scalar, Type, listed};
 
@@ -31,6 +31,7 @@ impl Tensor {
             let value = element(position);
             match ty.dtype {
                 DType::F16 => bytes.extend(f16::from_f64(value.as_f64()).to_le_bytes()),
+                DType::BF16 => bytes.extend(bf16::from_f32(value.as_f64() as f32).to_le_bytes()),
                 DType::F32 => bytes.extend((value.as_f64() as f32).to_le_bytes()),
                 DType::F64 => bytes.extend(value.as_f64().to_le_bytes()),
                 dtype => bytes.extend(&value.cast(dtype).as_int().to_le_bytes()[..dtype.bytes()]),
@@ -63,6 +64,7 @@ impl Tensor {
         let bits = u64::from_le_bytes(word);
         match dtype {
             DType::F16 => Scalar::Float(f16::from_bits(bits as u16).to_f64()),
+            DType::BF16 => Scalar::Float(bf16::from_bits(bits as u16).to_f64()),
             DType::F32 => Scalar::Float(f32::from_bits(bits as u32).into()),
             DType::F64 => Scalar::Float(f64::from_bits(bits)),
             // The cast wraps, which extends the sign of a signed type.

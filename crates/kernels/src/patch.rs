@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use half::f16;
+use half::{bf16, f16};
 use tuck_ir::DType;
 use tuck_step::StridedAxis;
 
@@ -76,6 +76,15 @@ impl Patch {
         Self::new(self.origin, (self.cols, self.col_stride), (self.rows, self.row_stride))
     }
 
+    /// A patch of 4-byte elements over about the same bytes as these contiguous rows. It is only
+    /// good for fetching them into the cache.
+    pub(crate) fn in_words(&self) -> Self {
+        let bytes = self.dtype().bytes();
+        let rows = (self.rows, self.row_stride * bytes as isize / 4);
+        let cols = ((self.cols * bytes).div_ceil(4), 1);
+        Self::new(Pointer { dtype: DType::F32, ..self.origin }, rows, cols)
+    }
+
     /// Whether each row is contiguous.
     pub(crate) fn has_dense_rows(&self) -> bool {
         self.col_stride == 1 || self.cols <= 1
@@ -105,6 +114,8 @@ impl Patch {
             (DType::F32, DType::Bool) => self.convert(source, |x: f32| u8::from(x != 0.0)),
             (DType::F16, DType::F32) => self.convert(source, f16::to_f32),
             (DType::F32, DType::F16) => self.convert(source, f16::from_f32),
+            (DType::BF16, DType::F32) => self.convert(source, bf16::to_f32),
+            (DType::F32, DType::BF16) => self.convert(source, bf16::from_f32),
             (DType::F64, DType::F32) => self.convert(source, |x: f64| x as f32),
             (DType::U8, DType::F32) => self.convert(source, |x: u8| f32::from(x)),
             (DType::I8, DType::F32) => self.convert(source, |x: i8| f32::from(x)),

@@ -1,6 +1,6 @@
 //! Pointers to elements whose type is known only at run time.
 
-use half::f16;
+use half::{bf16, f16};
 use tuck_ir::{DType, Scalar};
 
 /// The address of an element, which need not be aligned. Only reading or writing through it is
@@ -53,6 +53,7 @@ impl Pointer {
     pub(crate) unsafe fn get(self) -> Scalar {
         match self.dtype {
             DType::F16 => Scalar::Float(self.read::<f16>().to_f64()),
+            DType::BF16 => Scalar::Float(self.read::<bf16>().to_f64()),
             DType::F32 => Scalar::Float(self.read::<f32>().into()),
             DType::F64 => Scalar::Float(self.read()),
             DType::Bool => Scalar::Bool(self.read::<u8>() != 0),
@@ -72,6 +73,7 @@ impl Pointer {
     pub(crate) unsafe fn set(self, value: Scalar) {
         match self.dtype {
             DType::F16 => self.write(f16::from_f64(value.as_f64())),
+            DType::BF16 => self.write(bf16::from_f32(value.as_f64() as f32)),
             DType::F32 => self.write(value.as_f64() as f32),
             DType::F64 => self.write(value.as_f64()),
             DType::Bool => self.write(u8::from(value.as_f64() != 0.0)),

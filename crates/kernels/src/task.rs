@@ -6,9 +6,9 @@ use tuck_step::{Computation, ProductKind, describe};
 
 use crate::job::{SerialJob, TiledJob};
 use crate::jobs::{
-    BlockProductJob, ByteStencilJob, CopyJob, FlatCopyJob, IndexedJob, MapJob, ProductJob,
-    ResizeJob, RunningSumJob, SortJob, StencilJob, UnpoolJob, border_jobs, chain_job,
-    convolution_jobs, quantized_matmul,
+    BlockProductJob, BytePoolJob, CopyJob, FlatCopyJob, IndexedJob, MapJob, ProductJob, ResizeJob,
+    RunningSumJob, SortJob, StencilJob, UnpoolJob, border_jobs, chain_job, convolution_jobs,
+    quantized_matmul,
 };
 use crate::place::Place;
 
@@ -82,7 +82,7 @@ impl Task {
                 }
             },
             Computation::Chain(chain) => self.tiled.push(chain_job(&chain, threads)?),
-            Computation::Pool(pool) => match ByteStencilJob::pool(&pool) {
+            Computation::Pool(pool) => match BytePoolJob::new(&pool) {
                 Some(job) => self.add_tiled(job),
                 None => self.add_tiled(StencilJob::pool(&pool)),
             },

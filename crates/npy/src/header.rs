@@ -101,6 +101,8 @@ fn parse_extent(text: &str) -> Result<usize, String> {
 fn element_type(descr: &str) -> Option<DType> {
     match descr.split_at_checked(1)? {
         ("b", "1") | ("?", "") => Some(DType::Bool),
+        // This is how `ml_dtypes` saves one.
+        ("V", "2") => Some(DType::BF16),
         (kind @ ("f" | "i" | "u"), bytes) => {
             let bits = 8 * u16::from(bytes.parse::<u8>().ok()?);
             DType::named(&format!("{kind}{bits}"))

@@ -34,6 +34,7 @@ pub(crate) fn dtype(code: i64) -> Checked<DType> {
         11 => Ok(DType::F64),
         12 => Ok(DType::U32),
         13 => Ok(DType::U64),
+        16 => Ok(DType::BF16),
         _ => Err(unsupported_dtype(code)),
     }
 }
@@ -42,14 +43,13 @@ fn unsupported_dtype(code: i64) -> Diagnostic {
     let elements = match code {
         8 => "strings",
         14 | 15 => "complex numbers",
-        16 => "bfloat16",
         17..=20 | 23 | 24 | 27 | 28 => "floats of 8 bits or fewer",
         21 | 22 => "4-bit integers, other than as initializers",
         25 | 26 => "integers of under 4 bits",
         _ => &format!("the element type numbered {code}"),
     };
     limitation("onnx-type", format!("tuck doesn't support {elements}"))
-        .help("export the model with f16, f32, f64, bool, or integers of 8 to 64 bits")
+        .help("export the model with f16, bf16, f32, f64, bool, or integers of 8 to 64 bits")
 }
 
 /// The element type of this name, as the first opsets write it.

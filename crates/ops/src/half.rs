@@ -1,4 +1,5 @@
-//! Ops on f16 compute in f32, and round only their result.
+//! Ops on f16 compute in f32, and round only their result. All that is said here of f16 holds for
+//! bf16 too. If an op has both, only one of them is kept, and the other is read through casts.
 //!
 //! A body is elaborated with f32 standing in for f16, so that neither its literals nor its
 //! intermediates are rounded. That graph is then rebuilt on the real operands, and a value stays in
@@ -16,15 +17,15 @@ use crate::body::{body_of, parameter_types, with_parameters};
 use crate::primitive::{Binary, Combine, Conv, ConvTranspose, MatMul, Reduction};
 use crate::{Builder, Checked, Editor, Meaning, Oracle, Primitive};
 
-/// Whether any of these is f16.
+/// Whether any of these is f16 or bf16.
 pub(crate) fn has_half(types: &[Type]) -> bool {
-    types.iter().any(|ty| ty.dtype == DType::F16)
+    types.iter().any(|ty| ty.dtype.is_half())
 }
 
 /// The types with f32 in place of f16.
 pub(crate) fn widened(types: &[Type]) -> Vec<Type> {
     let widen = |ty: &Type| match ty.dtype {
-        DType::F16 => ty.with_dtype(DType::F32),
+        DType::F16 | DType::BF16 => ty.with_dtype(DType::F32),
         _ => ty.clone(),
     };
     types.iter().map(widen).collect()
@@ -63,16 +64,17 @@ fn in_mixed_precision(
     types: &[Type],
     dtype: DType,
 ) -> Checked<Graph> {
-    let is_final = match dtype {
-        DType::F16 => final_values(oracle, wide)?,
-        _ => wide.table(false),
-    };
+    let is_final =
+        if dtype.is_half() { final_values(oracle, wide, dtype)? } else { wide.table(false) };
+    let mut dtypes = std::iter::once(dtype).chain(types.iter().map(|ty| ty.dtype));
+    let half = dtypes.find(|dtype| dtype.is_half()).unwrap_or(DType::F16);
+
     let mut editor = Editor::new(oracle, wide);
     for ((parameter, node), ty) in wide.iter().zip(types) {
         editor.replace(parameter, &Node { ty: ty.clone(), ..node.clone() }, &[]);
     }
 
-    let mut mixed = MixedPrecision { editor, wide, casts: wide.table(None) };
+    let mut mixed = MixedPrecision { editor, wide, half, casts: wide.table(None) };
     for value in wide.values().skip(types.len()) {
         mixed.carry_over(value, is_final[value])?;
     }
@@ -109,12 +111,12 @@ fn add_written_out(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Ch
 }
 
 /// For each value, whether it is final: it is the result, or its elements are only moved there.
-fn final_values(oracle: &dyn Oracle, wide: &Graph) -> Checked<ValueMap<bool>> {
+fn final_values(oracle: &dyn Oracle, wide: &Graph, half: DType) -> Checked<ValueMap<bool>> {
     // Every f32 starts as a candidate, and each reader that computes with one rules it out.
     let mut is_final: ValueMap<_> =
         wide.nodes.iter().map(|node| node.ty.dtype == DType::F32).collect();
     for (value, node) in wide.iter().rev() {
-        let passes_on = is_final[value] && only_moves(&*oracle.meaning(wide, value)?);
+        let passes_on = is_final[value] && only_moves(&*oracle.meaning(wide, value)?, half);
         for &operand in &node.operands {
             is_final[operand] &= passes_on;
         }
@@ -123,17 +125,17 @@ fn final_values(oracle: &dyn Oracle, wide: &Graph) -> Checked<ValueMap<bool>> {
 }
 
 /// Whether the op is a step of its own, and each element of its result is one of an operand's.
-fn only_moves(meaning: &Meaning) -> bool {
-    meaning.kernel.is_none() && meaning.primitive().is_some_and(is_exact)
+fn only_moves(meaning: &Meaning, half: DType) -> bool {
+    meaning.kernel.is_none() && meaning.primitive().is_some_and(|it| is_exact(it, half))
 }
 
 /// Whether the primitive only moves, selects or compares floats, and so never rounds.
-fn is_exact(primitive: &Primitive) -> bool {
+fn is_exact(primitive: &Primitive, half: DType) -> bool {
     let selects = |combine| !matches!(combine, Combine::Add | Combine::Mul);
     match primitive {
         Primitive::Binary(op) => matches!(op, Binary::Max | Binary::Min),
         Primitive::Reduce(op) => matches!(op.by, Reduction::Max | Reduction::Min),
-        Primitive::Pad(op) => is_half(op.value),
+        Primitive::Pad(op) => holds(half, op.value),
         Primitive::Resize(op) => op.picks(),
         Primitive::ScatterElements(op) => selects(op.reduction),
         Primitive::ScatterNd(op) => selects(op.reduction),
@@ -149,9 +151,9 @@ fn is_exact(primitive: &Primitive) -> bool {
     }
 }
 
-/// Whether f16 holds this number.
-fn is_half(number: Scalar) -> bool {
-    number.cast(DType::F16) == number.cast(DType::F64)
+/// Whether a type holds this number.
+fn holds(half: DType, number: Scalar) -> bool {
+    number.cast(half) == number.cast(DType::F64)
 }
 
 /// The product that takes both f16 and f32, and gives f32.
@@ -171,6 +173,8 @@ struct MixedPrecision<'a> {
     /// The value that stands for an f32 of `wide` may be held in f16.
     editor: Editor<'a>,
     wide: &'a Graph,
+    /// Which of f16 and bf16 is kept. It is the result's type, if that is one of them.
+    half: DType,
     /// For a value that is held in f16, its f32 form, once an op has needed that.
     casts: ValueMap<Option<Value>>,
 }
@@ -180,7 +184,7 @@ impl MixedPrecision<'_> {
     fn carry_over(&mut self, value: Value, is_final: bool) -> Checked<()> {
         let mut made = self.unrounded(value, is_final)?;
         if is_final {
-            made = self.editor.builder().cast(made, DType::F16)?;
+            made = self.editor.builder().cast(made, self.half)?;
         }
         self.editor.redirect(value, made);
         Ok(())
@@ -188,21 +192,22 @@ impl MixedPrecision<'_> {
 
     /// Adds the op in the first of these forms that is exact: on f16, as a wide product, on f32.
     fn unrounded(&mut self, value: Value, is_final: bool) -> Checked<Value> {
-        let wide = self.wide;
+        let Self { wide, half, .. } = *self;
         let node = &wide[value];
         let held = self.editor.operands(value);
         let builder = self.editor.builder();
         if let Some(tensor) = node.op.constant() {
-            let fits = node.ty.dtype == DType::F32 && (is_final || tensor.iter().all(is_half));
-            let ty = if fits { node.ty.with_dtype(DType::F16) } else { node.ty.clone() };
+            let fits = node.ty.dtype == DType::F32
+                && (is_final || tensor.iter().all(|it| holds(half, it)));
+            let ty = if fits { node.ty.with_dtype(half) } else { node.ty.clone() };
             let constant = Tensor::from_fn(ty, |position| tensor.get(position));
             return builder.add(&constant.into(), &[]);
         }
 
         let meaning = builder.oracle().meaning(wide, value)?;
         let types = builder.types(&held);
-        let has_singles = types.iter().any(|ty| ty.dtype == DType::F32);
-        let is_all_half = has_half(&types) && !has_singles;
+        let is_all_half =
+            has_half(&types) && !types.iter().any(|ty| needs_rounding(ty.dtype, half));
         match meaning.primitive() {
             Some(Primitive::Cast(cast)) if is_all_half => {
                 if cast.to != DType::F32 {
@@ -214,11 +219,11 @@ impl MixedPrecision<'_> {
                     return Ok(held[0]);
                 }
             }
-            Some(primitive) if is_all_half && is_exact(primitive) => {
+            Some(primitive) if is_all_half && is_exact(primitive, half) => {
                 return builder.add(&node.op, &held);
             }
-            Some(_) if is_final && only_moves(&meaning) => {
-                return add_on_halves(builder, &node.op, &held);
+            Some(_) if is_final && only_moves(&meaning, half) => {
+                return add_on_halves(builder, &node.op, &held, half);
             }
             _ => {}
         }
@@ -262,12 +267,22 @@ impl MixedPrecision<'_> {
     }
 }
 
-/// Adds an op, on operands whose f32 is rounded to f16.
-fn add_on_halves(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked<Value> {
+/// Whether a value of this type stands for an f32, and is not held in `half`.
+fn needs_rounding(dtype: DType, half: DType) -> bool {
+    dtype != half && (dtype == DType::F32 || dtype.is_half())
+}
+
+/// Adds an op, on operands whose f32 is rounded to `half`.
+fn add_on_halves(
+    builder: &mut Builder<'_>,
+    op: &Op,
+    operands: &[Value],
+    half: DType,
+) -> Checked<Value> {
     let mut rounded = operands.to_vec();
     for operand in &mut rounded {
-        if builder[*operand].ty.dtype == DType::F32 {
-            *operand = builder.cast(*operand, DType::F16)?;
+        if needs_rounding(builder[*operand].ty.dtype, half) {
+            *operand = builder.cast(*operand, half)?;
         }
     }
     builder.add(op, &rounded)

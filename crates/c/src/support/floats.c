@@ -16,6 +16,21 @@ static inline f16 narrow_f16(f64 x)
     return (f16)(sign | (((exponent + 13) << 10) + (int)rint(ldexp(fabs(x), 11 - exponent))));
 }
 
+static inline f32 widen_bf16(bf16 x)
+{
+    union { u32 bits; f32 value; } wide;
+    wide.bits = (u32)x << 16;
+    return wide.value;
+}
+
+static inline bf16 narrow_bf16(f32 x)
+{
+    union { u32 bits; f32 value; } wide;
+    wide.value = x;
+    if ((wide.bits & 0x7fffffffu) > 0x7f800000u) return 0x7fc0;
+    return (bf16)((wide.bits + 0x7fffu + (wide.bits >> 16 & 1)) >> 16);
+}
+
 static inline u8 is_nan_$1($1 x) { return x != x; }
 
 static inline $1 relu_$1($1 x) { return x <= 0 ? 0 : x; }

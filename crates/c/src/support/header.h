@@ -12,7 +12,7 @@ extern "C" {
 /* What @model_run returns. After a failure, the outputs mean nothing. */
 enum { @MODEL_OK, @MODEL_INDEX_OUT_OF_RANGE, @MODEL_HOOK_FAILED, @MODEL_SIZE_OUT_OF_RANGE, @MODEL_CACHE_FULL };
 
-/* The types of elements. A bool is a byte, and an f16 is IEEE binary16 in a uint16_t. */
+/* The types of elements. A bool is a byte. A uint16_t holds an f16 as IEEE binary16, and a bf16 as a float's top half. */
 enum { $TYPES };
 
 $SIZES

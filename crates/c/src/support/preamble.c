@@ -30,6 +30,7 @@ $TILES
 
 typedef ptrdiff_t idx;
 typedef uint16_t ELEMENT f16;
+typedef uint16_t ELEMENT bf16;
 typedef float ELEMENT f32;
 typedef double ELEMENT f64;
 typedef int8_t ELEMENT i8;

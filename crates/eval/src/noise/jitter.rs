@@ -5,7 +5,7 @@
 //! moves by a few roundings of those terms.
 
 use fastrand::Rng;
-use tuck_ir::{DType, Graph, Node, Op, Scalar, Tensor, Value};
+use tuck_ir::{Graph, Node, Op, Scalar, Tensor, Value};
 use tuck_ops::primitive::{Binary, Reduction, Unary};
 use tuck_ops::{Builder, Checked, Editor, Meaning, Oracle, Primitive, inline_calls};
 
@@ -82,7 +82,7 @@ fn is_inexact(meaning: &Meaning) -> bool {
 fn jittered(tensor: &Tensor, seed: u64) -> Tensor {
     let dtype = tensor.ty().dtype;
     // Kernels compute `f16` in `f32`, and round it once.
-    let roundings = if dtype == DType::F16 { 1.0 } else { 4.0 };
+    let roundings = if dtype.is_half() { 1.0 } else { 4.0 };
     let reach = epsilon(dtype) * roundings;
     Tensor::from_fn(tensor.ty().clone(), |position| {
         let exact = tensor.get(position).as_f64();

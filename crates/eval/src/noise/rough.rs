@@ -1,7 +1,7 @@
 //! How far the order of a long sum can move a result.
 
 use fastrand::Rng;
-use tuck_ir::{DType, Graph, Node, Scalar, Tensor};
+use tuck_ir::{Graph, Node, Scalar, Tensor};
 use tuck_ops::{Checked, Oracle};
 
 use crate::float::epsilon;
@@ -34,7 +34,7 @@ fn roughened(sums: &Tensor) -> Tensor {
     let squares = sums.iter().map(|sum| sum.as_f64().powi(2)).filter(|square| square.is_finite());
     let typical = (squares.sum::<f64>() / ty.elements() as f64).sqrt();
     // Kernels add up `f16` in `f32`, and round it once.
-    let roundings = if ty.dtype == DType::F16 { 2.0 } else { ROUGHNESS };
+    let roundings = if ty.dtype.is_half() { 2.0 } else { ROUGHNESS };
     let reach = roundings * epsilon(ty.dtype) * typical;
 
     let mut rng = Rng::with_seed(ty.elements() as u64);

@@ -166,7 +166,7 @@ fn vanishes_near_zero(case: &[Instance], graphs: &SideGraphs<'_>, stored: &Resul
     let dtype = graphs.ty().dtype;
     let largest_operand = case.iter().map(largest_float).fold(0.0, f64::max);
     // Nothing wider could tell an f64 result from the residue of terms that have cancelled.
-    if !matches!(dtype, DType::F16 | DType::F32) || largest_operand > NEAR_ZERO {
+    if !matches!(dtype, DType::F16 | DType::BF16 | DType::F32) || largest_operand > NEAR_ZERO {
         return false;
     }
     let matched = numbers(&stored.matched);

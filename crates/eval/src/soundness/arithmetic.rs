@@ -53,10 +53,13 @@ impl Arithmetic {
             let compute = |operands: &[Replicated]| self.apply(oracle, &meaning, operands);
             let results = apply_in_variant(&meaning, variant, operands, compute)?;
             let stays_wide = self == Self::Fused && !is_last;
-            if meaning.result.dtype != DType::F16 || stays_wide {
+            if !meaning.result.dtype.is_half() || stays_wide {
                 return Ok(results);
             }
-            Ok(results.into_iter().map(|result| self.rounded(result, DType::F16)).collect())
+            Ok(results
+                .into_iter()
+                .map(|result| self.rounded(result, meaning.result.dtype))
+                .collect())
         };
         Ok(walk(graph, &mut fetch, step)?.swap_remove(0))
     }
@@ -113,7 +116,7 @@ impl Arithmetic {
 
     /// The type in which a primitive's result is held.
     fn held_type(self, ty: &Type) -> Type {
-        let is_widened = ty.dtype == DType::F16 || (self.is_wide() && ty.dtype.is_float());
+        let is_widened = ty.dtype.is_half() || (self.is_wide() && ty.dtype.is_float());
         ty.with_dtype(if is_widened { DType::F64 } else { ty.dtype })
     }
 

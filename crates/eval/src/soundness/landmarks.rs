@@ -99,6 +99,7 @@ impl Landmarks {
 fn length_past_type(literal: &Attr) -> Option<usize> {
     let first_lost = match literal {
         Attr::DType(DType::F16) => (1 << 11) + 1,
+        Attr::DType(DType::BF16) => (1 << 8) + 1,
         Attr::DType(DType::I16) => 1 << 15,
         Attr::DType(DType::U16) => 1 << 16,
         _ => return None,

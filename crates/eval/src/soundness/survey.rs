@@ -251,13 +251,14 @@ fn kinds_of_value(agreement: Agreement) -> &'static [Values] {
 /// Whether an instance on which the sides agreed as `claimed` could show more under `agreement`.
 fn is_worth_trying(agreement: Agreement, claimed: Agreement, instance: &Instance) -> bool {
     let has = |dtype| instance.operands().any(|operand| operand.tensor.ty().dtype == dtype);
+    let has_halves = has(DType::F16) || has(DType::BF16);
     match (agreement, claimed) {
-        // Exact sides were compared as fused ops, and only f16 is stored otherwise.
-        (Agreement::InRange, Agreement::Exact) => has(DType::F16),
-        (Agreement::InRange, _) => has(DType::F16) || has(DType::F32) || has(DType::F64),
+        // Exact sides were compared as fused ops, and only halves are stored otherwise.
+        (Agreement::InRange, Agreement::Exact) => has_halves,
+        (Agreement::InRange, _) => has_halves || has(DType::F32) || has(DType::F64),
         (_, Agreement::Exact) => false,
         // Nothing wider could tell whether f64 is accurate.
-        _ => !has(DType::F64) && (has(DType::F16) || has(DType::F32)),
+        _ => !has(DType::F64) && (has_halves || has(DType::F32)),
     }
 }
 

@@ -46,7 +46,7 @@ impl Values {
 fn magnitudes(dtype: DType) -> &'static [f64] {
     match dtype {
         DType::F16 => &[2e-4, 2e-4, 1e-2, 1.0, 30.0, 500.0, 500.0],
-        DType::F32 => &[1e-30, 1e-20, 1e-10, 1.0, 200.0, 1e10, 1e20, 1e30],
+        DType::BF16 | DType::F32 => &[1e-30, 1e-20, 1e-10, 1.0, 200.0, 1e10, 1e20, 1e30],
         _ => &[1e-300, 1e-200, 1.0, 2000.0, 1e200, 1e300],
     }
 }
@@ -188,6 +188,7 @@ impl<'a> Filler<'a> {
             Values::Extreme => {
                 let tiny = match dtype {
                     DType::F16 => 6e-8,
+                    DType::BF16 => 9.2e-41,
                     DType::F32 => 1e-45,
                     _ => 5e-324,
                 };

@@ -135,7 +135,7 @@ impl Instance {
         let op = OpKind::Piece(Piece { whole, region }).into();
         let of_piece = apply(&oracle, &op, &reads).unwrap_or_else(|error| fail(error));
         // A body evaluated as a graph rounds f16 after every step, which an op doesn't.
-        if meaning.operands.iter().chain([&meaning.result]).all(|ty| ty.dtype != DType::F16) {
+        if meaning.operands.iter().chain([&meaning.result]).all(|ty| !ty.dtype.is_half()) {
             self.assert_close(&of_body, &of_piece, cut);
         }
         let types: Vec<_> = reads.iter().map(|read| read.ty().clone()).collect();

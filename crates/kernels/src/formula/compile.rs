@@ -86,6 +86,12 @@ impl Formula {
     }
 }
 
+/// The capacity at which the workspace still holds so many registers of the widest type.
+fn max_capacity(registers: usize) -> usize {
+    let elements = ScratchArea::Registers.bytes() / size_of::<u64>() / registers;
+    elements / MAX_LANES * MAX_LANES
+}
+
 struct FormulaCompiler<'a> {
     kernel: &'a Kernel,
     /// The conversion that each step stands for, if it does for one.
@@ -119,7 +125,7 @@ impl<'a> FormulaCompiler<'a> {
 
     fn finish(mut self, result: &Place, wanted_capacity: usize) -> Formula {
         let kernel = self.kernel;
-        let capacity = wanted_capacity.min(self.max_capacity());
+        let mut capacity = wanted_capacity.min(max_capacity(kernel.steps.len() + HEAD_REGISTERS));
 
         let mut passes = Vec::new();
         for (position, step) in kernel.steps.iter().enumerate() {
@@ -134,6 +140,9 @@ impl<'a> FormulaCompiler<'a> {
 
         let last = kernel.steps.len() - 1;
         let answer = self.compute(last);
+        if passes.is_empty() && self.is_one_conversion() {
+            capacity = max_capacity(self.unused.into());
+        }
         Formula {
             simple: SimpleFormula::recognize(&self.instructions).filter(|_| passes.is_empty()),
             passes: passes.into(),
@@ -145,11 +154,14 @@ impl<'a> FormulaCompiler<'a> {
         }
     }
 
-    /// The capacity at which the workspace still holds a register of the widest type for each step.
-    fn max_capacity(&self) -> usize {
-        let registers = self.kernel.steps.len() + HEAD_REGISTERS;
-        let elements = ScratchArea::Registers.bytes() / size_of::<u64>() / registers;
-        elements / MAX_LANES * MAX_LANES
+    /// Whether the instructions are just a conversion of operands. With no intermediate to keep in
+    /// the cache, they run fastest on parts as large as can be.
+    fn is_one_conversion(&self) -> bool {
+        let Some((last, earlier)) = self.instructions.split_last() else { return false };
+        let is_operand = |it: &Instruction| {
+            matches!(it.opcode, Opcode::Head | Opcode::Load(_) | Opcode::Literal(_))
+        };
+        matches!(last.opcode, Opcode::Convert(_)) && earlier.iter().all(is_operand)
     }
 
     fn reduction_pass(&mut self, step: usize, by: Reduction) -> ReductionPass {

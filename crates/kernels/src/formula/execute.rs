@@ -296,6 +296,7 @@ unsafe fn cast(to: DType, x: &Patch, result: &Patch, routines: &Routines) {
             binary(Binary::Equal, x, &Patch::zero(x.dtype()), result, routines);
             unary(Unary::Not, result, result, routines);
         }
+        _ if x.dtype() == DType::F32 => (routines.round_to_half)(to, x, result),
         _ => fill(result, &|row, col| x.at(row, col).get().cast(to)),
     }
 }

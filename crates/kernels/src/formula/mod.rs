@@ -47,7 +47,7 @@ type Register = u8;
 
 /// The type that registers hold values of `dtype` in. A bool is 0 or 1.
 fn compute_type(dtype: DType) -> DType {
-    if matches!(dtype, DType::F16 | DType::Bool) { DType::F32 } else { dtype }
+    if dtype.is_half() || dtype == DType::Bool { DType::F32 } else { dtype }
 }
 
 /// How many distinct elements a value has in each row.

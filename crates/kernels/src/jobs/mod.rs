@@ -24,7 +24,7 @@ pub(crate) use lines::{RunningSumJob, SortJob};
 pub(crate) use map::MapJob;
 pub(crate) use movement::{CopyJob, FlatCopyJob, border_jobs};
 pub(crate) use product::ProductJob;
-pub(crate) use quantized::{ByteStencilJob, quantized_matmul};
+pub(crate) use quantized::{BytePoolJob, quantized_matmul};
 pub(crate) use resize::ResizeJob;
 pub(crate) use stencil::StencilJob;
 pub(crate) use unpool::UnpoolJob;

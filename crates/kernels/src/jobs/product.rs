@@ -80,12 +80,9 @@ enum Destination {
 
 impl Method {
     fn choose(right: &RightFactor, sums: DType, rows: usize, depth: usize, cols: usize) -> Self {
-        // Only a matrix that needs no conversion can be read where it lies.
         let mut has_dense_cols = false;
         let mut has_dense_rows = false;
-        if let RightFactor::Matrix(grid) = right
-            && grid.dtype() == DType::F32
-        {
+        if let RightFactor::Matrix(grid) = right {
             has_dense_cols = matches!(grid.rows.innermost(), (_, 1));
             has_dense_rows = grid.cols.innermost() == (cols, 1);
         }
@@ -152,7 +149,7 @@ impl ProductJob {
         threads: usize,
     ) -> Self {
         let sums = match left.dtype() {
-            DType::F16 | DType::F32 => DType::F32,
+            DType::F16 | DType::BF16 | DType::F32 => DType::F32,
             DType::F64 => DType::F64,
             _ => DType::I64,
         };

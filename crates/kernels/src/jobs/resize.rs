@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use half::f16;
+use half::{bf16, f16};
 use tuck_ir::DType;
 use tuck_ops::primitive::Resize;
 use tuck_step::StridedAxis;
@@ -187,6 +187,7 @@ impl ResizeJob {
             let to = tile.at(tile_row, 0);
             for_each_line(&self.outer, row, FIRST_LINE, &mut |line| match self.operand.dtype {
                 DType::F16 => self.add_line::<f16>(line, block.cols.clone(), to),
+                DType::BF16 => self.add_line::<bf16>(line, block.cols.clone(), to),
                 DType::F32 => self.add_line::<f32>(line, block.cols.clone(), to),
                 _ => self.add_line::<f64>(line, block.cols.clone(), to),
             });

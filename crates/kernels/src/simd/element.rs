@@ -1,4 +1,4 @@
-//! The Rust type of each element type but f16.
+//! The Rust type of each element type but f16 and bf16.
 
 use tuck_ir::Scalar;
 

@@ -33,6 +33,7 @@ mod codes;
 mod copy;
 mod element;
 mod finish;
+mod halves;
 mod map;
 mod math;
 mod multiply;
@@ -71,7 +72,7 @@ pub(crate) use sliding::{PlaneFinish, SLIDING_ROWS, can_slide_rows};
 pub(crate) use stencil::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction};
 pub(crate) use strip::{STRIP_COLS, STRIP_ROWS, StripProduct, WriteMode};
 pub(crate) use unfold::can_unfold_planes;
-pub(crate) use vector::MAX_LANES;
+pub(crate) use vector::{MAX_LANES, SLIDING_BYTES};
 pub(crate) use wide::wide_products;
 pub(crate) use winograd::{
     FILTER_SIDE, ImageSquares, MAX_SQUARES_ACROSS, POINTS, PointMatrices, SQUARE_SIDE,

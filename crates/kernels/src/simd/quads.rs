@@ -11,7 +11,7 @@
 
 use tuck_ir::DType;
 
-use super::bytes::{Segment, TapBytes};
+use super::bytes::Segment;
 use super::strip::WriteMode;
 use super::vector::{MAX_LANES, Vector};
 use crate::patch::Patch;
@@ -265,8 +265,12 @@ unsafe fn dot_block<D: QuadDot, const ROWS: usize, const COLS: usize>(
 /// A window with weights that slides over some padded planes, each on its own.
 #[derive(Clone, Copy)]
 pub(crate) struct QuadStencil<'a> {
-    /// Those of the first plane.
-    pub(crate) taps: TapBytes<'a>,
+    /// The first plane, in scratch that has room for overruns.
+    pub(crate) start: *const u8,
+    /// The offset of each quad, which is four adjacent bytes. Those that no tap reads weigh 0.
+    pub(crate) quads: &'a [u32],
+    /// The taps of a quad must lie within [`SLIDING_BYTES`](super::SLIDING_BYTES) for all the outputs of a segment.
+    pub(crate) segments: &'a [Segment],
     /// How many bytes apart the planes lie.
     pub(crate) plane_stride: usize,
     /// A contiguous row of quads of i8 for each plane.
@@ -277,11 +281,11 @@ pub(crate) struct QuadStencil<'a> {
     pub(crate) sums: Patch,
 }
 
-/// Sums a depthwise convolution. Each quad is four taps of one output.
+/// Sums a depthwise convolution. Each lane is one output.
 #[inline(always)]
 pub(super) unsafe fn depthwise_quads<D: QuadDot>(stencil: &QuadStencil<'_>) {
     let stencil = *stencil;
-    let (fours, rest) = stencil.taps.segments.as_chunks::<4>();
+    let (fours, rest) = stencil.segments.as_chunks::<4>();
     for plane in 0..stencil.sums.rows {
         for segments in fours {
             depthwise_segments::<D, 4>(&stencil, plane, segments);
@@ -299,15 +303,15 @@ unsafe fn depthwise_segments<D: QuadDot, const COUNT: usize>(
     plane: usize,
     segments: &[Segment; COUNT],
 ) {
-    let QuadStencil { taps, plane_stride, weights, offsets, sums } = *stencil;
+    let QuadStencil { start, quads, plane_stride, weights, offsets, sums, .. } = *stencil;
     let offset = D::Vector::splat_word(offsets.as_ptr().add(plane).cast());
-    let start = taps.start.add(plane * plane_stride);
+    let start = start.add(plane * plane_stride);
 
     let mut totals = [offset; COUNT];
-    for (quad, &tap_offsets) in taps.quads.iter().enumerate() {
+    for (quad, &quad_offset) in quads.iter().enumerate() {
         let factor = D::Vector::splat_word(weights.row(plane).add(quad));
         unrolled!(n < COUNT => {
-            let bytes = D::Vector::load_quads(start.add(segments[n].from as usize), tap_offsets);
+            let bytes = D::Vector::load_sliding(start.add(quad_offset as usize).add(segments[n].from as usize));
             totals[n] = D::add_products(totals[n], bytes, factor);
         });
     }

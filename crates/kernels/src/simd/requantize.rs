@@ -47,7 +47,10 @@ impl Quantization {
 struct Quantizer<V> {
     step: V,
     reciprocal: V,
-    zero_point: V,
+    /// [`ROUNDER`], plus the zero point if that is even.
+    rounder: V,
+    /// The zero point, if it is odd.
+    odd_zero_point: Option<V>,
     /// What the least byte stands for.
     least: V,
     /// What the greatest does.
@@ -60,10 +63,12 @@ impl<V: Vector> Quantizer<V> {
     #[inline(always)]
     unsafe fn new(Quantization { step, zero_point }: Quantization, dtype: DType) -> Self {
         let least = if dtype == DType::I8 { -128.0 } else { 0.0 };
+        let is_odd = zero_point as i32 % 2 != 0;
         Self {
             step: V::splat(step),
             reciprocal: V::splat(1.0 / step),
-            zero_point: V::splat(zero_point),
+            rounder: V::splat(if is_odd { ROUNDER } else { ROUNDER + zero_point }),
+            odd_zero_point: if is_odd { Some(V::splat(zero_point)) } else { None },
             least: V::splat((least - zero_point) * step),
             greatest: V::splat((least + 255.0 - zero_point) * step),
             nought: if dtype == DType::I8 { Some(V::splat(-zero_point * step)) } else { None },
@@ -89,7 +94,8 @@ impl<V: Vector> Quantizer<V> {
             value.div(self.step)
         };
         // Added any sooner, an odd zero point would send ties the other way.
-        steps.add(V::splat(ROUNDER)).add(self.zero_point)
+        let rounded = steps.add(self.rounder);
+        if let Some(zero_point) = self.odd_zero_point { rounded.add(zero_point) } else { rounded }
     }
 }
 

@@ -24,7 +24,9 @@ use super::unfold;
 use super::winograd::{self, ImageSquares, PointMatrices};
 #[cfg(target_arch = "x86_64")]
 use super::x86;
-use super::{blocks, bytes, codes, copy, map, multiply, portable, requantize, stencil, typed};
+use super::{
+    blocks, bytes, codes, copy, halves, map, multiply, portable, requantize, stencil, typed,
+};
 use crate::patch::Patch;
 use crate::window::KernelWindow;
 
@@ -136,6 +138,9 @@ routines! {
         blocks::block_products(strip: &BlockStrip);
         codes::decode(codes: &CodeWords, terms: Range<usize>, weights: &Patch);
 
+        halves::convert_halves(from: &Patch, to: &Patch) -> bool;
+        halves::round_to_half(half: DType, x: &Patch, result: &Patch);
+
         bytes::copy_bytes(from: &Patch, to: &Patch);
         bytes::interleave(taps: &TapBytes<'_>, to: *mut f32);
         bytes::greatest_bytes(taps: &TapBytes<'_>, to: *mut u8);
@@ -202,7 +207,9 @@ impl Routines {
             // This chooses the better order for a transpose, and keeps every bit.
             to.assign(from);
         } else {
-            let has_loop = (self.convert)(from, to);
+            let has_halves = from.dtype().is_half() || to.dtype().is_half();
+            let convert = if has_halves { self.convert_halves } else { self.convert };
+            let has_loop = convert(from, to);
             if !has_loop {
                 to.assign(from);
             }

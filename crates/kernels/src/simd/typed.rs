@@ -297,7 +297,7 @@ pub(super) unsafe fn typed_select<V: Vector>(
     }
 }
 
-/// Fills `to` from `from` as `cast` does, unless one is of f16. It gives whether it did.
+/// Fills `to` from `from` as `cast` does, unless one is of halves. It gives whether it did.
 #[inline(always)]
 pub(super) unsafe fn convert<V: Vector>(from: &Patch, to: &Patch) -> bool {
     by_type!(from.dtype(), A, F32: f32, F64: f64, Bool: BoolByte => {

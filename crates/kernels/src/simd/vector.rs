@@ -3,10 +3,15 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use half::f16;
+
 use super::codes::code_at;
 
 /// The lanes of the widest vector. Rows of scratch are padded to a multiple of this.
 pub(crate) const MAX_LANES: usize = 16;
+
+/// How many bytes [`Vector::load_sliding`] reads, which is what one shuffle can pick from.
+pub(crate) const SLIDING_BYTES: usize = 16;
 
 /// The `STEP` of a [`Vector::gather`] whose step is known only at run time.
 pub(super) const ANY_STEP: isize = 0;
@@ -201,6 +206,32 @@ pub(super) trait Vector: Copy {
             *quad = offsets.map(|offset| from.add(offset as usize + lane).read());
         }
         Self::load(quads.as_ptr().cast())
+    }
+
+    /// Gives each lane the four bytes from its own index on. Those past [`SLIDING_BYTES`] may be
+    /// anything.
+    #[inline(always)]
+    unsafe fn load_sliding(from: *const u8) -> Self {
+        let start = |lane: usize| from.add(lane.min(Self::LANES - 1)).cast::<i32>();
+        Self::of_integers(from_fn(|lane| start(lane).read_unaligned()))
+    }
+
+    /// Reads a vector of f16.
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u16) -> Self {
+        let mut values = [0.0; MAX_LANES];
+        for (lane, value) in values[..Self::LANES].iter_mut().enumerate() {
+            *value = f16::from_bits(from.add(lane).read_unaligned()).to_f32();
+        }
+        Self::load(values.as_ptr())
+    }
+
+    /// Writes the nearest f16 of each lane.
+    #[inline(always)]
+    unsafe fn store_f16(self, to: *mut u16) {
+        for (lane, &value) in self.to_array()[..Self::LANES].iter().enumerate() {
+            to.add(lane).write_unaligned(f16::from_f32(value).to_bits());
+        }
     }
 
     /// The bits of the lanes, then zeros.

@@ -20,6 +20,17 @@ pub(super) fn has_avx512() -> bool {
         && is_x86_feature_detected!("avx512vl")
 }
 
+/// The shuffle of [`Vector::load_sliding`].
+const SLIDING: [u8; 64] = {
+    let mut indices = [0; _];
+    let mut byte = 0;
+    while byte < indices.len() {
+        indices[byte] = (byte / 4 + byte % 4) as u8;
+        byte += 1;
+    }
+    indices
+};
+
 /// Defines methods by their bodies alone. They must be inlined into a function that has the
 /// instruction set.
 macro_rules! inlined {
@@ -140,6 +151,13 @@ impl Vector for Avx2 {
             let first = _mm_unpacklo_epi16(upper, lower);
             Self::of_bits(_mm256_setr_m128i(first, _mm_unpackhi_epi16(upper, lower)))
         };
+        load_sliding(from: *const u8) -> Self = {
+            let bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128(from.cast()));
+            Self::of_bits(_mm256_shuffle_epi8(bytes, _mm256_loadu_si256(SLIDING.as_ptr().cast())))
+        };
+        load_f16(from: *const u16) -> Self = Self(_mm256_cvtph_ps(_mm_loadu_si128(from.cast())));
+        store_f16(self, to: *mut u16) =
+            _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0));
         prefetch(at: *const f32) = _mm_prefetch::<_MM_HINT_T1>(at.cast());
     }
 
@@ -310,6 +328,13 @@ impl Vector for Avx512 {
         integers_to_floats(self) -> Self = Self(_mm512_cvtepi32_ps(self.bits()));
         store_low_bytes(self, to: *mut u8, count: usize) =
             _mm512_mask_cvtepi32_storeu_epi8(to.cast(), lane_mask(0..count) as u16, self.bits());
+        load_sliding(from: *const u8) -> Self = {
+            let bytes = _mm512_broadcast_i32x4(_mm_loadu_si128(from.cast()));
+            Self::of_bits(_mm512_shuffle_epi8(bytes, _mm512_loadu_si512(SLIDING.as_ptr().cast())))
+        };
+        load_f16(from: *const u16) -> Self = Self(_mm512_cvtph_ps(_mm256_loadu_si256(from.cast())));
+        store_f16(self, to: *mut u16) =
+            _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0));
         prefetch(at: *const f32) = Avx2::prefetch(at);
         transpose(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) =
             Avx2::transpose(from, from_stride, to, to_stride);

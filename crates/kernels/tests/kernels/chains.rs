@@ -108,7 +108,7 @@ fn a_stencil_reads_a_conv_or_a_map() {
     for window in windows {
         let pool = format!("kernel_shape=[3, 2], ceil_mode=true, {window}");
         let max = format!("fused {{ max_pool(relu(conv(x, w)), {pool}) }}");
-        check_for([DType::F32, DType::F16], parameters, &max);
+        check_for([DType::F32, DType::F16, DType::BF16], parameters, &max);
 
         // The padding must be zeros, and not the exponential of zeros.
         let others = [

@@ -9,7 +9,7 @@ use tuck_ops::{Checked, Library, Meaning, Oracle, Uncached, elaborate};
 
 use crate::buffer::{AxisOrder, GuardedBuffer};
 
-pub(crate) const FLOATS: [DType; 3] = [DType::F16, DType::F32, DType::F64];
+pub(crate) const FLOATS: [DType; 4] = [DType::F16, DType::BF16, DType::F32, DType::F64];
 
 /// An op with more arithmetic than this is also run on two threads.
 const THREADED_FLOPS: u64 = 100_000;
@@ -230,6 +230,7 @@ impl KernelCase {
         }
         let tolerance = match self.meaning.result.dtype {
             DType::F16 => 2e-3,
+            DType::BF16 => 1.6e-2,
             DType::F64 => 1e-12,
             _ if self.may_round => 1e-5,
             _ => 5e-6,

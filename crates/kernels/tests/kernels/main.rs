@@ -12,6 +12,7 @@ mod epilogues;
 mod fenced;
 mod formulas;
 mod geometry;
+mod halves;
 mod harness;
 mod movement;
 mod products;

@@ -35,6 +35,11 @@ fn matmuls_of_few_and_many() {
         (70, 33, 15),
         (1, 1, 1),
         (4, 0, 5),
+        // Several panels, with a last vector of a few columns.
+        (11, 1301, 50),
+        (17, 403, 307),
+        // Several strips.
+        (150, 6, 9),
     ];
     for (round, (m, k, n)) in sizes.into_iter().enumerate() {
         let [a, b] = TYPES[round % 4];
@@ -63,7 +68,7 @@ fn random_convolutions() {
 
 #[test]
 fn the_largest_products_neither_saturate_nor_round() {
-    // The depthwise windows are the largest whose sums f32 holds, and one beyond.
+    // Each pair of these products is past an i16, and the depthwise sums are past an f32's digits.
     for (x, w, groups) in [
         ("1, 999, 3, 7", "5, 999, 1, 1", 1),
         ("1, 2, 20, 20", "2, 1, 16, 16", 2),
@@ -91,4 +96,85 @@ fn images_of_several_tiles_are_requantized() {
         "x: i8[2, 9, 45, 47]",
         "max_pool(x, kernel_shape=[3, 3], pads=[1, 1, 1, 1])",
     );
+}
+
+#[test]
+fn windows_of_every_form() {
+    let rng = &mut Rng::with_seed(3);
+    let cases = [
+        // The taps of several panels, and planes that leave one lane of their last vector.
+        ("1, 150, 7, 7", [9, 150], "3, 3", "pads=[1, 1, 1, 1]"),
+        ("2, 3, 23, 37", [5, 3], "7, 7", "strides=[2, 2], pads=[3, 3, 3, 3]"),
+        ("1, 6, 700", [4, 3], "5", "group=2, strides=[2], dilations=[3], pads=[4, 0]"),
+        // Too many taps for padded planes, and too many axes.
+        ("1, 2, 20, 21", [3, 2], "18, 19", "pads=[1, 0, 0, 1]"),
+        ("1, 5, 4, 5, 6", [3, 5], "2, 3, 2", "pads=[1, 1, 1, 0, 1, 1]"),
+        // Depthwise, with quads of one to four taps.
+        ("2, 70, 7, 7", [70, 1], "3, 3", "group=70, pads=[1, 1, 1, 1]"),
+        ("1, 3, 19, 41", [3, 1], "5, 5", "group=3, pads=[2, 2, 2, 2]"),
+        ("1, 3, 19, 75", [3, 1], "3, 3", "group=3, strides=[2, 2], pads=[0, 0, 1, 1]"),
+        ("1, 3, 19, 41", [3, 1], "3, 3", "group=3, dilations=[2, 3], pads=[2, 3, 2, 3]"),
+        ("1, 3, 9, 1", [3, 1], "5, 1", "group=3, pads=[2, 0, 2, 0]"),
+    ];
+    for (round, (image, [results, channels], taps, window)) in cases.into_iter().enumerate() {
+        for count in [1, results] {
+            let [x, w] = TYPES[(round + count) % 4];
+            let zeros = zero_points(rng, [x, w], count);
+            check_on_all_bytes(
+                &format!("x: {x}[{image}], w: {w}[{results}, {channels}, {taps}]"),
+                &format!("conv(x, w, zero_points=[{zeros}], {window})"),
+            );
+        }
+    }
+}
+
+#[test]
+fn a_max_pool_reads_the_bytes_of_a_conv() {
+    for (dtype, image, channels) in [("u8", "2, 3, 45, 47", 3), ("i8", "1, 150, 9, 8", 150)] {
+        let sums = "cast(conv(x, w, pads=[1, 1, 1, 1], zero_points=[9, 0]), to=f32)";
+        let bytes = format!("cast(round(div({sums}, 999)), to={dtype})");
+        let window = "kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]";
+        check_on_all_bytes(
+            &format!("x: {dtype}[{image}], w: i8[5, {channels}, 3, 3]"),
+            &format!("fused {{ max_pool({bytes}, {window}) }}"),
+        );
+    }
+}
+
+#[test]
+fn quantizing_rounds_as_a_division_does() {
+    const EDGES: [f32; 6] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, -0.0, 1e-42];
+    // The last three steps are not ordinary, and take the slow way.
+    for step in [0.5f32, 0.021_037_705, 1.999_999_9, 3e-19, 1e-30, -0.3, 0.0] {
+        // Each tie between two steps, with the floats on either side of it.
+        let near_tie = |position: usize| {
+            let tie = ((position / 3) as f32 - 299.5) * step;
+            [tie.next_down(), tie, tie.next_up()][position % 3]
+        };
+        for (dtype, zero_point) in [("u8", 0), ("u8", 131), ("i8", -7), ("i8", 126)] {
+            let parameters = format!("x: f32[1807], step: f32[], zero: {dtype}[]");
+            let operand = |operand: usize, position: usize, _| match operand {
+                0 => {
+                    let edge = position.checked_sub(1801).map(|edge| EDGES[edge]);
+                    Scalar::Float(edge.unwrap_or_else(|| near_tie(position)).into())
+                }
+                1 => Scalar::Float(step.into()),
+                _ => Scalar::Int(zero_point),
+            };
+            case(&parameters, "quantize_linear(x, step, zero)").with(operand).check();
+        }
+    }
+}
+
+#[test]
+fn dequantized_bytes_are_added_and_quantized() {
+    for [a, b] in TYPES {
+        let first = "mul(sub(cast(a, to=f32), 3), 0.037)";
+        let second = "mul(sub(cast(b, to=f32), 101), 0.021)";
+        let call =
+            format!("fused {{ cast(add(round(div(add({first}, {second}), 0.025)), 5), to={b}) }}");
+        for shape in ["5, 37", "5, 1", "37"] {
+            check_on_all_bytes(&format!("a: {a}[5, 37], b: {b}[{shape}]"), &call);
+        }
+    }
 }

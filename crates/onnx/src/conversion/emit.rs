@@ -7,7 +7,7 @@ use super::NodeConversion;
 
 /// The type in which elements of this type are computed. That of f16 is f32.
 pub(crate) fn compute_dtype(dtype: DType) -> DType {
-    if dtype == DType::F16 { DType::F32 } else { dtype }
+    if dtype.is_half() { DType::F32 } else { dtype }
 }
 
 /// A tensor of one axis, with these elements.
@@ -63,7 +63,7 @@ impl NodeConversion<'_, '_, '_> {
 
     /// A matrix product, which is f32 if either operand is f16.
     pub(crate) fn wide_matmul(&mut self, a: Value, b: Value) -> Checked<Value> {
-        let is_wide = self.ty(a).dtype == DType::F16 || self.ty(b).dtype == DType::F16;
+        let is_wide = self.ty(a).dtype.is_half() || self.ty(b).dtype.is_half();
         self.builder.call("matmul", &[a, b], [("wide", is_wide.into())])
     }
 

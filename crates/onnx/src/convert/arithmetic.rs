@@ -139,7 +139,7 @@ fn clip_bound(
         return Ok(Some(bound));
     }
     // These opsets default to the ends of f32, which as f16 are infinite and so bound nothing.
-    let has_default = (6..11).contains(&cx.opset) && dtype != DType::F16;
+    let has_default = (6..11).contains(&cx.opset) && !dtype.is_half();
     let bound = match cx.number(name)? {
         Some(bound) => bound,
         None if has_default => Scalar::Float(default.into()),

@@ -60,7 +60,7 @@ fn normalize<const N: usize>(
 /// The sum that `op` makes, which is f32 for f16. It may be out of f16's range, though its
 /// normalization is not.
 fn wide_sum(cx: &mut NodeConversion, op: &str, operands: &[Value]) -> Checked<Value> {
-    let is_wide = cx.ty(operands[0]).dtype == DType::F16;
+    let is_wide = cx.ty(operands[0]).dtype.is_half();
     cx.builder.call(op, operands, [("wide", is_wide.into())])
 }
 

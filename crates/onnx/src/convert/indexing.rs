@@ -31,7 +31,7 @@ pub(super) fn scatter(cx: &mut NodeConversion, op: &str) -> Checked<Value> {
         ("add" | "max", DType::Bool) => ("max", DType::U8),
         ("mul" | "min", DType::Bool) => ("min", DType::U8),
         // Many updates may meet in one element, which is rounded only after the last.
-        (same @ ("add" | "mul"), DType::F16) => (same, DType::F32),
+        (same @ ("add" | "mul"), DType::F16 | DType::BF16) => (same, DType::F32),
         (same, _) => (same, dtype),
     };
     if computed_in != dtype {
@@ -53,7 +53,7 @@ fn scatter_mean(cx: &mut NodeConversion, op: &str) -> Checked<Value> {
     let dtype = cx.ty(data).dtype;
     // The sums may be out of range where the mean is not.
     let wide = match dtype {
-        DType::F16 => DType::F32,
+        DType::F16 | DType::BF16 => DType::F32,
         DType::I8 | DType::I16 | DType::I32 | DType::U8 | DType::U16 | DType::U32 => DType::I64,
         _ => dtype,
     };

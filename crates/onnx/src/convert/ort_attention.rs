@@ -16,6 +16,7 @@ use crate::errors::{malformed, unsupported};
 use crate::slices;
 
 const LEAST_F16: f64 = -65504.0;
+const LEAST_BF16: f64 = f32::from_bits(0xff7f_0000) as f64;
 
 /// The position of `MultiHeadAttention`'s output `qk`.
 const SCORES_OUTPUT: usize = 3;
@@ -113,8 +114,12 @@ impl AttentionOperands {
             return Ok(self.score_bias);
         }
         check_mask(cx, mask, shape)?;
-        // Exporters write the least f32, which as an f16 would be infinite.
-        let least = if cx.ty(self.keys).dtype == DType::F16 { LEAST_F16 } else { f64::MIN };
+        // Exporters write the least f32, which as a half would be infinite.
+        let least = match cx.ty(self.keys).dtype {
+            DType::F16 => LEAST_F16,
+            DType::BF16 => LEAST_BF16,
+            _ => f64::MIN,
+        };
         let hidden = hidden_score.map(|score| ("hidden", Attr::from(score.as_f64().max(least))));
         let mask = cx.builder.call("ort_attention_mask", &[mask, self.keys], hidden)?;
         match self.score_bias {
@@ -209,7 +214,7 @@ fn with_past(
 ) -> Checked<Value> {
     let new = cx.op_with("split_heads", new, "heads", heads)?;
     let Some(mut past) = past else { return Ok(new) };
-    if cx.ty(new).dtype != DType::F16 {
+    if !cx.ty(new).dtype.is_half() {
         past = cx.widen(past)?;
     }
     cx.concat(&[past, new], POSITION_AXIS)

@@ -115,10 +115,10 @@ fn a_sparse_initializer_is_written_out() {
 fn a_bad_initializer_matters_only_if_it_is_read() {
     let returning = |output: &str| {
         let mut case = case(&format!("input x: f32[1]; w = f16[2] {{1, 2}}; output {output}"));
-        // This is the code of bfloat16.
-        case.graph.initializers[0].dtype = 16;
+        // This is the code of complex64.
+        case.graph.initializers[0].dtype = 14;
         case
     };
     assert_eq!(returning("x").nodes(), ["x = input"]);
-    returning("w").is_refused(&["`w`", "bfloat16"]);
+    returning("w").is_refused(&["`w`", "complex numbers"]);
 }

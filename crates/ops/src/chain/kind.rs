@@ -160,7 +160,7 @@ fn is_pointwise(conv: &Conv, weight: &Type) -> bool {
 }
 
 fn is_summed_in_f32(ty: &Type) -> bool {
-    matches!(ty.dtype, DType::F16 | DType::F32)
+    matches!(ty.dtype, DType::F16 | DType::BF16 | DType::F32)
 }
 
 /// The kernel of a stage that has no head, and a result at each point of its domain.

@@ -128,7 +128,8 @@ impl Steps<'_> {
 
     /// What a cast between f16 and f32 takes.
     fn cast_from(&self, step: usize) -> Option<usize> {
-        let is_short_float = |step: usize| matches!(self.0[step].ty.dtype, DType::F16 | DType::F32);
+        let is_short_float =
+            |step: usize| matches!(self.0[step].ty.dtype, DType::F16 | DType::BF16 | DType::F32);
         let Work::Apply(Primitive::Cast(_)) = self.0[step].work else { return None };
         let source = self.0[step].operands[0];
         (is_short_float(step) && is_short_float(source)).then_some(source)

@@ -56,8 +56,9 @@ primitive! {
 }
 
 fn check_dtype(x: &Type) -> Result<(), Misfit> {
-    let is_data = matches!(x.dtype, DType::F32 | DType::F16 | DType::I32 | DType::U32);
-    require(is_data, "a collective carries f32, f16, i32 or u32", FIX_DTYPES)
+    let is_data =
+        matches!(x.dtype, DType::F32 | DType::F16 | DType::BF16 | DType::I32 | DType::U32);
+    require(is_data, "a collective carries f32, f16, bf16, i32 or u32", FIX_DTYPES)
 }
 
 /// The stride in normal form. All strides are the same to a group of one.

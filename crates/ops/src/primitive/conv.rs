@@ -1,6 +1,6 @@
 //! Convolutions, plain and transposed.
 
-use tuck_ir::{DType, Type};
+use tuck_ir::Type;
 
 use super::sliding::{FIRST_SPATIAL, MAX_FILTER, NO_PADS, ONES, Overhang, SlidingWindow};
 use super::{
@@ -26,7 +26,7 @@ primitive! {
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
         /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
-        /// Whether the operands may be any mix of f16 and f32, which gives f32, or of signed
+        /// Whether the operands may be any mix of f16, bf16 and f32, which gives f32, or of signed
         /// integers, which gives i64.
         wide: bool as Bool = "false",
     }
@@ -47,7 +47,7 @@ primitive! {
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
         /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
-        /// Whether the operands may be any mix of f16 and f32, which gives f32, or of signed
+        /// Whether the operands may be any mix of f16, bf16 and f32, which gives f32, or of signed
         /// integers, which gives i64.
         wide: bool as Bool = "false",
     }
@@ -92,7 +92,7 @@ fn conv_map(
 
     // With groups, the channels that are summed differ from one result channel to the next. And an
     // f16 result would be rounded after each part of its sum.
-    if group == 1 && result.dtype != DType::F16 {
+    if group == 1 && !result.dtype.is_half() {
         map.sum = Some(operands[0].shape[CHANNELS]);
     }
     map

@@ -1,6 +1,6 @@
 //! The matrix product.
 
-use tuck_ir::{DType, Type, broadcast};
+use tuck_ir::{Type, broadcast};
 
 use super::{
     FIX_SHAPES, KernelRole, Misfit, PieceBounds, Semantics, Typed, product, require, zero_points,
@@ -14,7 +14,7 @@ primitive! {
         /// If given, the operands are 8-bit and the result is i32. It has what to subtract from
         /// `a`, then from `b`: one number, or one for each column.
         zero_points: Vec<i64> as Ints = "[]",
-        /// Whether the operands may be any mix of f16 and f32, which gives f32, or of signed
+        /// Whether the operands may be any mix of f16, bf16 and f32, which gives f32, or of signed
         /// integers, which gives i64.
         wide: bool as Bool = "false",
     }
@@ -84,7 +84,7 @@ impl Semantics for MatMul {
         }
 
         // An f16 result would be rounded after each part of its sum.
-        let sum = (result.dtype != DType::F16).then_some(depth(a));
+        let sum = (!result.dtype.is_half()).then_some(depth(a));
         IndexMap { sum, ..IndexMap::new(vec![left, right], result) }
     }
 

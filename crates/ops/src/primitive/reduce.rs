@@ -71,7 +71,7 @@ impl Reduction {
 impl Reduce {
     /// Whether parts of the reduction can be combined. Half floats would round after each part.
     pub(crate) fn accumulates(&self, dtype: DType) -> bool {
-        !matches!(dtype, DType::Bool | DType::F16)
+        !matches!(dtype, DType::Bool | DType::F16 | DType::BF16)
             && (self.by != Reduction::Mean || dtype.is_float())
     }
 }

@@ -30,8 +30,11 @@ primitive! {
 /// Checks what loads and stores both ask of their operands, and gives the type of a row.
 fn row_type(buffer: i64, operands: &[Type]) -> Typed {
     require(buffer >= -1, "a buffer's number is 0 or more", FIX_ATTRIBUTES)?;
-    let is_data = matches!(operands[0].dtype, DType::F32 | DType::F16 | DType::I32 | DType::U32);
-    require(is_data, "a remote buffer holds f32, f16, i32 or u32", FIX_DTYPES)?;
+    let is_data = matches!(
+        operands[0].dtype,
+        DType::F32 | DType::F16 | DType::BF16 | DType::I32 | DType::U32
+    );
+    require(is_data, "a remote buffer holds f32, f16, bf16, i32 or u32", FIX_DTYPES)?;
     let is_offset = |ty: &Type| ty.dtype == DType::I32 && (ty.elements() == 1 || *ty.shape == [2]);
     require(
         operands.get(1).is_none_or(is_offset),

@@ -2,7 +2,7 @@
 //!
 //! - Plainly, with one type for the operands and the result.
 //! - With `zero_points`, reading 8-bit operands and summing in i32.
-//! - As `wide`, reading f16 or f32 and giving f32, or reading signed integers and giving i64.
+//! - As `wide`, reading halves or f32 and giving f32, or reading signed integers and giving i64.
 
 use tuck_ir::{DType, Type};
 
@@ -39,12 +39,16 @@ pub(super) fn check(
 
 /// The type that a `wide` product of these operands sums in.
 fn wide_result(operands: &[Type]) -> Result<DType, Misfit> {
-    use DType::{F16, F32, I8, I16, I32, I64};
+    use DType::{BF16, F16, F32, I8, I16, I32, I64};
     if operands.iter().all(|ty| matches!(ty.dtype, I8 | I16 | I32 | I64)) {
         return Ok(I64);
     }
-    let are_floats = operands.iter().all(|ty| matches!(ty.dtype, F16 | F32));
-    require(are_floats, "with `wide`, it works on f16 and f32, or on signed integers", FIX_DTYPES)?;
+    let are_floats = operands.iter().all(|ty| matches!(ty.dtype, F16 | BF16 | F32));
+    require(
+        are_floats,
+        "with `wide`, it works on f16, bf16 and f32, or on signed integers",
+        FIX_DTYPES,
+    )?;
     Ok(F32)
 }
 

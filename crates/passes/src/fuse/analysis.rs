@@ -6,7 +6,7 @@ use tuck_ir::{DType, Graph, OpKind, Operands, Plan, StorageKind, Value, ValueMap
 use tuck_ops::{Checked, Meaning, Oracle};
 
 pub(super) fn is_narrow(dtype: DType) -> bool {
-    dtype.is_byte() || dtype == DType::F16
+    dtype.is_byte() || dtype.is_half()
 }
 
 /// Answers which ops of a plan could be fused with which.

@@ -230,7 +230,7 @@ fn evaluate(
 /// The type that a weight's update is computed in. Half precision would lose small gradients, and
 /// their squares.
 fn working_type(weight: &Type) -> Type {
-    weight.with_dtype(if weight.dtype == DType::F16 { DType::F32 } else { weight.dtype })
+    weight.with_dtype(if weight.dtype.is_half() { DType::F32 } else { weight.dtype })
 }
 
 fn origin_beside(weight: &Node) -> Origin {

@@ -116,7 +116,7 @@ impl TensorInfo {
             14 => lacking("variants, such as tensor lists"),
             15 => Ok(DType::U32),
             16 => Ok(DType::U16),
-            18 => lacking("bfloat16"),
+            18 => Ok(DType::BF16),
             code => lacking(&format!("the element type {code}")),
         }
     }

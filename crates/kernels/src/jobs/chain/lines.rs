@@ -17,7 +17,7 @@ use tuck_step::WindowAxis;
 use super::Producer;
 use crate::grid::GridBlock;
 use crate::job::{JobTile, TiledJob, Tiling};
-use crate::jobs::quantized::ByteStencilJob;
+use crate::jobs::quantized::BytePoolJob;
 use crate::jobs::stencil::StencilJob;
 use crate::patch::Patch;
 use crate::ranges::chunks;
@@ -31,27 +31,26 @@ const NEW_ELEMENTS: usize = 960;
 /// What reads the link.
 pub(super) enum LineStencil {
     Floats(Box<StencilJob>),
-    /// A max pool of bytes of this type.
-    Bytes(Box<ByteStencilJob>, DType),
+    Bytes(Box<BytePoolJob>),
 }
 
 impl LineStencil {
     fn tiling(&self) -> &Tiling {
         match self {
             Self::Floats(stencil) => stencil.tiling(),
-            Self::Bytes(stencil, _) => stencil.tiling(),
+            Self::Bytes(pool) => pool.tiling(),
         }
     }
 
     /// The type that the link is held in.
     fn dtype(&self) -> DType {
-        if let Self::Bytes(_, dtype) = self { *dtype } else { DType::F32 }
+        if let Self::Bytes(pool) = self { pool.dtype() } else { DType::F32 }
     }
 
     unsafe fn run_on(&self, block: &GridBlock, starts: &Patch, workspace: &mut ThreadWorkspace) {
         match self {
             Self::Floats(stencil) => stencil.run_on(block, starts, workspace),
-            Self::Bytes(stencil, _) => stencil.run_on(block, starts, workspace),
+            Self::Bytes(pool) => pool.run_on(block, starts, workspace),
         }
     }
 }

@@ -10,7 +10,6 @@ mod lines;
 mod rows;
 mod softmax;
 
-use half::f16;
 use tuck_ir::DType;
 use tuck_ops::{ChainKind, Checked};
 use tuck_step::{Computation, FIRST_SPATIAL_AXIS, PlacedChain, Product, ProductKind};
@@ -19,7 +18,7 @@ use self::lines::{LineJob, LineStencil};
 use self::rows::RowJob;
 use super::convolution::{convolution_factors, depthwise_of_f32};
 use super::product::{ProductFactors, ProductJob, RightFactor};
-use super::quantized::{ByteProductJob, ByteStencilJob, convolution_product};
+use super::quantized::{BytePoolJob, ByteProductJob, convolution_product};
 use super::stencil::StencilJob;
 use crate::formula::Formula;
 use crate::grid::{Grid, GridBlock};
@@ -58,13 +57,13 @@ pub(crate) fn chain_job(
         Computation::Product(product) => LinkMaker::Product(Box::new(stage_product(&product)?)),
         _ => return Err(chain.malformed()),
     };
-    let producer = Producer { maker, is_half: chain.link_dtype() == DType::F16 };
+    let producer = Producer { maker, dtype: chain.link_dtype() };
 
     let product = match chain.consumer.computation()? {
         Computation::Product(product) => product,
         Computation::Pool(pool) => {
-            let stencil = match ByteStencilJob::pool(&pool) {
-                Some(job) => LineStencil::Bytes(Box::new(job), chain.link_dtype()),
+            let stencil = match BytePoolJob::new(&pool) {
+                Some(job) => LineStencil::Bytes(Box::new(job)),
                 None => LineStencil::Floats(Box::new(StencilJob::pool(&pool))),
             };
             return Ok(Box::new(LineJob::new(producer, stencil, &pool.window, threads)));
@@ -105,8 +104,8 @@ fn stage_product(product: &Product<'_, Place>) -> Option<ProductJob> {
 /// The first stage of a chain.
 pub(super) struct Producer {
     maker: LinkMaker,
-    /// Whether the link is of f16.
-    is_half: bool,
+    /// The link's own type.
+    dtype: DType,
 }
 
 enum LinkMaker {
@@ -128,11 +127,8 @@ impl Producer {
             LinkMaker::Product(product) => product.compute_into(block, target, workspace),
             LinkMaker::ByteProduct(product) => product.compute_into(block, target, workspace),
         }
-        if self.is_half {
-            target.for_each_index(|row, col| {
-                let element = target.at(row, col);
-                element.write(f16::from_f32(element.read()).to_f32());
-            });
+        if self.dtype.is_half() {
+            (workspace.routines.round_to_half)(self.dtype, target, target);
         }
     }
 

@@ -228,9 +228,9 @@ impl Layer<'_> {
             return patches;
         }
         if let RightFactor::Matrix(grid) = &job.right
-            && let Some(patch) = grid.patch(&source, DType::F32).and_then(with_dense_rows)
+            && let Some(patch) = grid.patch(&source, grid.dtype()).and_then(with_dense_rows)
         {
-            patches[0] = patch;
+            patches[0] = patch.in_words();
         }
         if next.rows.end >= job.depth
             && self.destination == Destination::Result

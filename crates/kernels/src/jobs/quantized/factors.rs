@@ -4,8 +4,9 @@ use tuck_ir::DType;
 use tuck_step::WindowAxis;
 
 use super::pixels::PixelWindows;
-use super::planes::{PaddedPlanes, SegmentList, in_quads};
+use super::planes::{PaddedPlanes, in_quads};
 use super::product::{MAX_PANEL_DEPTH, MAX_TILE_COLS};
+use super::segments::SegmentList;
 use crate::grid::{Grid, GridBlock};
 use crate::patch::Patch;
 use crate::place::Place;
@@ -129,8 +130,8 @@ impl RightFactor {
         }
     }
 
-    /// A block as the panel of outer products. Taps in an image's padding get `padding`.
-    pub(super) unsafe fn panel(
+    /// A block as the blocks of a panel. Taps in an image's padding get `padding`.
+    pub(super) unsafe fn panel_blocks(
         &self,
         block: &GridBlock,
         padding: u8,
@@ -139,8 +140,6 @@ impl RightFactor {
         let routines = workspace.routines;
         let quads = block.rows.len().div_ceil(QUAD);
         let stride = block_stride(quads);
-        let bytes = block.cols.len().div_ceil(BLOCK_COLS) * stride * size_of::<i32>();
-        assert!(bytes <= ScratchArea::Panel.bytes(), "a panel was planned larger than its area");
         let start = workspace.start(ScratchArea::Panel, DType::I32);
         let panel = Patch::new(start, (quads, BLOCK_COLS as isize), (BLOCK_COLS, 1));
 
@@ -213,23 +212,18 @@ pub(super) unsafe fn columns_of(
 }
 
 /// Copies a block of a grid of bytes, with the sign of `target`.
-pub(super) unsafe fn load_bytes(
-    grid: &Grid,
-    block: &GridBlock,
-    target: &Patch,
-    routines: &Routines,
-) {
+unsafe fn load_bytes(grid: &Grid, block: &GridBlock, target: &Patch, routines: &Routines) {
     grid.for_each_patch(block, target, |own, target| (routines.copy_bytes)(own, target));
 }
 
 /// Contiguous rows of terms in the workspace, which are padded with zeros to whole vectors.
-pub(super) struct QuadRows {
-    pub(super) words: Patch,
+struct QuadRows {
+    words: Patch,
     terms: usize,
 }
 
 impl QuadRows {
-    pub(super) unsafe fn new(
+    unsafe fn new(
         workspace: &mut ThreadWorkspace,
         area: ScratchArea,
         rows: usize,
@@ -246,7 +240,7 @@ impl QuadRows {
     }
 
     /// The terms, as bytes of this type.
-    pub(super) fn bytes(&self, dtype: DType) -> Patch {
+    fn bytes(&self, dtype: DType) -> Patch {
         let Patch { origin, rows, row_stride, .. } = self.words;
         Patch::new(Pointer { dtype, ..origin }, (rows, row_stride * QUAD as isize), (self.terms, 1))
     }

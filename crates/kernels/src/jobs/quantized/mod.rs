@@ -11,13 +11,16 @@
 //! | Planes | The weights | The image, with a column for each output, from `planes` |
 //! | Channels last, or any other | The image, with a row for each output, from `pixels` | The weights |
 //!
-//! A depthwise convolution or a max pool is a `stencil` over the same padded planes.
+//! A `depthwise` convolution and a `max_pool` slide over the same padded planes.
 
+mod depthwise;
 mod factors;
+mod max_pool;
+mod panel;
 mod pixels;
 mod planes;
 mod product;
-mod stencil;
+mod segments;
 mod zero_points;
 
 use tuck_step::{
@@ -25,11 +28,12 @@ use tuck_step::{
     WindowAxis, ZeroPoints,
 };
 
+use self::depthwise::ByteDepthwiseJob;
 use self::factors::{LeftFactor, RightFactor};
+pub(crate) use self::max_pool::BytePoolJob;
 use self::pixels::PixelWindows;
 pub(super) use self::product::ByteProductJob;
 use self::product::{ByteFactors, MAX_TILE_COLS};
-pub(crate) use self::stencil::ByteStencilJob;
 use crate::grid::Grid;
 use crate::job::TiledJob;
 use crate::place::Place;
@@ -80,7 +84,7 @@ pub(super) fn quantized_convolution(
     let by_planes = |place: &Place| Grid::split(&outputs(place), FIRST_SPATIAL_AXIS);
     if results == 1
         && channels == 1
-        && let Some(job) = ByteStencilJob::depthwise(product, zero_points, convolution, &by_planes)
+        && let Some(job) = ByteDepthwiseJob::new(product, zero_points, convolution, &by_planes)
     {
         return Box::new(job);
     }

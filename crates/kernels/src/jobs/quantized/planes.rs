@@ -11,19 +11,24 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
 use tuck_ir::DType;
 use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
 
+use super::segments::{MAX_OUTPUTS, SegmentList};
 use crate::grid::GridBlock;
+use crate::job::Tiling;
 use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;
-use crate::simd::{QUAD, Routines, Segment};
+use crate::simd::{MAX_LANES, QUAD, Routines};
 use crate::walk::AxisWalk;
+use crate::window::outputs_per_plane;
+use crate::workspace::ScratchArea;
 
-/// The most outputs that are staged for at a time.
-pub(super) const MAX_OUTPUTS: usize = 1024;
+/// About the elements of a stencil's tile, which stays in the first cache for its epilogue.
+const STENCIL_ELEMENTS: usize = 4096;
+pub(super) const MAX_STENCIL_PLANES: usize = 64;
+const MAX_STENCIL_TAPS: usize = 4096;
 
 pub(super) struct PaddedPlanes {
     origin: Pointer,
@@ -104,6 +109,26 @@ impl PaddedPlanes {
 
     pub(super) fn dtype(&self) -> DType {
         self.origin.dtype
+    }
+
+    /// The planes of a depthwise convolution or a pool, and its tiling. A tile has a row for each
+    /// of some planes, which fit the panel's area, and a column for each of some outputs.
+    pub(super) fn for_stencil(image: &Place, window: &[WindowAxis]) -> Option<(Self, Tiling)> {
+        let (batches, _) = image.axes()[0];
+        let (channels, _) = image.axes()[1];
+        let cols = outputs_per_plane(window);
+
+        // Tiles end with a line of outputs where they can, so that no vector is cut in two.
+        let width = window.last()?.outputs;
+        let max_cols = if width > MAX_OUTPUTS { MAX_OUTPUTS } else { MAX_OUTPUTS / width * width };
+        let tile_cols = cols.min(max_cols);
+
+        // The last segment may overrun the last plane.
+        let max_bytes = ScratchArea::Panel.bytes() - 2 * MAX_LANES;
+        let planes = Self::new(image, window, tile_cols, MAX_STENCIL_TAPS, max_bytes)?;
+        let planes_that_fit = max_bytes / planes.plane_bytes;
+        let tile_rows = (STENCIL_ELEMENTS / tile_cols).min(MAX_STENCIL_PLANES).min(planes_that_fit);
+        Some((planes, Tiling { batches, rows: channels, cols, tile_rows, tile_cols }))
     }
 
     /// A column of the first elements of some planes of one batch.
@@ -223,49 +248,4 @@ fn inside(start: isize, stride: usize, count: usize, extent: usize) -> Range<usi
 pub(super) fn in_quads(offsets: Vec<u32>) -> Box<[[u32; QUAD]]> {
     let quad = |taps: &[u32]| std::array::from_fn(|tap| taps[tap.min(taps.len() - 1)]);
     offsets.chunks(QUAD).map(quad).collect()
-}
-
-/// The segments of a tile, whose results go to blocks of columns.
-pub(super) struct SegmentList {
-    segments: SmallVec<[Segment; MAX_OUTPUTS]>,
-    /// The most outputs of a segment.
-    lanes: usize,
-    block_cols: usize,
-    block_stride: usize,
-    /// The column after the last block that has a segment.
-    block_end: usize,
-    /// How much further than its column a result in that block lies.
-    block_shift: usize,
-}
-
-impl SegmentList {
-    #[inline(always)]
-    pub(super) fn new(lanes: usize, block_cols: usize, block_stride: usize) -> Self {
-        let segments = SmallVec::new();
-        Self { segments, lanes, block_cols, block_stride, block_end: block_cols, block_shift: 0 }
-    }
-
-    /// The list for results that lie side by side.
-    #[inline(always)]
-    pub(super) fn contiguous(lanes: usize) -> Self {
-        Self::new(lanes, MAX_OUTPUTS, MAX_OUTPUTS)
-    }
-
-    /// Adds the next columns, whose bytes are adjacent and start at `from`.
-    pub(super) fn push_run(&mut self, from: usize, cols: Range<usize>) {
-        let mut col = cols.start;
-        while col < cols.end {
-            if col == self.block_end {
-                self.block_end += self.block_cols;
-                self.block_shift += self.block_stride - self.block_cols;
-            }
-            let from = (from + col - cols.start) as u32;
-            self.segments.push(Segment { from, to: (col + self.block_shift) as u32 });
-            col = (col + self.lanes).min(cols.end).min(self.block_end);
-        }
-    }
-
-    pub(super) fn as_slice(&self) -> &[Segment] {
-        &self.segments
-    }
 }

@@ -13,7 +13,8 @@
 use tuck_ir::DType;
 use tuck_step::{Product, ZeroPoints};
 
-use super::factors::{LeftFactor, RightFactor, STAGING_BYTES, columns_of};
+use super::factors::{LeftFactor, RightFactor, STAGING_BYTES};
+use super::panel::QuadPanel;
 use super::zero_points::{CopiedZeros, PanelProduct};
 use crate::formula::Formula;
 use crate::grid::{GridBlock, ToGrid};
@@ -22,16 +23,12 @@ use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;
 use crate::ranges::{chunks, even_part, shifted};
-use crate::simd::{BLOCK_COLS, QUAD, WriteMode, block_stride};
+use crate::simd::{BLOCK_COLS, WriteMode};
 use crate::workspace::{ScratchArea, ThreadWorkspace, pitch};
 
 /// The most terms of a panel.
 pub(super) const MAX_PANEL_DEPTH: usize = 1280;
 pub(super) const MAX_TILE_COLS: usize = 6 * BLOCK_COLS;
-const _: () = assert!(
-    MAX_TILE_COLS / BLOCK_COLS * block_stride(MAX_PANEL_DEPTH / QUAD) * size_of::<i32>()
-        <= ScratchArea::Panel.bytes()
-);
 
 /// A strip has a multiple of this many rows, and at most [`MAX_STRIP_ROWS`].
 const ROW_GRAIN: usize = 8;
@@ -135,21 +132,18 @@ impl ByteProductJob {
         let ByteFactors { left, right, zero_points, depth, .. } = &self.factors;
         let GridBlock { rows: tile_rows, cols } = &tile.block;
         let routines = workspace.routines;
-        let quads = &routines.quads;
         let left_zeros = CopiedZeros::new(&zero_points.left, left.dtype(), DType::I8);
-        let right_zeros = CopiedZeros::new(&zero_points.right, right.dtype(), quads.bytes);
+        let right_zeros = CopiedZeros::new(&zero_points.right, right.dtype(), routines.quads.bytes);
 
         for terms in chunks(0..*depth, self.panel_depth) {
             let block = tile.block.with_rows(terms.clone()).below(tile.batch * depth);
-            let (multiply, panel) = match right.grid() {
-                Some(grid) if self.uses_dots => {
-                    (quads.dot_quads, columns_of(grid, &block, ScratchArea::Panel, workspace))
-                }
-                _ => (quads.outer_quads, right.panel(&block, right_zeros.padding(), workspace)),
+            let panel = match right.grid() {
+                Some(grid) if self.uses_dots => QuadPanel::for_dots(grid, &block, workspace),
+                _ => QuadPanel::new(right, &block, right_zeros.padding(), workspace),
             };
             let all_cols = shifted(cols, tile.batch * self.factors.cols);
             let zeros = [left_zeros, right_zeros];
-            let product = PanelProduct::new(multiply, panel, terms.len(), all_cols, zeros);
+            let product = PanelProduct::new(panel, terms.len(), all_cols, zeros, routines);
             let mode = if terms.start == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate };
 
             for rows in chunks(tile_rows.clone(), self.strip_rows) {
@@ -159,7 +153,7 @@ impl ByteProductJob {
 
                 let first = if self.has_one_panel() { 0 } else { rows.start - tile_rows.start };
                 let sums = all_sums.part(first..first + rows.len(), 0..cols.len());
-                product.add_strip(strip, rows.start, sums, mode, prefetch, routines);
+                product.add_strip(strip, rows.start, sums, mode, prefetch);
                 if terms.end == *depth {
                     finish(&tile.block.with_rows(rows), &sums, workspace);
                 }

@@ -14,6 +14,7 @@ use std::ops::Range;
 
 use tuck_ir::DType;
 
+use super::panel::QuadPanel;
 use super::product::{MAX_PANEL_DEPTH, MAX_STRIP_ROWS, MAX_TILE_COLS};
 use crate::patch::Patch;
 use crate::pointer::Pointer;
@@ -56,8 +57,8 @@ impl<'a> CopiedZeros<'a> {
 
 /// Multiplies the strips of a tile by one panel, less their zero points.
 pub(super) struct PanelProduct<'a> {
-    multiply: unsafe fn(&QuadProduct<'_>),
-    panel: Patch,
+    routines: &'a Routines,
+    panel: QuadPanel,
     terms: usize,
     left: CopiedZeros<'a>,
     right: CopiedZeros<'a>,
@@ -71,20 +72,21 @@ static NO_OFFSETS: [i32; MAX_TILE_COLS] = [0; MAX_TILE_COLS];
 
 impl<'a> PanelProduct<'a> {
     pub(super) unsafe fn new(
-        multiply: unsafe fn(&QuadProduct<'_>),
-        panel: Patch,
+        panel: QuadPanel,
         terms: usize,
         cols: Range<usize>,
         [left, right]: [CopiedZeros<'a>; 2],
+        routines: &'a Routines,
     ) -> Self {
         let mut col_sums = [0; MAX_TILE_COLS];
         if !left.is_zero() {
-            multiply(&plain_product(ones(terms), panel, row_of(&mut col_sums, cols.len())));
+            let sums = row_of(&mut col_sums, cols.len());
+            panel.multiply(&plain_product(ones(terms), panel.blocks, sums), routines);
             if let (Some(zero), Some(_)) = (left.only(), right.only()) {
                 col_sums.iter_mut().for_each(|sum| *sum = sum.wrapping_mul(-zero));
             }
         }
-        Self { multiply, panel, terms, left, right, first_col: cols.start, col_sums }
+        Self { routines, panel, terms, left, right, first_col: cols.start, col_sums }
     }
 
     /// Adds the products of the strip that starts at the row `first_row` to `sums`.
@@ -95,8 +97,9 @@ impl<'a> PanelProduct<'a> {
         sums: Patch,
         mode: WriteMode,
         prefetch: Patch,
-        routines: &Routines,
     ) {
+        let Self { routines, panel, .. } = self;
+
         // This is `Σ (a - p)` of each row.
         let mut room = [0; MAX_STRIP_ROWS];
         let row_sums = &mut room[..strip.rows];
@@ -112,13 +115,14 @@ impl<'a> PanelProduct<'a> {
             }
         }
 
-        let product = QuadProduct { mode, prefetch, ..plain_product(strip, self.panel, sums) };
+        let product = QuadProduct { mode, prefetch, ..plain_product(strip, panel.blocks, sums) };
         if let (Some(_), Some(zero)) = (self.left.only(), self.right.only()) {
             row_sums.iter_mut().for_each(|sum| *sum = sum.wrapping_mul(-zero));
             let col_offsets = &self.col_sums;
-            (self.multiply)(&QuadProduct { row_offsets: row_sums, col_offsets, ..product });
+            panel
+                .multiply(&QuadProduct { row_offsets: row_sums, col_offsets, ..product }, routines);
         } else {
-            (self.multiply)(&product);
+            panel.multiply(&product, routines);
             self.subtract_afterwards(first_row, row_sums, &sums);
         }
     }
