@@ -75,27 +75,31 @@ impl<V: Vector> Quantizer<V> {
         }
     }
 
-    /// The vector that has the quantized value in the low byte of each lane.
+    /// Puts the quantized value in the low byte of each lane.
     #[inline(always)]
-    unsafe fn apply(self, mut value: V) -> V {
+    unsafe fn apply<const N: usize>(self, values: &mut [V; N]) {
         // NaN must become the byte 0. Otherwise the clamp makes it the least.
         if let Some(nought) = self.nought {
-            value = value.choose::<UNORDERED>(value, nought, value);
+            unrolled!(n < N => { values[n] = values[n].choose::<UNORDERED>(values[n], nought, values[n]) });
         }
         // Quantizing keeps the order, so it may saturate first. All that follows is then finite.
-        let value = value.greater(self.least).lesser(self.greatest);
-
-        let steps = if V::HAS_FUSED_MUL_ADD {
-            // One correction by the exact remainder gives the very float that a division would.
-            let estimate = value.mul(self.reciprocal);
-            let remainder = estimate.mul_add(V::zero().sub(self.step), value);
-            remainder.mul_add(self.reciprocal, estimate)
-        } else {
-            value.div(self.step)
-        };
+        unrolled!(n < N => { values[n] = values[n].greater(self.least).lesser(self.greatest) });
+        unrolled!(n < N => { values[n] = self.in_steps(values[n]).add(self.rounder) });
         // Added any sooner, an odd zero point would send ties the other way.
-        let rounded = steps.add(self.rounder);
-        if let Some(zero_point) = self.odd_zero_point { rounded.add(zero_point) } else { rounded }
+        if let Some(zero_point) = self.odd_zero_point {
+            unrolled!(n < N => { values[n] = values[n].add(zero_point) });
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn in_steps(self, value: V) -> V {
+        if !V::HAS_FUSED_MUL_ADD {
+            return value.div(self.step);
+        }
+        // One correction by the exact remainder gives the very float that a division would.
+        let estimate = value.mul(self.reciprocal);
+        let remainder = estimate.mul_add(V::zero().sub(self.step), value);
+        remainder.mul_add(self.reciprocal, estimate)
     }
 }
 
@@ -107,6 +111,10 @@ const I8: u8 = 3;
 
 #[inline(always)]
 pub(super) unsafe fn requantize<V: Vector>(work: &Requantization) {
+    // A reduction may have empty rows, which have no first element to read.
+    if work.result.cols == 0 {
+        return;
+    }
     if work.quantization.is_some_and(|quantization| !quantization.is_ordinary()) {
         return one_by_one(work);
     }
@@ -130,39 +138,72 @@ unsafe fn by_result<V: Vector, const X: u8>(work: Requantization) {
 unsafe fn rows<V: Vector, const X: u8>(work: Requantization, quantizer: Option<Quantizer<V>>) {
     let Requantization { x, scale, shift, result, .. } = work;
     let zero_point = V::splat(work.zero_point);
-    let whole = result.cols / V::LANES * V::LANES;
 
     for row in 0..result.rows {
-        let x = Row::<V, X>::of(&x, row);
-        let scale = Row::<V, F32>::of(&scale, row);
-        let shift = Row::<V, F32>::of(&shift, row);
-        let bytes = result.origin.address.wrapping_offset(row as isize * result.row_stride);
+        let row = RowWork::<V, X> {
+            x: Row::of(&x, row),
+            zero_point,
+            scale: Row::of(&scale, row),
+            shift: Row::of(&shift, row),
+            quantizer,
+            result: result.at(row, 0).address,
+        };
 
-        macro_rules! compute {
-            ($col:expr, $count:expr) => {
-                let mut value = x.read($col, $count);
-                if X == U8 || X == I8 {
-                    value = value.sub(zero_point);
-                }
-                if X != F32 {
-                    value = value.mul(scale.read($col, $count)).add(shift.read($col, $count));
-                }
-                match quantizer {
-                    Some(it) => it.apply(value).store_low_bytes(bytes.add($col), $count),
-                    None if $count == V::LANES => value.store(result.row(row).add($col)),
-                    None => value.store_masked(result.row(row).add($col), lane_mask(0..$count)),
-                }
-            };
-        }
-
+        // Four vectors at a time hide the latency, and share each branch.
         let mut col = 0;
-        while col < whole {
-            compute!(col, V::LANES);
+        while col + 4 * V::LANES <= result.cols {
+            row.compute::<4>(col, V::LANES);
+            col += 4 * V::LANES;
+        }
+        while col + V::LANES <= result.cols {
+            row.compute::<1>(col, V::LANES);
             col += V::LANES;
         }
-        if whole < result.cols {
-            compute!(whole, result.cols % V::LANES);
+        if col < result.cols {
+            row.compute::<1>(col, result.cols % V::LANES);
         }
+    }
+}
+
+/// One row of a [`Requantization`].
+#[derive(Clone, Copy)]
+struct RowWork<V, const X: u8> {
+    x: Row<V, X>,
+    zero_point: V,
+    scale: Row<V, F32>,
+    shift: Row<V, F32>,
+    quantizer: Option<Quantizer<V>>,
+    result: *mut u8,
+}
+
+impl<V: Vector, const X: u8> RowWork<V, X> {
+    /// Computes `N` vectors from a column on, each of `count` elements.
+    #[inline(always)]
+    unsafe fn compute<const N: usize>(self, col: usize, count: usize) {
+        let mut values = self.x.read::<N>(col, count);
+        if X == U8 || X == I8 {
+            unrolled!(n < N => { values[n] = values[n].sub(self.zero_point) });
+        }
+        if X != F32 {
+            let scales = self.scale.read::<N>(col, count);
+            unrolled!(n < N => { values[n] = values[n].mul(scales[n]) });
+            let shifts = self.shift.read::<N>(col, count);
+            unrolled!(n < N => { values[n] = values[n].add(shifts[n]) });
+        }
+
+        if let Some(quantizer) = self.quantizer {
+            quantizer.apply(&mut values);
+            unrolled!(n < N => { values[n].store_low_bytes(self.result.add(col + n * V::LANES), count) });
+            return;
+        }
+        unrolled!(n < N => {
+            let to = self.result.cast::<f32>().add(col + n * V::LANES);
+            if count == V::LANES {
+                values[n].store(to);
+            } else {
+                values[n].store_masked(to, lane_mask(0..count));
+            }
+        });
     }
 }
 
@@ -189,12 +230,18 @@ impl<V: Vector, const T: u8> Row<V, T> {
         Self { start, is_broadcast: patch.col_stride == 0, first: V::splat(first) }
     }
 
-    /// Some elements from a column on.
+    /// `N` vectors from a column on, each of `count` elements.
     #[inline(always)]
-    unsafe fn read(self, col: usize, count: usize) -> V {
-        if self.is_broadcast {
-            return self.first;
+    unsafe fn read<const N: usize>(self, col: usize, count: usize) -> [V; N] {
+        let mut values = [self.first; N];
+        if !self.is_broadcast {
+            unrolled!(n < N => { values[n] = self.load(col + n * V::LANES, count) });
         }
+        values
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, col: usize, count: usize) -> V {
         let words = self.start.cast::<f32>().wrapping_add(col);
         let lanes = match T {
             U8 => V::load_bytes::<false>(self.start.add(col), count),

@@ -206,6 +206,8 @@ impl Routines {
         } else if is_same_type && has_gaps {
             // This chooses the better order for a transpose, and keeps every bit.
             to.assign(from);
+        } else if is_same_type && to.dtype().is_byte() {
+            (self.copy_bytes)(from, to);
         } else {
             let has_halves = from.dtype().is_half() || to.dtype().is_half();
             let convert = if has_halves { self.convert_halves } else { self.convert };

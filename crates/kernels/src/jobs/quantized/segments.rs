@@ -1,8 +1,7 @@
 //! Cutting the outputs of a tile into the segments that one vector computes.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
-
-use smallvec::SmallVec;
 
 use crate::simd::Segment;
 
@@ -11,7 +10,9 @@ pub(super) const MAX_OUTPUTS: usize = 1024;
 
 /// The segments of a tile, whose results go to blocks of columns.
 pub(super) struct SegmentList {
-    segments: SmallVec<[Segment; MAX_OUTPUTS]>,
+    /// Only the first `count` have been written.
+    segments: [MaybeUninit<Segment>; MAX_OUTPUTS],
+    count: usize,
     /// The most outputs of a segment.
     lanes: usize,
     block_cols: usize,
@@ -25,8 +26,15 @@ pub(super) struct SegmentList {
 impl SegmentList {
     #[inline(always)]
     pub(super) fn new(lanes: usize, block_cols: usize, block_stride: usize) -> Self {
-        let segments = SmallVec::new();
-        Self { segments, lanes, block_cols, block_stride, block_end: block_cols, block_shift: 0 }
+        Self {
+            segments: [const { MaybeUninit::uninit() }; _],
+            count: 0,
+            lanes,
+            block_cols,
+            block_stride,
+            block_end: block_cols,
+            block_shift: 0,
+        }
     }
 
     /// The list for results that lie side by side.
@@ -36,6 +44,7 @@ impl SegmentList {
     }
 
     /// Adds the next columns, whose bytes are adjacent and start at `from`.
+    #[inline]
     pub(super) fn push_run(&mut self, from: usize, cols: Range<usize>) {
         let mut col = cols.start;
         while col < cols.end {
@@ -44,12 +53,14 @@ impl SegmentList {
                 self.block_shift += self.block_stride - self.block_cols;
             }
             let from = (from + col - cols.start) as u32;
-            self.segments.push(Segment { from, to: (col + self.block_shift) as u32 });
+            self.segments[self.count].write(Segment { from, to: (col + self.block_shift) as u32 });
+            self.count += 1;
             col = (col + self.lanes).min(cols.end).min(self.block_end);
         }
     }
 
     pub(super) fn as_slice(&self) -> &[Segment] {
-        &self.segments
+        // SAFETY: `push_run` has written these.
+        unsafe { self.segments[..self.count].assume_init_ref() }
     }
 }
