@@ -7,6 +7,7 @@
 //!
 //! The modules form layers. From the top:
 //!
+//! - `machine` runs tasks, with the help of the threads in `workers`.
 //! - `task` asks `tuck_step` what a step computes, and makes a **job** of each computation.
 //! - `jobs` has a module for each kind of job. Most cut their result into **tiles**, which the
 //!   threads share.
@@ -41,6 +42,7 @@ mod simd;
 mod task;
 mod walk;
 mod window;
+mod workers;
 mod workspace;
 
 pub use collective::combine;

@@ -1,11 +1,9 @@
 //! The threads that run tasks.
 
 use std::fmt::Display;
-use std::process;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
-use rayon::{ThreadPool, ThreadPoolBuilder};
 use tuck_ir::{Diagnostic, Variant, View};
 use tuck_ops::{Checked, Meaning};
 
@@ -13,6 +11,7 @@ use crate::job::TiledJob;
 use crate::place::Place;
 use crate::simd::Simd;
 use crate::task::Task;
+use crate::workers::Workers;
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
 const MAX_THREADS: usize = 1024;
@@ -36,17 +35,19 @@ pub enum BlockOrder {
 pub struct Machine {
     /// That of the calling thread.
     workspace: ThreadWorkspace,
-    workers: Option<WorkerThreads>,
+    /// The threads besides the caller's.
+    workers: Workers,
+    /// One for each thread.
+    shares: Box<[Share]>,
     order: BlockOrder,
     may_round: bool,
 }
 
-/// The threads besides the caller's.
-struct WorkerThreads {
-    pool: ThreadPool,
-    workspaces: Vec<ThreadWorkspace>,
-    /// The process that started them. One that is forked from it has only the calling thread.
-    process: u32,
+/// How many tiles of one thread's share have been claimed. It has a cache line to itself.
+#[derive(Default)]
+#[repr(align(64))]
+struct Share {
+    claimed: AtomicUsize,
 }
 
 impl Machine {
@@ -57,17 +58,11 @@ impl Machine {
             return Err(cannot_run_on(threads, why));
         }
 
-        let new_workspace = || ThreadWorkspace::new(simd.routines());
-        let mut workers = None;
-        if threads > 1 {
-            let pool = ThreadPoolBuilder::new().num_threads(threads - 1).build();
-            let pool = pool.map_err(|cause| cannot_run_on(threads, cause))?;
-            let workspaces = (1..threads).map(|_| new_workspace()).collect();
-            workers = Some(WorkerThreads { pool, workspaces, process: process::id() });
-        }
+        let workers = Workers::start(threads - 1, simd.routines());
         Ok(Self {
-            workspace: new_workspace(),
-            workers,
+            workspace: ThreadWorkspace::new(simd.routines()),
+            workers: workers.map_err(|cause| cannot_run_on(threads, cause))?,
+            shares: (0..threads).map(|_| Share::default()).collect(),
             order: BlockOrder::default(),
             may_round: false,
         })
@@ -94,8 +89,7 @@ impl Machine {
         operands: &[Place],
         result: &Place,
     ) -> Checked<Task> {
-        let workers = self.workers.as_ref().map_or(0, |workers| workers.workspaces.len());
-        Task::new(meaning, variant, operands, result, 1 + workers, self.may_round)
+        Task::new(meaning, variant, operands, result, 1 + self.workers.count(), self.may_round)
     }
 
     /// The most bytes that can be [staged](Self::stage). A copy would hide an overlap that is not
@@ -157,30 +151,29 @@ impl Machine {
     unsafe fn run_on_all_threads(&mut self, job: &dyn TiledJob) {
         let tiling = job.tiling();
         let tiles = tiling.tiles();
-        let workers = match &mut self.workers {
-            Some(workers) if tiles > 1 && workers.process == process::id() => workers,
-            _ => return self.run_on_this_thread(job),
-        };
+        let threads = self.shares.len().min(tiles);
+        if threads <= 1 {
+            return self.run_on_this_thread(job);
+        }
+        let shares = &self.shares[..threads];
+        shares.iter().for_each(|share| share.claimed.store(0, Ordering::Relaxed));
 
-        // Each thread claims a tile when it is ready for one, so a slow thread holds up no other.
-        let next = AtomicUsize::new(0);
-        let work = |workspace: &mut ThreadWorkspace| {
-            loop {
-                let position = next.fetch_add(1, Ordering::Relaxed);
-                if position >= tiles {
-                    break;
+        // Each thread starts with a share of its own, much of which it wrote in the last step and
+        // still has in its cache. It then helps with the others, so a slow thread holds up none.
+        let work = |thread: usize, workspace: &mut ThreadWorkspace| {
+            for owner in (thread..thread + threads).map(|owner| owner % threads) {
+                let first = owner * tiles / threads;
+                let end = (owner + 1) * tiles / threads;
+                loop {
+                    let position = first + shares[owner].claimed.fetch_add(1, Ordering::Relaxed);
+                    if position >= end {
+                        break;
+                    }
+                    job.run(&tiling.tile(position), workspace);
                 }
-                job.run(&tiling.tile(position), workspace);
             }
         };
-
-        let WorkerThreads { pool, workspaces, .. } = workers;
-        pool.in_place_scope(|scope| {
-            for workspace in workspaces.iter_mut().take(tiles - 1) {
-                scope.spawn(|_| work(workspace));
-            }
-            work(&mut self.workspace);
-        });
+        self.workers.share(threads - 1, &mut self.workspace, &work);
     }
 }
 

@@ -20,6 +20,7 @@ pub(crate) struct OutputRun {
 /// A window over one axis or more, none of which has a divisor.
 #[derive(Clone, Debug)]
 pub(crate) struct KernelWindow {
+    /// There is at least one.
     outer: Box<[WindowAxis]>,
     last: WindowAxis,
     lines: usize,
@@ -93,15 +94,29 @@ impl KernelWindow {
     /// The start of the image's row that a line reads for a row of outputs, unless that is padding.
     #[inline(always)]
     pub(crate) fn line_offset(&self, mut row: usize, mut line: usize) -> Option<isize> {
-        let Some((first, rest)) = self.outer.split_first() else { return Some(0) };
         let mut offset = 0;
-        for axis in rest.iter().rev() {
+        for axis in self.outer[1..].iter().rev() {
             offset += offset_along(axis, row % axis.outputs, line % axis.taps)?;
             row /= axis.outputs;
             line /= axis.taps;
         }
         // The first axis needs no division, so a window over two axes has none.
-        Some(offset + offset_along(first, row, line)?)
+        Some(offset + offset_along(&self.outer[0], row, line)?)
+    }
+
+    /// The same, as if the image had no borders.
+    #[inline(always)]
+    pub(crate) fn unbounded_line_offset(&self, mut row: usize, mut line: usize) -> isize {
+        let along = |axis: &WindowAxis, output: usize, tap: usize| {
+            axis.index(output, tap).wrapping_mul(axis.image_stride)
+        };
+        let mut offset: isize = 0;
+        for axis in self.outer[1..].iter().rev() {
+            offset = offset.wrapping_add(along(axis, row % axis.outputs, line % axis.taps));
+            row /= axis.outputs;
+            line /= axis.taps;
+        }
+        offset.wrapping_add(along(&self.outer[0], row, line))
     }
 
     /// Where in that row a tap reads for an output. It means something only inside the image.

@@ -94,7 +94,7 @@ impl Method {
 
         match sums {
             DType::F32 if suits_dots => Self::Strips(Microkernel::Dots),
-            DType::F32 if has_dense_rows && rows <= 12 => Self::Strips(Microkernel::Streamed),
+            DType::F32 if has_dense_rows && rows <= 16 => Self::Strips(Microkernel::Streamed),
             DType::F32 => Self::Packed,
             _ => Self::Strips(Microkernel::Wide),
         }
@@ -164,7 +164,7 @@ impl ProductJob {
         };
         // It doesn't depend on the threads, and so neither does the rounding of any sum.
         let panel_depth = match method {
-            Method::Packed => packed::panel_depth(&right, depth),
+            Method::Packed => packed::panel_depth(&right, whole, depth),
             Method::Strips(microkernel) => microkernel.panel_depth(depth),
         };
         let epilogue = Formula::epilogue(product, sums, to_grid);

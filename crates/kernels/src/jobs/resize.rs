@@ -158,9 +158,15 @@ impl ResizeJob {
     unsafe fn pick(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) {
         let dtype = self.operand.dtype;
         let tile = workspace.matrix(ScratchArea::Tile, dtype, block.rows.len(), block.cols.len());
+        let row_bytes = block.cols.len() * dtype.bytes();
+        let mut last_line = None;
         for (tile_row, row) in block.rows.clone().enumerate() {
             let to = tile.at(tile_row, 0);
             for_each_line(&self.outer, row, FIRST_LINE, &mut |line| match dtype.bytes() {
+                // An enlarged image repeats each row.
+                _ if last_line.replace(line.offset) == Some(line.offset) => {
+                    to.address.copy_from(to.offset(-tile.row_stride).address, row_bytes);
+                }
                 1 => self.pick_from_line::<u8>(line, block.cols.clone(), to),
                 2 => self.pick_from_line::<u16>(line, block.cols.clone(), to),
                 4 => self.pick_from_line::<u32>(line, block.cols.clone(), to),
@@ -173,9 +179,20 @@ impl ResizeJob {
     /// Copies the one tap of each column to a row.
     unsafe fn pick_from_line<T>(&self, line: WeightedOffset, cols: Range<usize>, row: Pointer) {
         let from = self.operand.offset(line.offset).address.cast::<T>();
-        for (tile_col, col) in cols.enumerate() {
-            let to = row.address.cast::<T>().add(tile_col);
-            self.last.for_each_tap(col, |tap| to.write(from.offset(tap.offset).read_unaligned()));
+        let to = row.address.cast::<T>();
+        let pick = |tile_col: usize, offset: isize| {
+            to.add(tile_col).write(from.offset(offset).read_unaligned());
+        };
+        match &self.last {
+            ResizeTaps::Kept(stride) => {
+                cols.enumerate().for_each(|(tile_col, col)| pick(tile_col, col as isize * stride));
+            }
+            ResizeTaps::Listed { taps, .. } => {
+                taps[cols]
+                    .iter()
+                    .enumerate()
+                    .for_each(|(tile_col, tap)| pick(tile_col, tap.offset));
+            }
         }
     }
 

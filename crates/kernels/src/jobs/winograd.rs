@@ -46,6 +46,14 @@ const MAX_SUMS: usize = ScratchArea::Tile.bytes() / size_of::<f32>() / POINTS - 
 /// The most squares of a tile.
 const MAX_SQUARES: usize = MAX_SUMS / PANEL_COLS;
 
+// About what each part costs, on a processor that does two vectors of products in a cycle.
+/// The products of one square, for one channel and a vector of filters.
+const PRODUCT_CYCLES: usize = 22;
+/// Transforming their weights.
+const WEIGHT_CYCLES: usize = 170;
+/// Transforming one square, for a vector of channels or of filters.
+const SQUARE_CYCLES: usize = 200;
+
 pub(super) struct WinogradJob {
     image: WindowedImage,
     down: WindowAxis,
@@ -97,10 +105,11 @@ impl WinogradJob {
         let tile_down = even_part(squares_down, MAX_SQUARES / tile_across, 1);
         let rectangles = squares_down.div_ceil(tile_down) * squares_across.div_ceil(tile_across);
 
-        // The costs are in cycles, for one channel of a vector of filters.
-        let per_square = 22 + 200 / channels + 200 / filters.min(PANEL_COLS);
-        let cost = squares_down * squares_across * per_square + rectangles * 170;
-        if cost >= factors.cols * TAPS / 2 {
+        let transforms = SQUARE_CYCLES / channels + SQUARE_CYCLES / filters.min(PANEL_COLS);
+        let squares = squares_down * squares_across;
+        let cycles = squares * (PRODUCT_CYCLES + transforms) + rectangles * WEIGHT_CYCLES;
+        let plain_cycles = factors.cols * TAPS / 2;
+        if cycles >= plain_cycles {
             return None;
         }
 

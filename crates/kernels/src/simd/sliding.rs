@@ -25,7 +25,7 @@ const VECTORS_AT_ONCE: usize = 16;
 /// Whether [`slide_rows`] has a loop for this window.
 pub(crate) fn can_slide_rows(window: &KernelWindow, is_weighted: bool) -> bool {
     let Some(down) = window.vertical() else { return false };
-    let heights: &[usize] = if is_weighted { &[3, 5, 7] } else { &[2, 3] };
+    let heights: &[usize] = if is_weighted { &[3, 5, 7] } else { &[2, 3, 5] };
     heights.contains(&down.taps)
         && window.taps_per_line() <= MAX_SIDE
         && down.dilation == 1
@@ -93,9 +93,11 @@ pub(super) unsafe fn slide_rows<V: Vector>(
         (TapReduction::Weighted(_), 5) => slide!(WEIGHTED, 5),
         (TapReduction::Weighted(_), _) => slide!(WEIGHTED, 7),
         (TapReduction::Max, 2) => slide!(MAX, 2),
-        (TapReduction::Max, _) => slide!(MAX, 3),
+        (TapReduction::Max, 3) => slide!(MAX, 3),
+        (TapReduction::Max, _) => slide!(MAX, 5),
         (TapReduction::Mean(_), 2) => slide!(MEAN, 2),
-        (TapReduction::Mean(_), _) => slide!(MEAN, 3),
+        (TapReduction::Mean(_), 3) => slide!(MEAN, 3),
+        (TapReduction::Mean(_), _) => slide!(MEAN, 5),
     }
 }
 

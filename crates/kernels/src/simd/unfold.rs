@@ -17,9 +17,7 @@ const MAX_SIDE: usize = 11;
 
 /// Whether [`unfold_planes`] has a loop for this window.
 pub(crate) fn can_unfold_planes(window: &KernelWindow) -> bool {
-    window.vertical().is_some()
-        && window.lines().max(window.taps_per_line()) <= MAX_SIDE
-        && matches!(window.step(), 1 | 2)
+    window.lines().max(window.taps_per_line()) <= MAX_SIDE && matches!(window.step(), 1 | 2)
 }
 
 /// Some lanes of a vector of outputs, for which each tap is one load.
@@ -68,7 +66,7 @@ unsafe fn unfold_vector<V: Vector, const STEP: isize>(
     positions: Range<usize>,
     to: Patch,
 ) {
-    let Some(&down) = window.vertical() else { return };
+    let lines = window.lines();
     let taps_per_line = window.taps_per_line();
 
     // A lane of a tap lies inside the plane if both its line and its place in the line do.
@@ -79,8 +77,8 @@ unsafe fn unfold_vector<V: Vector, const STEP: isize>(
     for OutputRun { row, outputs, first_col } in window.runs(positions) {
         let own_lanes = first_col..first_col + outputs.len();
         let mask = V::gather_mask::<STEP>(own_lanes.clone());
-        for (line, line_mask) in line_masks[..down.taps].iter_mut().enumerate() {
-            if (0..down.extent as isize).contains(&down.index(row, line)) {
+        for (line, line_mask) in line_masks[..lines].iter_mut().enumerate() {
+            if window.line_offset(row, line).is_some() {
                 *line_mask |= mask;
             }
         }
@@ -88,7 +86,7 @@ unsafe fn unfold_vector<V: Vector, const STEP: isize>(
             *tap_mask |= V::gather_mask::<STEP>(shifted(&window.inside(tap, &outputs), first_col));
         }
 
-        let row_start = down.index(row, 0).wrapping_mul(down.image_stride);
+        let row_start = window.unbounded_line_offset(row, 0);
         let offset = row_start.wrapping_add(window.tap_offset(outputs.start, 0));
         let offset = offset.wrapping_sub(first_col as isize * STEP);
         if count == 0 || pieces[count - 1].offset != offset {
@@ -99,20 +97,19 @@ unsafe fn unfold_vector<V: Vector, const STEP: isize>(
         pieces[count - 1].mask |= mask;
     }
 
-    let to_next_line = down.dilation.wrapping_mul(down.image_stride);
+    let first_line = window.unbounded_line_offset(0, 0);
     let to_next_tap = window.tap_offset(0, 1).wrapping_sub(window.tap_offset(0, 0));
     let mut room = [const { MaybeUninit::<LocatedTap>::uninit() }; MAX_SIDE * MAX_SIDE];
     for (number, piece) in pieces[..count].iter().enumerate() {
         let mut found = 0;
-        let mut line_start = piece.offset;
-        for line_mask in &line_masks[..down.taps] {
-            let mut offset = line_start;
+        for (line, line_mask) in line_masks[..lines].iter().enumerate() {
+            let to_line = window.unbounded_line_offset(0, line).wrapping_sub(first_line);
+            let mut offset = piece.offset.wrapping_add(to_line);
             for tap_mask in &tap_masks[..taps_per_line] {
                 room[found].write(LocatedTap { offset, mask: piece.mask & line_mask & tap_mask });
                 found += 1;
                 offset = offset.wrapping_add(to_next_tap);
             }
-            line_start = line_start.wrapping_add(to_next_line);
         }
 
         // Several planes at a time share the reading of each tap's mask.

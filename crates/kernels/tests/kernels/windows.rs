@@ -71,7 +71,7 @@ fn common_stencils() {
     let rng = &mut Rng::with_seed(3);
     for round in 0..48 {
         let stride = 1 + round % 2;
-        let lines = [3, 5, 7, 2, 3, 2][round / 2 % 6];
+        let lines = [3, 5, 7, 2, 3, 5][round / 2 % 6];
         let taps = if rng.bool() { lines } else { rng.usize(1..8) };
         let height = lines + rng.usize(4..32);
         let width = taps + if round % 7 == 0 { 530 } else { rng.usize(..40) };
@@ -79,7 +79,7 @@ fn common_stencils() {
         let image = format!("x: f32[2, 3, {height}, {width}]");
         let window = format!("strides=[{stride}, {stride}], pads={pads:?}");
 
-        if lines > 3 || (lines == 3 && round % 12 < 2) {
+        if round % 12 < 6 {
             let parameters = format!("{image}, w: f32[3, 1, {lines}, {taps}], b: f32[3]");
             case(&parameters, &format!("conv(x, w, b, group=3, {window})")).check();
             continue;

@@ -27,6 +27,10 @@ use crate::workspace::{ScratchArea, ThreadWorkspace, pitch};
 /// The most terms of a panel. With the columns of one block, it fills most of the first cache.
 const PANEL_DEPTH: usize = 128;
 const MAX_TILE_COLS: usize = 8 * PANEL_COLS;
+/// So many rows take about as long to multiply by a panel as that takes to come from memory.
+const FEW_ROWS: usize = 64;
+/// The side of a right factor that fills the second cache.
+const LARGE_SIDE: usize = 512;
 /// The most rows that are copied at once, of a left factor that can't be read where it lies.
 const MAX_COPIED_ROWS: usize = 21 * PANEL_STRIP_ROWS;
 /// The most elements of such a copy, which lies at the start of the strip's area.
@@ -37,14 +41,18 @@ const MAX_DOT_COLS: usize = 4;
 const MIN_DEPTH_TO_PREFETCH: usize = 32;
 
 /// The terms of each panel. Where they can, panels end with the last tap of a plane.
-pub(super) fn panel_depth(right: &RightFactor, depth: usize) -> usize {
-    let grain = match right {
+pub(super) fn panel_depth(right: &RightFactor, whole: Tiling, depth: usize) -> usize {
+    match right {
         RightFactor::Unfolded(image) if (2..=PANEL_DEPTH).contains(&image.window.taps()) => {
-            image.window.taps()
+            let taps = image.window.taps();
+            even_part(depth, PANEL_DEPTH / taps * taps, taps)
         }
-        _ => MAX_LANES,
-    };
-    even_part(depth, PANEL_DEPTH / grain * grain, grain)
+        // Few rows wait on a large factor, which comes faster from memory in longer stretches.
+        RightFactor::Matrix(_) if whole.rows <= FEW_ROWS && whole.cols.min(depth) >= LARGE_SIDE => {
+            even_part(depth, PANEL_DEPTH / 2, MAX_LANES)
+        }
+        _ => even_part(depth, PANEL_DEPTH, MAX_LANES),
+    }
 }
 
 /// Tiles whose sums stay in the second cache, and of which each thread gets as many.
