@@ -67,6 +67,12 @@ fn the_old_resize_rounds_up_where_it_shrinks() {
 }
 
 #[test]
+fn partial_results_of_bf16_are_not_rounded() {
+    // A bf16 has no 257.
+    node("Sum(bf16[1] {256}, bf16[1] {1}, bf16[1] {1})").gives(&["bf16[1] {258}"]);
+}
+
+#[test]
 fn partial_results_of_f16_are_not_rounded() {
     let large = "f16[1] {60000}";
     node(&format!("Mean({large}, {large})")).gives(&[large]);

@@ -34,6 +34,7 @@ fn agrees(
 fn first_wrong_alone(expected: &Tensor, actual: &Tensor) -> Option<Difference> {
     let (precision, least_normal) = match expected.ty().dtype {
         DType::F16 => (2f64.powi(-10), 2f64.powi(-14)),
+        DType::BF16 => (2f64.powi(-7), f64::from(f32::MIN_POSITIVE)),
         DType::F32 => (8.0 * f64::from(f32::EPSILON), f64::from(f32::MIN_POSITIVE)),
         DType::F64 => (8.0 * f64::EPSILON, f64::MIN_POSITIVE),
         _ => (0.0, 0.0),
@@ -187,7 +188,7 @@ fn every_other_primitive_agrees() {
     let cases = include_str!("primitives.txt")
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'));
-    for dtype in ["f32", "f16", "f64"] {
+    for dtype in ["f32", "f16", "bf16", "f64"] {
         let parameters = "x: T[2, 6, 9, 7], w: weight T[10, 3, 3, 2], d: weight T[6, 1, 3, 3], \
                           b: weight T[6], m: T[3, 70, 67], n: T[67, 37]";
         let text = returning(parameters, cases.clone().map(String::from))

@@ -53,3 +53,17 @@ fn the_scales_of_a_quantized_product() {
         y = gemm(a, f32[1, 1] {1e30}, alpha=1e-30)";
     assert_gives(tiny, [0.0, 1.0], &[0.0, 1e-30]);
 }
+
+#[test]
+fn bf16_has_the_range_of_f32_and_goes_through_files() {
+    let narrow = "graph main(x: f32[2]) {\nh = cast(x, to=bf16)\nreturn h\n}\n";
+    let widen = "graph main(h: bf16[2]) {\ny = cast(h, to=f32)\nreturn y\n}\n";
+    let folder = Folder::with(narrow);
+    folder.write("b.tuck", widen).write("in/x.npy", floats("(2,)", &[2f32.powi(100), 259.0]));
+    folder.succeeds("run a.tuck --inputs in --outputs half");
+    folder.succeeds("run b.tuck --inputs half --outputs out");
+
+    let file = folder.read("out/y.npy");
+    let actual: Vec<f32> = npyz::NpyFile::new(&file[..]).unwrap().into_vec().unwrap();
+    assert_eq!(actual, [2f32.powi(100), 260.0]);
+}
