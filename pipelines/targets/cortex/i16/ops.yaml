@@ -58,8 +58,8 @@
     - *channels
     - &bounds { that: -32768 <= low and low <= high and high <= 32767, otherwise: the bounds must fit an i16 }
     - that: >-
-        dtype(w) == i8 and len(taps) == 2
-        and shape(w) == [int((size(bias) + 3) / 4), int((product(taps) * shape(x)[3] + 7) / 8), 4, 8]
+        dtype(w) == i8 and rank(w) == 4 and shape(w) == [int((size(bias) + 3) / 4), shape(w)[1], 4, 8]
+        and len(taps) == 2 and shape(w)[1] == int((product(taps) * shape(x)[3] + 7) / 8)
       otherwise: it takes blocks of i8 to match
   body: |
     padded = reshape(transpose(w, perm=[0, 2, 1, 3]), shape=[4 * shape(w)[0], -1])
