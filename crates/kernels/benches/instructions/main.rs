@@ -26,9 +26,14 @@ const WORK: &[Work] = &[
         expression: "matmul(a, b)",
     },
     Work {
-        title: "Convolution, 3 × 3, 64 channels at 28 × 28",
+        title: "Convolution, 3 × 3, 64 channels at 28 × 28, by Winograd's method",
         parameters: "x: f32[1, 64, 28, 28], w: f32[64, 64, 3, 3], b: f32[64]",
         expression: "fused { relu(conv(x, w, b, pads=[1, 1, 1, 1])) }",
+    },
+    Work {
+        title: "The same at stride 2, unfolded",
+        parameters: "x: f32[1, 64, 28, 28], w: f32[64, 64, 3, 3], b: f32[64]",
+        expression: "fused { relu(conv(x, w, b, pads=[1, 1, 1, 1], strides=[2, 2])) }",
     },
     Work {
         title: "Convolution, 1 × 1, 160 to 960 channels at 7 × 7",

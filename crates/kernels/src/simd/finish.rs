@@ -4,7 +4,7 @@
 //! The block is then stored once, where a formula would store it after each op.
 
 use super::math;
-use super::vector::{AT_MOST, Vector, lane_mask};
+use super::vector::{Vector, lane_mask};
 use crate::patch::Patch;
 
 /// The most operands of a [`Finish`].
@@ -119,8 +119,7 @@ impl<V: Vector, const ROWS: usize, const WIDTH: usize> RegisterBlock<V, ROWS, WI
             let high = V::splat(high);
             unrolled!(m < ROWS => {
                 unrolled!(n < WIDTH => {
-                    let x = self.values[m][n];
-                    self.values[m][n] = high.lesser(x.choose::<AT_MOST>(low, low, x));
+                    self.values[m][n] = self.values[m][n].clamp(low, high);
                 });
             });
         }

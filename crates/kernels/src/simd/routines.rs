@@ -85,7 +85,7 @@ macro_rules! routines {
         routines!(@declare $list);
         $(
             $(#[cfg($cfg)])?
-            static $table: Routines =
+            const $table: Routines =
                 routines!(@build $list, stringify!($table), $vector, $attribute);
         )*
     };
@@ -182,6 +182,11 @@ static NEON: Routines = Routines {
     panel_products: neon::panel_products,
     outer_products: neon::outer_products,
     block_products: neon::block_products,
+    // The compiler vectorises these, and uses NEON for any processor.
+    typed_unary: PORTABLE.typed_unary,
+    typed_binary: PORTABLE.typed_binary,
+    typed_select: PORTABLE.typed_select,
+    convert: PORTABLE.convert,
     ..GENERIC_NEON
 };
 

@@ -10,7 +10,7 @@ use tuck_ir::DType;
 
 use super::finish::{Activation, activate};
 use super::stencil::{MAX, MEAN, StencilPlanes, TapReduction, WEIGHTED, count_taps_in_line};
-use super::vector::{AT_MOST, Vector, lane_mask};
+use super::vector::{GatherLoop, Vector, lane_mask};
 use crate::patch::Patch;
 use crate::ranges::chunks;
 use crate::window::KernelWindow;
@@ -159,8 +159,7 @@ unsafe fn slide<V: Vector, const REDUCTION: u8, const LINES: usize, const STEP: 
                                 values = values.div(counts.greater(V::splat(1.0)));
                             }
                             if REDUCTION == WEIGHTED {
-                                values = values.add(bias);
-                                values = high.lesser(values.choose::<AT_MOST>(low, low, values));
+                                values = values.add(bias).clamp(low, high);
                             }
                             let to = first.offset(m as isize * row_stride).add(column.first_output);
                             values.store_masked(to, column.lanes);
@@ -220,9 +219,6 @@ impl Block {
         &self,
         column: &Column<V>,
     ) -> [V; SLIDING_ROWS] {
-        let stride = STEP as usize;
-        let rows_read = (SLIDING_ROWS - 1) * stride + LINES;
-
         // Lanes in the padding read this, which changes no total.
         let identity = V::splat(if REDUCTION == MAX { f32::NEG_INFINITY } else { 0.0 });
         let mut totals = [identity; SLIDING_ROWS];
@@ -235,26 +231,10 @@ impl Block {
                 });
             }
 
-            // The rows are counted in eights, since no longer loop can be unrolled.
             let top = self.top.wrapping_offset(column.offsets[tap]);
-            let mask = column.masks[tap];
-            unrolled!(eights < 3 => { unrolled!(units < 8 => {
-                let row = 8 * eights + units;
-                if row < rows_read && self.rows_inside >> row & 1 == 1 {
-                    let from = top.wrapping_offset(row as isize * self.row_stride);
-                    let values = V::gather::<STEP>(from, STEP, mask, identity);
-                    for (m, total) in totals.iter_mut().enumerate() {
-                        let line = row.wrapping_sub(m * stride);
-                        if line < LINES {
-                            *total = match REDUCTION {
-                                WEIGHTED => values.mul_add(weights[line], *total),
-                                MAX => total.max(values),
-                                _ => total.add(values),
-                            };
-                        }
-                    }
-                }
-            }); });
+            let totals = &mut totals;
+            let work = TapLoop::<V, REDUCTION, LINES, STEP> { block: self, top, weights, totals };
+            V::with_gather::<STEP>(column.masks[tap], identity, work);
         }
         totals
     }
@@ -268,5 +248,43 @@ impl Block {
             let from = self.top.wrapping_offset(row * self.row_stride + column.offsets[0]);
             unrolled!(n < STEP as usize => { V::prefetch(from.wrapping_add(n * V::LANES)) });
         }
+    }
+}
+
+/// Takes one tap of each line into the totals of a block.
+struct TapLoop<'a, V, const REDUCTION: u8, const LINES: usize, const STEP: isize> {
+    block: &'a Block,
+    /// Where the tap reads in the block's first row.
+    top: *const f32,
+    weights: [V; LINES],
+    totals: &'a mut [V; SLIDING_ROWS],
+}
+
+impl<V: Vector, const REDUCTION: u8, const LINES: usize, const STEP: isize> GatherLoop<V>
+    for TapLoop<'_, V, REDUCTION, LINES, STEP>
+{
+    #[inline(always)]
+    unsafe fn run(self, gather: impl Fn(*const f32) -> V) {
+        let Self { block, top, weights, totals } = self;
+        let stride = STEP as usize;
+        let rows_read = (SLIDING_ROWS - 1) * stride + LINES;
+
+        // The rows are counted in eights, since no longer loop can be unrolled.
+        unrolled!(eights < 3 => { unrolled!(units < 8 => {
+            let row = 8 * eights + units;
+            if row < rows_read && block.rows_inside >> row & 1 == 1 {
+                let values = gather(top.wrapping_offset(row as isize * block.row_stride));
+                for (m, total) in totals.iter_mut().enumerate() {
+                    let line = row.wrapping_sub(m * stride);
+                    if line < LINES {
+                        *total = match REDUCTION {
+                            WEIGHTED => values.mul_add(weights[line], *total),
+                            MAX => total.max(values),
+                            _ => total.add(values),
+                        };
+                    }
+                }
+            }
+        }); });
     }
 }

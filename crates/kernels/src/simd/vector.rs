@@ -29,6 +29,12 @@ pub(super) fn lane_mask(lanes: Range<usize>) -> u32 {
     (below_end >> lanes.start << lanes.start) as u32
 }
 
+/// A loop that gathers many vectors with one mask.
+pub(super) trait GatherLoop<V> {
+    /// `gather` reads the vector that starts at an element.
+    unsafe fn run(self, gather: impl Fn(*const f32) -> V);
+}
+
 /// Several f32 lanes. The methods need the instruction set, and pointers need no alignment.
 pub(super) trait Vector: Copy {
     const LANES: usize;
@@ -121,6 +127,12 @@ pub(super) trait Vector: Copy {
         self.choose::<UNORDERED>(self, self, self.lesser(other))
     }
 
+    /// It stays NaN if it is. Neither bound may be.
+    #[inline(always)]
+    unsafe fn clamp(self, low: Self, high: Self) -> Self {
+        high.lesser(self.choose::<AT_MOST>(low, low, self))
+    }
+
     /// The mask with which [`Vector::gather`] reads just these lanes.
     #[inline(always)]
     fn gather_mask<const STEP: isize>(lanes: Range<usize>) -> u32 {
@@ -156,6 +168,16 @@ pub(super) trait Vector: Copy {
                 Self::load(values.as_ptr())
             }
         }
+    }
+
+    /// Runs a loop with [`Vector::gather`] for one mask, and a `STEP` of 1 or 2. An instruction set
+    /// with no masks then works out only once how to read those lanes.
+    #[inline(always)]
+    unsafe fn with_gather<const STEP: isize>(mask: u32, fill: Self, work: impl GatherLoop<Self>) {
+        work.run(
+            #[inline(always)]
+            |from| Self::gather::<STEP>(from, STEP, mask, fill),
+        );
     }
 
     /// The bits of one word of any type, in every lane.

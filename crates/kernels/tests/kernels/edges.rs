@@ -20,6 +20,17 @@ fn check(parameters: &str, expression: &str) {
 }
 
 #[test]
+#[cfg(target_arch = "aarch64")]
+fn arm_uses_the_dot_product_extension_where_it_has_one() {
+    let has_dotprod = std::arch::is_aarch64_feature_detected!("dotprod");
+    let expected = match has_dotprod {
+        true => "[PORTABLE, NEON, NEON_DOTPROD]",
+        false => "[PORTABLE, NEON]",
+    };
+    assert_eq!(format!("{:?}", tuck_kernels::Simd::available()), expected);
+}
+
+#[test]
 fn products_of_every_width() {
     for n in 1..=33 {
         let m = [1, 5, 15][n % 3];
@@ -87,6 +98,12 @@ fn windows_over_every_width() {
             check(&format!("x: f32{image}"), &call);
         }
     }
+}
+
+#[test]
+fn squares_of_winograds_method() {
+    let parameters = "x: f32[1, 17, 12, 15], w: f32[18, 17, 3, 3]";
+    check_between_fences(&case(parameters, "conv(x, w, pads=[1, 1, 1, 1])").with_rounding());
 }
 
 #[test]

@@ -10,12 +10,14 @@ use std::mem::transmute;
 
 use super::Neon;
 use super::register::{self, LANES, Register};
+use crate::simd::vector::GatherLoop;
 
 /// An index past the end of any shuffle's table, which leaves its byte as it was.
 const KEEP: u8 = 0xFF;
 
 /// How to read the lanes of one mask.
 #[derive(Clone, Copy)]
+#[repr(C, align(8))]
 struct Recipe {
     /// For each half of the vector, which of the loaded bytes each of its own takes.
     shuffles: [[u8; 16]; 2],
@@ -83,32 +85,51 @@ const fn clamp(value: usize, least: usize, greatest: usize) -> usize {
 static ADJACENT: [Recipe; 256] = Recipe::table(1);
 static EVERY_OTHER: [Recipe; 256] = Recipe::table(2);
 
-/// Reads the lanes whose bits are set, from elements that are 1 or 2 apart. The others are those
-/// of `fill`.
+/// Runs a loop that reads the lanes whose bits are set, from elements that are 1 or 2 apart. The
+/// others are those of `fill`. Each kind of span gets a copy of the loop.
 #[inline(always)]
-pub(super) unsafe fn load<const STEP: isize>(from: *const f32, mask: u8, fill: Neon) -> Neon {
+pub(super) unsafe fn with_gather<const STEP: isize>(
+    mask: u8,
+    fill: Neon,
+    work: impl GatherLoop<Neon>,
+) {
     let table = if STEP == 1 { &ADJACENT } else { &EVERY_OTHER };
-    let Recipe { shuffles, starts, is_long } = &table[usize::from(mask)];
-    let start = |load: usize| from.wrapping_add(starts[load].into());
-    let bytes = |load: usize| start(load).cast::<uint8x16_t>().read_unaligned();
-    let [to_low, to_high] = transmute::<[[u8; 16]; 2], [uint8x16_t; 2]>(*shuffles);
+    let Recipe { shuffles, starts, is_long } = table[usize::from(mask)];
+    let [to_low, to_high] = transmute::<[[u8; 16]; 2], [uint8x16_t; 2]>(shuffles);
+    let start = |from: *const f32, load: usize| from.wrapping_add(starts[load].into());
+    let bytes = |from, load| start(from, load).cast::<uint8x16_t>().read_unaligned();
 
     match is_long {
-        true if STEP == 1 => Neon {
-            low: shuffled(bytes(0), to_low, fill.low),
-            high: shuffled(bytes(1), to_high, fill.high),
-        },
-        true => Neon {
-            low: shuffled_from_two(uint8x16x2_t(bytes(0), bytes(1)), to_low, fill.low),
-            high: shuffled_from_two(uint8x16x2_t(bytes(2), bytes(3)), to_high, fill.high),
-        },
-        false if mask == 0 => fill,
-        false => {
-            let span = register::broadcast(start(0));
-            let span = vsetq_lane_f32::<1>(start(1).read_unaligned(), span);
-            let span = vreinterpretq_u8_f32(vsetq_lane_f32::<2>(start(2).read_unaligned(), span));
-            Neon { low: shuffled(span, to_low, fill.low), high: shuffled(span, to_high, fill.high) }
-        }
+        true if STEP == 1 => work.run(
+            #[inline(always)]
+            |from| Neon {
+                low: shuffled(bytes(from, 0), to_low, fill.low),
+                high: shuffled(bytes(from, 1), to_high, fill.high),
+            },
+        ),
+        true => work.run(
+            #[inline(always)]
+            |from| Neon {
+                low: shuffled_from_two([bytes(from, 0), bytes(from, 1)], to_low, fill.low),
+                high: shuffled_from_two([bytes(from, 2), bytes(from, 3)], to_high, fill.high),
+            },
+        ),
+        false => work.run(
+            #[inline(always)]
+            |from| {
+                if mask == 0 {
+                    return fill;
+                }
+                let span = register::broadcast(start(from, 0));
+                let span = vsetq_lane_f32::<1>(start(from, 1).read_unaligned(), span);
+                let span = vsetq_lane_f32::<2>(start(from, 2).read_unaligned(), span);
+                let span = vreinterpretq_u8_f32(span);
+                Neon {
+                    low: shuffled(span, to_low, fill.low),
+                    high: shuffled(span, to_high, fill.high),
+                }
+            },
+        ),
     }
 }
 
@@ -121,7 +142,12 @@ unsafe fn shuffled(bytes: uint8x16_t, shuffle: uint8x16_t, fill: Register) -> Re
 }
 
 #[inline(always)]
-unsafe fn shuffled_from_two(bytes: uint8x16x2_t, shuffle: uint8x16_t, fill: Register) -> Register {
+unsafe fn shuffled_from_two(
+    bytes: [uint8x16_t; 2],
+    shuffle: uint8x16_t,
+    fill: Register,
+) -> Register {
+    let bytes = uint8x16x2_t(bytes[0], bytes[1]);
     vreinterpretq_f32_u8(match is_zero(fill) {
         true => vqtbl2q_u8(bytes, shuffle),
         false => vqtbx2q_u8(vreinterpretq_u8_f32(fill), bytes, shuffle),

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::partial;
 use super::register::{self, LANES, Register};
-use crate::simd::vector::{AT_MOST, EQUAL, LESS, Vector, lane_mask};
+use crate::simd::vector::{ANY_STEP, AT_MOST, EQUAL, GatherLoop, LESS, Vector, lane_mask};
 
 /// The mask that has every lane.
 const WHOLE: u32 = 0xFF;
@@ -52,6 +52,7 @@ impl Vector for Neon {
         lesser(a, b) = vbslq_f32(vcltq_f32(a, b), a, b);
         max(a, b) = vmaxq_f32(a, b);
         min(a, b) = vminq_f32(a, b);
+        clamp(a, low, high) = vminq_f32(vmaxq_f32(a, low), high);
         mul_add(a, factor, addend) = vfmaq_f32(addend, a, factor);
         sqrt(a) = vsqrtq_f32(a);
         abs(a) = vabsq_f32(a);
@@ -87,10 +88,7 @@ impl Vector for Neon {
 
     #[inline(always)]
     unsafe fn load_masked(from: *const f32, lanes: u32, fill: Self) -> Self {
-        match lanes {
-            WHOLE => Self::load(from),
-            _ => partial::load::<1>(from, lanes as u8, fill),
-        }
+        Self::gather::<1>(from, 1, lanes, fill)
     }
 
     #[inline(always)]
@@ -113,18 +111,27 @@ impl Vector for Neon {
         lanes: u32,
         fill: Self,
     ) -> Self {
-        match STEP {
-            1 => Self::load_masked(from, lanes, fill),
-            2 if lanes == WHOLE => Self::load_every_other(from),
-            2 => partial::load::<2>(from, lanes as u8, fill),
-            _ => {
-                let second = from.wrapping_offset(LANES as isize * step);
-                Self {
-                    low: register::load_lanes(from, step, lanes, fill.low),
-                    high: register::load_lanes(second, step, lanes >> LANES, fill.high),
-                }
-            }
+        if STEP == ANY_STEP {
+            let second = from.wrapping_offset(LANES as isize * step);
+            return Self {
+                low: register::load_lanes(from, step, lanes, fill.low),
+                high: register::load_lanes(second, step, lanes >> LANES, fill.high),
+            };
         }
+        let mut values = fill;
+        Self::with_gather::<STEP>(lanes, fill, OneGather { from, values: &mut values });
+        values
+    }
+
+    #[inline(always)]
+    unsafe fn with_gather<const STEP: isize>(lanes: u32, fill: Self, work: impl GatherLoop<Self>) {
+        if lanes != WHOLE {
+            return partial::with_gather::<STEP>(lanes as u8, fill, work);
+        }
+        work.run(
+            #[inline(always)]
+            |from| if STEP == 1 { Self::load(from) } else { Self::load_every_other(from) },
+        );
     }
 
     #[inline(always)]
@@ -239,5 +246,18 @@ impl Neon {
         let next =
             Self { low: register::load(from.add(2 * LANES)), high: vextq_f32::<1>(last, last) };
         Self::load(from).evens(next)
+    }
+}
+
+/// The loop that gathers just one vector.
+struct OneGather<'a> {
+    from: *const f32,
+    values: &'a mut Neon,
+}
+
+impl GatherLoop<Neon> for OneGather<'_> {
+    #[inline(always)]
+    unsafe fn run(self, gather: impl Fn(*const f32) -> Neon) {
+        *self.values = gather(self.from);
     }
 }
