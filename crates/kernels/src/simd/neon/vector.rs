@@ -203,6 +203,31 @@ impl Vector for Neon {
     }
 
     #[inline(always)]
+    unsafe fn load_sliding(from: *const u8) -> Self {
+        const LOW: [u8; 16] = [0, 1, 2, 3, 1, 2, 3, 4, 2, 3, 4, 5, 3, 4, 5, 6];
+        let bytes = vld1q_u8(from);
+        let low = vld1q_u8(LOW.as_ptr());
+        let high = vaddq_u8(low, vdupq_n_u8(LANES as u8));
+        Self {
+            low: vreinterpretq_f32_u8(vqtbl1q_u8(bytes, low)),
+            high: vreinterpretq_f32_u8(vqtbl1q_u8(bytes, high)),
+        }
+    }
+
+    // Every processor has these conversions. Only arithmetic on f16 is an extension.
+    #[inline(always)]
+    unsafe fn load_f16(from: *const u16) -> Self {
+        let [low, high] = from.cast::<[float16x4_t; 2]>().read_unaligned();
+        Self { low: vcvt_f32_f16(low), high: vcvt_f32_f16(high) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_f16(self, to: *mut u16) {
+        let halves = [vcvt_f16_f32(self.low), vcvt_f16_f32(self.high)];
+        to.cast::<[float16x4_t; 2]>().write_unaligned(halves);
+    }
+
+    #[inline(always)]
     unsafe fn bit_field<const IS_SIGNED: bool>(self, first: usize, bits: usize) -> Self {
         // A negative shift goes to the right.
         let up = vdupq_n_s32((32 - bits - first) as i32);
