@@ -7,7 +7,8 @@
 //! To read the code, start at `source`, which goes through the steps. `steps` writes the function
 //! of each from its description in `tuck_step`, `function` merges those that are the same, `roll`
 //! writes the calls, and `support` adds the helpers that the text mentions. Until the very end, the
-//! text says `@model` where the user's [`SymbolPrefix`] will stand.
+//! text says `@model` where the user's [`SymbolPrefix`] will stand. `scalar` has the C for one
+//! element, and `lanes` for a vector of them.
 //!
 //! This crate reads no weight. It says where each must lie in an [`Image`], which its caller fills.
 

@@ -2,8 +2,8 @@
 //!
 //! The emitted file has a `typedef` for each element type under tuck's own name, so a `DType`
 //! prints as its C type. An element has a **storage type** in memory, and a **compute type** in
-//! expressions. They differ only for `f16` and `bf16`, which are computed as `f32`. A `bool` is a `u8` that may
-//! be any byte in memory, and is 0 or 1 in expressions.
+//! expressions. They differ only for `f16` and `bf16`, which are computed as `f32`. A `bool` is a
+//! `u8` that may be any byte in memory, and is 0 or 1 in expressions.
 //!
 //! Integer arithmetic and comparisons go through the support library, so that none is undefined and
 //! no literal draws a warning.

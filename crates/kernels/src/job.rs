@@ -10,7 +10,8 @@ pub(crate) trait SerialJob: Send + Sync {
     unsafe fn run(&self, workspace: &mut ThreadWorkspace) -> Checked<()>;
 }
 
-/// Work in independent tiles. No element's value depends on how they are cut, or on their order.
+/// Work in independent tiles. No element's value depends on their order, or on how many threads
+/// they were cut for.
 pub(crate) trait TiledJob: Send + Sync {
     fn tiling(&self) -> &Tiling;
 

@@ -16,6 +16,8 @@
 //!   matrices.
 //! - `simd` has the inner loops over patches. Nothing else knows about vectors.
 //!
+//! `docs/internals/executor.md` says which method each step takes, and what the words here mean.
+//!
 //! # Safety
 //!
 //! Every unsafe function here asks the same thing: the elements of the pointers, patches and grids

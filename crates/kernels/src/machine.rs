@@ -18,8 +18,9 @@ const MAX_THREADS: usize = 1024;
 
 /// How a step's result is cut into blocks, and the order that they run in.
 ///
-/// A right program gives the same result in all of them. A large block reads all that it needs
-/// before it writes, and so hides a wrong write in place. The slow orders are there to show one.
+/// A right program gives the same result in all of them, but for rounding. A large block reads all
+/// that it needs before it writes, and so hides a wrong write in place. The slow orders are there
+/// to show one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum BlockOrder {
     /// Blocks that suit the caches, shared among the threads.
@@ -73,7 +74,7 @@ impl Machine {
         Self { order, ..self }
     }
 
-    /// The same machine, which may use faster methods that round differently, or else may not.
+    /// The same machine, told whether it may use faster methods that round differently.
     pub fn with_rounding(self, may_round: bool) -> Self {
         Self { may_round, ..self }
     }

@@ -105,6 +105,8 @@ impl WinogradJob {
         let tile_down = even_part(squares_down, MAX_SQUARES / tile_across, 1);
         let rectangles = squares_down.div_ceil(tile_down) * squares_across.div_ceil(tile_across);
 
+        // Both estimates are for one channel and a vector of filters. An image's transform is shared
+        // by the filters, and that of the sums by the channels.
         let transforms = SQUARE_CYCLES / channels + SQUARE_CYCLES / filters.min(PANEL_COLS);
         let squares = squares_down * squares_across;
         let cycles = squares * (PRODUCT_CYCLES + transforms) + rectangles * WEIGHT_CYCLES;

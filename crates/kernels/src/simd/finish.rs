@@ -106,7 +106,8 @@ impl<V: Vector, const ROWS: usize, const WIDTH: usize> RegisterBlock<V, ROWS, WI
         }
     }
 
-    /// Applies the steps and any clamp, and stores the block. Any other activation is left to [`activate`].
+    /// Applies the steps and any clamp, and stores the block. Any other activation is left to
+    /// [`activate`].
     #[inline(always)]
     pub(super) unsafe fn finish(mut self, finish: &Finish) {
         for step in &finish.steps {

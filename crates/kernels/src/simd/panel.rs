@@ -15,7 +15,8 @@ use crate::patch::Patch;
 
 /// The rows of a strip. Products are fastest on multiples of this.
 pub(crate) const PANEL_STRIP_ROWS: usize = 6;
-/// The columns of the widest block, and so of a deep panel. Products are fastest on multiples of this.
+/// The columns of the widest block, and of a panel that has the most terms. Products are fastest on
+/// multiples of this.
 pub(crate) const PANEL_COLS: usize = 64;
 
 /// `finish(left × right + earlier)`.

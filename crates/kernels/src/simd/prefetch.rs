@@ -59,6 +59,7 @@ impl<'a> Prefetcher<'a> {
         while let [patch, later @ ..] = self.patches {
             if self.row < patch.rows {
                 let start = patch.row(self.row).cast_const();
+                // Back to the start of its cache line, so that the row's last line is reached too.
                 self.next = start.map_addr(|address| address & !(4 * CACHE_LINE - 1));
                 self.row_end = start.wrapping_add(patch.cols);
                 self.row += 1;

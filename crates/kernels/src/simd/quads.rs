@@ -269,7 +269,8 @@ pub(crate) struct QuadStencil<'a> {
     pub(crate) start: *const u8,
     /// The offset of each quad, which is four adjacent bytes. Those that no tap reads weigh 0.
     pub(crate) quads: &'a [u32],
-    /// The taps of a quad must lie within [`SLIDING_BYTES`](super::SLIDING_BYTES) for all the outputs of a segment.
+    /// For all the outputs of a segment, the taps of a quad must lie within
+    /// [`SLIDING_BYTES`](super::SLIDING_BYTES).
     pub(crate) segments: &'a [Segment],
     /// How many bytes apart the planes lie.
     pub(crate) plane_stride: usize,

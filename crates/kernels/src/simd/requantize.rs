@@ -18,7 +18,7 @@ const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 pub(crate) struct Requantization {
     /// Of i32, u8, i8 or f32.
     pub(crate) x: Patch,
-    /// Only bytes have one.
+    /// That of `x`. It is 0 unless `x` is bytes.
     pub(crate) zero_point: f32,
     pub(crate) scale: Patch,
     pub(crate) shift: Patch,

@@ -243,6 +243,7 @@ impl Block {
     /// down each column in turn.
     #[inline(always)]
     unsafe fn prefetch_below<V: Vector, const STEP: isize>(&self, column: &Column<V>) {
+        // With three lines, this block has read the next one's first two rows already.
         let rows = SLIDING_ROWS as isize * STEP;
         for row in rows + 2..2 * rows + 2 {
             let from = self.top.wrapping_offset(row * self.row_stride + column.offsets[0]);

@@ -51,7 +51,7 @@ impl BlockMatMul {
         require((-128..256).contains(&zero_point), why, FIX_ATTRIBUTES)
     }
 
-    /// Gives the number of columns. A row of codes may be padded as far as the end of its last block.
+    /// Gives the number of columns. A row of codes may be padded to the end of its last block.
     fn check_codes(&self, codes: &Type, terms: usize) -> Result<usize, Misfit> {
         require(codes.dtype.is_byte(), "`codes` must be u8 or i8", FIX_DTYPES)?;
         let least = terms.div_ceil(self.codes_per_byte());

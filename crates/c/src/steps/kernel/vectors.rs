@@ -39,7 +39,7 @@ impl KernelPrinter<'_> {
         let steps = &self.kernel.steps;
         let dtype = self.dtype(step);
         if dtype == DType::I32 && self.kernel.head() == Some(step) {
-            // Lanes have only the nearest floats to integer sums, so nothing else may be asked of them.
+            // Lanes hold integer sums as their nearest floats, so only a cast to f32 may read them.
             let is_cast_to_f32 = |reader: &KernelStep| {
                 matches!(reader.work, Work::Apply(Primitive::Cast(_)))
                     && reader.ty.dtype == DType::F32

@@ -4,8 +4,9 @@
 //! of a matrix product on the stack. It unfolds the right factor as it reads it, as im2col would,
 //! so a matmul is just the case of a window with one tap. [`tiled`] writes the tables that drive
 //! it and the loops over the tiles. [`plain`] has the loops for a product that tiles don't suit, or
-//! that has no room for them. On a target with vectors, products of floats and of bytes take the routines of
-//! [`vectors`] instead. What is here is the loops over the batch, and the epilogue.
+//! that has no room for them. On a target with vectors, products of floats and of bytes take the
+//! routines of [`vectors`] instead. [`blocks`] has the products with 4-bit and 8-bit codes. What is
+//! here is the loops over the batch, and the epilogue.
 
 mod blocks;
 mod plain;

@@ -4,7 +4,8 @@
 //! - A matmul takes it in `rows`, which an attention passes through a running `softmax`.
 //! - A pointwise conv is an ordinary product, whose panels are computed and not copied.
 //!
-//! Each link is held as f32, except the bytes that a max pool reads. No tile computes an element of it that another does.
+//! A link is held as f32, unless it is bytes that a max pool reads. No two tiles compute the same
+//! element of it.
 
 mod lines;
 mod rows;

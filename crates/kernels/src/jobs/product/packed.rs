@@ -131,7 +131,7 @@ impl ProductJob {
     }
 }
 
-/// The terms of one row of panels, for some rows of the result.
+/// The panels that lie side by side and have the same terms, and the rows that they multiply.
 struct Layer<'a> {
     job: &'a ProductJob,
     terms: Range<usize>,
@@ -180,6 +180,7 @@ impl Layer<'_> {
     /// Where the panel ends that starts at a column. Only one that lies within a run of the result
     /// can be written from the registers, which is worth a few idle lanes if it has all the terms.
     fn panel_end(&self, start: usize, panel_cols: usize) -> usize {
+        // At most one lane in eight is idle.
         let wastes_little = |run: &usize| run.next_multiple_of(MAX_LANES) * 7 <= run * 8;
         match self.job.epilogue.result_run().filter(wastes_little) {
             Some(run) if self.terms.len() == self.job.depth && run >= PANEL_COLS / 2 => {

@@ -135,6 +135,7 @@ impl TiledJob for ByteDepthwiseJob {
 
         // The image's zero point takes a multiple of each filter's total from its sums.
         let mut offsets = [0; MAX_STENCIL_PLANES];
+        // Flipping the top bit makes a u8 weight the i8 that is 128 less.
         let flip = if self.weights.dtype == DType::I8 { 0 } else { i8::MIN };
         for (row, plane) in block.rows.clone().enumerate() {
             let filter = self.weights.offset(self.filters.offset(plane)).address.cast::<i8>();
@@ -147,7 +148,8 @@ impl TiledJob for ByteDepthwiseJob {
         let sums = all_sums.part(0..rows, 0..block.cols.len());
         convolve(&offsets, sums);
 
-        // What the weights' zero points have added is the sums of filters that hold nothing else.
+        // The weights' zero point is still in the sums. It has added just what a filter would give
+        // whose weights were all that zero point.
         if !weight_zeros.is_zero() {
             for (row, plane) in block.rows.clone().enumerate() {
                 let zero = weight_zeros.at(plane) as i8;

@@ -211,7 +211,7 @@ pub(super) unsafe fn columns_of(
     columns.words.transposed()
 }
 
-/// Copies a block of a grid of bytes, with the sign of `target`.
+/// Copies a block of a grid of bytes, and moves them by 128 if `target` has the other sign.
 unsafe fn load_bytes(grid: &Grid, block: &GridBlock, target: &Patch, routines: &Routines) {
     grid.for_each_patch(block, target, |own, target| (routines.copy_bytes)(own, target));
 }

@@ -45,7 +45,7 @@ impl PixelWindows {
         self.origin.dtype
     }
 
-    /// Copies a block within one group to `target`, with the sign of that. Its rows must be
+    /// Copies a block within one group to `target`, as bytes of its type. Its rows must be
     /// contiguous. Taps in the padding get `padding`.
     pub(super) unsafe fn unfold(
         &self,

@@ -142,13 +142,12 @@ impl PaddedPlanes {
         self.plane_bytes
     }
 
-    /// Where in a staged plane each tap reads, for the first output that was staged for.
+    /// Where in a staged plane each tap reads, for the first output of the rectangle.
     pub(super) fn tap_offsets(&self) -> &[u32] {
         &self.tap_offsets
     }
 
-    /// The lines and the columns of the result that are staged for, to cover these row-major
-    /// positions.
+    /// The rectangle of the result that has these row-major positions. What it reads is staged.
     fn covering(&self, outputs: &Range<usize>) -> GridBlock {
         let width = self.across.outputs;
         let rows = outputs.start / width..outputs.end.div_ceil(width);
@@ -171,8 +170,8 @@ impl PaddedPlanes {
         }
     }
 
-    /// Copies what some outputs read of some planes to `target`, with the sign of that. `starts` has the
-    /// first element of each plane.
+    /// Copies the parts of some planes that these outputs read to `target`, as bytes of its type.
+    /// `starts` has the first element of each plane.
     pub(super) unsafe fn stage(
         &self,
         starts: &Patch,

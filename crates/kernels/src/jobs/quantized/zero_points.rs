@@ -34,7 +34,7 @@ impl<'a> CopiedZeros<'a> {
         Self { all, moved_by: least(to) - least(from) }
     }
 
-    /// That of a row or a column. They repeat, since those count on through the batches.
+    /// The zero point of a row or a column. Indices count on through the batches, so they wrap.
     #[inline]
     pub(super) fn at(self, index: usize) -> i32 {
         let own = if let [only] = self.all { *only } else { self.all[index % self.all.len()] };

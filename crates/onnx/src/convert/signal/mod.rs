@@ -1,5 +1,5 @@
-//! Fourier transforms. A long one goes by the stages of an [`fft`], and any other is a product with a
-//! constant matrix.
+//! Fourier transforms. A long one goes by the stages of an [`fft`], and any other is a product with
+//! a constant matrix.
 //!
 //! The last axis of a signal holds its **parts**: one real number, or the real and the imaginary
 //! part of a complex one.
