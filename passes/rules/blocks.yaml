@@ -4,7 +4,11 @@ doc: >
 engine: rewrite
 
 .codes: &codes dtype(w) in [u8, i8] and rank(w) == 2 and size(w) > 0 and all([dtype(it) == dtype(w) for it in z])
-.floats: &floats dtype(x) in [f16, f32] and dtype(s) == dtype(x) and rank(x) >= 1
+.floats: &floats dtype(x) in [f16, bf16, f32] and dtype(s) == dtype(x) and rank(x) >= 1
+# Only the test of `n` rules anything out. The others lead `tuck check` to well-typed cases.
+.packed: &packed >-
+  dtype(w) in [u8, i8] and rank(w) == 2 and n == shape(x)[-1] and rank(x) >= 1 and dtype(x) in [f16, bf16, f32]
+  and dtype(s) in [f16, bf16, f32] and shape(s) == [shape(w)[0], int((n + b - 1) / b)]
 
 rules:
   - name: blocks-after-transpose
@@ -71,7 +75,7 @@ rules:
   - name: matmul-of-nibbles
     doc: The product unpacks 4-bit codes by itself.
     match: block_matmul(x, unpack_nibbles(w, count=n), s, z..., bits=8, block_size=b, zero_point=p)
-    when: n == shape(x)[-1]
+    when: *packed
     to: |
       zeros = [if is_float(it) then it else cast(it, to=f16) for it in z]
       block_matmul(x, w, s, zeros..., bits=4, block_size=b, zero_point=p)
@@ -80,7 +84,9 @@ rules:
   - name: matmul-of-nibbles-and-zeros
     doc: The same, and zero points too.
     match: block_matmul(x, unpack_nibbles(w, count=n), s, unpack_nibbles(z, count=m), bits=8, block_size=b)
-    when: n == shape(x)[-1]
+    when:
+      - *packed
+      - dtype(z) == dtype(w) and shape(z) == [shape(w)[0], int((m + 1) / 2)]
     to: block_matmul(x, w, s, z, bits=4, block_size=b)
     always: true
 
@@ -88,7 +94,7 @@ rules:
     doc: Only the rows that are picked need be dequantized, whichever of them share a scale.
     match: gather(dequantize_linear(w, s, z..., axis=a, block_size=b), indices, axis=g)
     when:
-      - dtype(w) in [u8, i8] and dtype(s) in [f16, f32] and (size(s) > 1 or dtype(s) == f16)
+      - dtype(w) in [u8, i8] and dtype(s) in [f16, bf16, f32] and (size(s) > 1 or dtype(s) != f32)
       - bound(size(indices)) < shape(w)[g]
     to: |
       along = a % rank(w)

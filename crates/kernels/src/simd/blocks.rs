@@ -22,9 +22,9 @@ const SCALES_AHEAD: usize = 256;
 pub(crate) struct CodePanel {
     /// A contiguous row of bytes for each column.
     pub(crate) codes: Patch,
-    /// A row of f32 for each column, with an element for each block.
+    /// A contiguous row of f32 for each column, with an element for each block.
     pub(crate) scales: Patch,
-    /// As `scales`.
+    /// As `scales`, or else one element that is broadcast.
     pub(crate) zero_points: Patch,
     pub(crate) bits: usize,
     pub(crate) block_size: usize,
@@ -43,7 +43,7 @@ impl CodePanel {
 
     #[inline(always)]
     pub(super) unsafe fn scale(&self, col: usize, block: usize) -> f32 {
-        self.scales.row(col).offset(block as isize * self.scales.col_stride).read_unaligned()
+        self.scales.row(col).add(block).read_unaligned()
     }
 
     #[inline(always)]
@@ -82,15 +82,23 @@ pub(super) unsafe fn block_products<V: Vector>(strip: &BlockStrip) {
 
 #[inline(always)]
 unsafe fn all_columns<V: Vector, const BITS: usize, const IS_SIGNED: bool>(strip: BlockStrip) {
+    let zero_points = strip.right.zero_points;
+    let has_one_zero = zero_points.row_stride == 0 && zero_points.col_stride == 0;
     let in_fours = strip.sums.cols / 4 * 4;
     for col in (0..in_fours).step_by(4) {
         for row in 0..strip.sums.rows {
-            sum_columns::<V, BITS, IS_SIGNED, 4>(&strip, row, col);
+            // Most models have one zero point. Their loop is worth a copy that reads it only once.
+            if has_one_zero {
+                let zero = V::splat(strip.right.zero_point(0, 0));
+                sum_columns::<V, BITS, IS_SIGNED, 4>(&strip, row, col, Some(zero));
+            } else {
+                sum_columns::<V, BITS, IS_SIGNED, 4>(&strip, row, col, None);
+            }
         }
     }
     for col in in_fours..strip.sums.cols {
         for row in 0..strip.sums.rows {
-            sum_columns::<V, BITS, IS_SIGNED, 1>(&strip, row, col);
+            sum_columns::<V, BITS, IS_SIGNED, 1>(&strip, row, col, None);
         }
     }
 }
@@ -101,6 +109,7 @@ unsafe fn sum_columns<V: Vector, const BITS: usize, const IS_SIGNED: bool, const
     strip: &BlockStrip,
     row: usize,
     col: usize,
+    common_zero: Option<V>,
 ) {
     let BlockStrip { left, right, sums, mode } = *strip;
     let mut columns = [right.column(col); COLS];
@@ -114,7 +123,10 @@ unsafe fn sum_columns<V: Vector, const BITS: usize, const IS_SIGNED: bool, const
         let mut zero = [V::zero(); COLS];
         let mut scale = [V::zero(); COLS];
         unrolled!(n < COLS => {
-            zero[n] = V::splat(right.zero_point(col + n, block));
+            zero[n] = match common_zero {
+                Some(zero) => zero,
+                None => V::splat(right.zero_point(col + n, block)),
+            };
             scale[n] = V::splat(right.scale(col + n, block));
         });
         // Columns mostly lie one after another, so these requests sweep all of the later ones.

@@ -40,7 +40,7 @@ fn every_encoding_at_odd_sizes() {
         for (encoding, (codes, bits)) in encodings.into_iter().enumerate() {
             let blocks = k.div_ceil(block_size);
             let bytes = |count: usize| count.div_ceil(8 / bits);
-            let float = if (size + encoding) % 4 == 3 { "f16" } else { "f32" };
+            let float = ["f32", "bf16", "f32", "f16"][(size + encoding) % 4];
             let (zero_points, argument) = match (size + encoding) % 3 {
                 0 => (String::new(), "zero_point=3"),
                 1 => (format!(", z: {float}[{n}, {blocks}]"), "z"),

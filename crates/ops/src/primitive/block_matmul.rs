@@ -68,7 +68,7 @@ impl BlockMatMul {
 }
 
 fn is_narrow_float(ty: &Type) -> bool {
-    matches!(ty.dtype, DType::F16 | DType::F32)
+    ty.dtype.is_half() || ty.dtype == DType::F32
 }
 
 fn require_shape(name: &str, ty: &Type, shape: [usize; 2]) -> Result<(), Misfit> {
@@ -85,7 +85,7 @@ impl Semantics for BlockMatMul {
         let codes = &operands[1];
         let scales = &operands[2];
         let are_floats = is_narrow_float(x) && is_narrow_float(scales);
-        require(are_floats, "`x` and `scales` must be f16 or f32", FIX_DTYPES)?;
+        require(are_floats, "`x` and `scales` must be f16, bf16 or f32", FIX_DTYPES)?;
         require(x.rank() > 0, "`x` is a scalar", FIX_SHAPES)?;
 
         let terms = x.shape[x.rank() - 1];
@@ -97,7 +97,7 @@ impl Semantics for BlockMatMul {
 
         if let Some(zero_points) = operands.get(3) {
             let is_packed = zero_points.dtype == codes.dtype;
-            let why = "`zero_points` must be f16, f32, or of the type of `codes`";
+            let why = "`zero_points` must be f16, bf16, f32, or of the type of `codes`";
             require(is_packed || is_narrow_float(zero_points), why, FIX_DTYPES)?;
             let width = if is_packed { blocks.div_ceil(self.codes_per_byte()) } else { blocks };
             require_shape("zero_points", zero_points, [columns, width])?;

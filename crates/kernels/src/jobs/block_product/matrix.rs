@@ -1,7 +1,7 @@
 //! Reading panels of a matrix of codes.
 //!
-//! Codes and scales are read where they lie. Only those that are strided, or of f16, are copied to
-//! the workspace first, and the codes stay as small there as they were.
+//! Codes and scales are read where they lie. Only those that are strided, or of 16 bits, are copied
+//! to the workspace first, and the codes stay as small there as they were.
 
 use std::ops::Range;
 
