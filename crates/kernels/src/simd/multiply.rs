@@ -55,7 +55,7 @@ impl Prefetcher {
     }
 }
 
-/// Marks a branch as rare. Rust 1.94 has no `std::hint::cold_path`.
+/// Marks a branch as rare. Rust 1.94, which builds the Arm tests, has no `std::hint::cold_path`.
 #[cold]
 #[inline(always)]
 fn cold_path() {}
