@@ -105,12 +105,10 @@ pub(super) unsafe fn gelu<V: Vector>(x: V) -> V {
     x.mul(V::splat(0.5)).mul(odd.add(V::splat(1.0)))
 }
 
-/// `x * sigmoid(x)`.
+/// `x * sigmoid(x)`. It rounds just as those two ops do, since a tile may take either way.
 #[inline(always)]
 pub(super) unsafe fn swish<V: Vector>(x: V) -> V {
-    // Below these bounds the power adds nothing to 1. At the upper one it is infinite.
-    let exponent = V::splat(89.0).lesser(V::splat(-80.0).greater(V::zero().sub(x)));
-    x.div(V::splat(1.0).add(moderate_exp(exponent)))
+    x.mul(sigmoid(x))
 }
 
 #[inline(always)]

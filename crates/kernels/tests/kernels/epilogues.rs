@@ -6,16 +6,16 @@ use crate::harness::case;
 
 /// Each is applied to `V`.
 const EPILOGUES: [&str; 10] = [
-    "gelu(add(V, c))",
+    "t = add(V, c); mul(mul(t, 0.5), add(erf(mul(t, 0.7071067811865476)), 1.0))",
     "relu(add(V, r))",
-    "clip(add(r, add(V, s)), 0.0, 6.0)",
-    "swish(add(mul(V, s), c))",
+    "min(max(add(r, add(V, s)), 0.0), 6.0)",
+    "t = add(mul(V, s), c); mul(t, sigmoid(t))",
     "min(mul(add(V, c), 0.125), 1.0)",
     "add(add(add(add(V, r), s), c), r)",
     "max(min(add(V, add(r, mul(s, c))), 1.0), 2.0)",
     "mul(add(V, s), sigmoid(add(r, c)))",
     "sub(r, add(V, mul(s, c)))",
-    "swish(add(add(V, r), mul(c, s)), alpha=2.0)",
+    "t = add(V, r); mul(t, sigmoid(mul(t, 2.0)))",
 ];
 
 /// The parameters that an expression reads, for a result of 15 rows and these columns.
