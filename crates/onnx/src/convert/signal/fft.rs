@@ -24,6 +24,8 @@ use crate::conversion::NodeConversion;
 
 /// Up to this length one small matrix is faster than stages.
 const LONGEST_BY_MATRIX: usize = 64;
+/// The weights of a longer one are past what an import computes. Its matrix is refused at once.
+const LONGEST: usize = 1 << 22;
 /// The first stage has one group, so its weights stay small with a large radix.
 const MOST_FIRST_RADIX: usize = 32;
 /// A later stage has weights for each sequence, which grow with its radix.
@@ -45,8 +47,11 @@ pub(super) enum FftForm {
 }
 
 impl Fft {
-    /// The stages for a length, unless it is short or prime.
+    /// The stages for a length, unless it is short, prime or far too long.
     pub(super) fn of(length: usize, form: FftForm) -> Option<Self> {
+        if !(LONGEST_BY_MATRIX + 1..=LONGEST).contains(&length) {
+            return None;
+        }
         let mut radices = Vec::new();
         let mut rest = length;
         while rest > MOST_FIRST_RADIX {
@@ -59,7 +64,7 @@ impl Fft {
         // The last stage has the most sequences, so it takes the least radix.
         radices.sort_unstable_by(|a, b| b.cmp(a));
         radices.insert(0, rest);
-        (length > LONGEST_BY_MATRIX && radices.len() > 1).then_some(Self { length, radices, form })
+        (radices.len() > 1).then_some(Self { length, radices, form })
     }
 
     /// Adds the constants of every stage, for a signal of floats with this many parts.
@@ -196,5 +201,6 @@ mod tests {
         assert_eq!(radices(11 * 13), Some(vec![13, 11]));
         assert_eq!(radices(64), None);
         assert_eq!(radices(509), None);
+        assert_eq!(radices(2 * 2_147_483_647), None);
     }
 }
