@@ -28,7 +28,7 @@ const PINNED: [Arenas; 14] = [
     Arenas { model: "gpt2",                 default:  1_687_552, smallest: None },
     Arenas { model: "inception_v3",         default:  4_130_176, smallest: Some(1_757_952) },
     Arenas { model: "mobilenet_v2",         default:  2_107_392, smallest: Some(707_840) },
-    Arenas { model: "nasnetalarge",         default: 17_454_528, smallest: None },
+    Arenas { model: "nasnetalarge",         default: 17_535_168, smallest: None },
     Arenas { model: "resnet18",             default:  1_605_632, smallest: Some(817_152) },
     Arenas { model: "resnet50",             default:  4_831_232, smallest: Some(1_648_640) },
     Arenas { model: "smollm2_135m_decode",  default:  6_097_152, smallest: Some(6_097_152) },

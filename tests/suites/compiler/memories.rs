@@ -174,7 +174,7 @@ fn a_written_move_costs_no_copy_if_its_operand_can_be_computed_there() {
 #[test]
 fn one_memory_keeps_the_interface_of_one_arena() {
     let model = "graph main(x: f32[256]) {\n  y = relu(x)\n  return y\n}";
-    let folder = folder(model, "memories: { ram: { size: 8KiB } }");
+    let folder = folder(model, "vectors: true, memories: { ram: { size: 8KiB } }");
     folder.succeeds("compile a.tuck --pipeline npu.yaml --emit c -o named");
     folder.succeeds("compile a.tuck --emit c -o plain");
     assert_eq!(folder.read("named/model.h"), folder.read("plain/model.h"));

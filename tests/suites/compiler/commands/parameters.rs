@@ -217,7 +217,9 @@ fn the_plan_is_the_same_without_the_file_of_weights_or_is_refused() {
     let weighted = folder(&["y = Mul x w"], &[field(5, external("w", &[2]))]);
     let without = weighted.succeeds("compile m.onnx --emit program");
     weighted.write("data", bytes(&[1.0, 1.0]));
-    assert_eq!(weighted.succeeds("compile m.onnx --emit program"), without);
+    let with = weighted.succeeds("compile m.onnx --emit program");
+    // The first line is the fingerprint, which covers the weights if they are there.
+    assert_eq!(with.split_once('\n').unwrap().1, without.split_once('\n').unwrap().1);
 
     let scaled = folder(&["y = Mul x val_1"], &[field(5, external("val_1", &[]))]);
     scaled.refuses("compile m.onnx", &["`val_1` is a constant", "`data`"]);
