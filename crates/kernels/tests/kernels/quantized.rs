@@ -161,7 +161,9 @@ fn quantizing_rounds_as_a_division_does() {
                 1 => Scalar::Float(step.into()),
                 _ => Scalar::Int(zero_point),
             };
-            case(&parameters, "quantize_linear(x, step, zero)").with(operand).check();
+            let steps = "add(round(div(x, step)), cast(zero, to=f32))";
+            let call = format!("fused {{ cast({steps}, to={dtype}) }}");
+            case(&parameters, &call).with(operand).check();
         }
     }
 }
