@@ -142,6 +142,15 @@ fn a_max_pool_reads_the_bytes_of_a_conv() {
 }
 
 #[test]
+fn a_max_pool_reads_the_bytes_of_a_float_conv() {
+    let bytes = "cast(conv(x, w, pads=[1, 1, 1, 1]), to=u8)";
+    let call = format!("fused {{ max_pool({bytes}, kernel_shape=[2, 2], strides=[2, 2]) }}");
+    // Whole numbers give the same sums in any order.
+    let whole = |_, _, value: Scalar| Scalar::Float((value.as_f64() * 2.0).round());
+    case("x: f32[1, 3, 34, 38], w: f32[13, 3, 3, 3]", &call).with(whole).check();
+}
+
+#[test]
 fn quantizing_rounds_as_a_division_does() {
     const EDGES: [f32; 6] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, -0.0, 1e-42];
     // The last three steps are not ordinary, and take the slow way.

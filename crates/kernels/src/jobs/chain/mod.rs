@@ -63,7 +63,9 @@ pub(crate) fn chain_job(
     let product = match chain.consumer.computation()? {
         Computation::Product(product) => product,
         Computation::Pool(pool) => {
-            let stencil = match BytePoolJob::new(&pool) {
+            // A product of floats keeps its sums in the link, which must then be held as f32.
+            let byte_pool = BytePoolJob::new(&pool).filter(|_| producer.product().is_none());
+            let stencil = match byte_pool {
                 Some(job) => LineStencil::Bytes(Box::new(job)),
                 None => LineStencil::Floats(Box::new(StencilJob::pool(&pool))),
             };
