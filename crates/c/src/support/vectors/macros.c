@@ -51,11 +51,16 @@ typedef uint32_t u32v;
 #define PREFETCH(address) ((void)(address))
 #endif
 
-/* A product is summed in blocks of two vectors by this many rows, which take half of the registers. */
-#if LANES == 16 || (LANES > 1 && defined(__aarch64__))
+/* A product is summed in blocks of this many rows by this many vectors, which stay in registers. */
+#if LANES == 16 && (!defined(@MODEL_TILE) || @MODEL_TILE >= 128)
+#define BLOCK_ROWS 4
+#define BLOCK_VECTORS 4
+#elif LANES == 16 || (LANES > 1 && defined(__aarch64__))
 #define BLOCK_ROWS 8
+#define BLOCK_VECTORS 2
 #else
 #define BLOCK_ROWS 4
+#define BLOCK_VECTORS 2
 #endif
 /* How many terms of a product's right factor are laid out at once. A float holds the sum of 256 products of bytes. */
 #define PANEL_TERMS (TILE < 340 ? 3 * TILE / 4 : 256)

@@ -16,24 +16,25 @@ struct totals {
     int adds;
 };
 
-/* Multiplies a block of rows by one or two vectors of a panel, in registers. */
+/* Multiplies a block of rows by some vectors of a panel, in registers. */
 WITHIN void multiply_block(struct totals to, const f32 *left, idx row_step, idx rows, const struct panel *panel, idx column,
     int vectors, int has_integers)
 {
     const f32 *lines[BLOCK_ROWS];
-    f32v sums[BLOCK_ROWS][2];
+    f32v sums[BLOCK_ROWS][BLOCK_VECTORS];
     UNROLLED for (int row = 0; row < BLOCK_ROWS; row++) {
         lines[row] = left + least(row, rows - 1) * row_step;
-        sums[row][0] = sums[row][1] = splat(0);
+        UNROLLED for (int vector = 0; vector < BLOCK_VECTORS; vector++) sums[row][vector] = splat(0);
     }
     for (idx term = 0; term < panel->terms; term++) {
         const idx at = panel->left_at[term];
-        const f32v low = load_lanes_f32(&panel->right[term][column], 1, LANES);
-        const f32v high = vectors > 1 ? load_lanes_f32(&panel->right[term][column + LANES], 1, LANES) : low;
+        f32v right[BLOCK_VECTORS];
+        UNROLLED for (int vector = 0; vector < BLOCK_VECTORS; vector++)
+            right[vector] = vector < vectors ? load_lanes_f32(&panel->right[term][column + vector * LANES], 1, LANES) : splat(0);
         UNROLLED for (int row = 0; row < BLOCK_ROWS; row++) {
             const f32v factor = splat(lines[row][at]);
-            sums[row][0] = multiply_add(factor, low, sums[row][0]);
-            if (vectors > 1) sums[row][1] = multiply_add(factor, high, sums[row][1]);
+            UNROLLED for (int vector = 0; vector < BLOCK_VECTORS; vector++)
+                if (vector < vectors) sums[row][vector] = multiply_add(factor, right[vector], sums[row][vector]);
         }
     }
     UNROLLED for (int row = 0; row < BLOCK_ROWS; row++)
@@ -52,6 +53,9 @@ WITHIN void multiply_block(struct totals to, const f32 *left, idx row_step, idx 
 WITHIN void multiply_rows(struct totals to, const f32 *left, idx row_step, idx rows, const struct panel *panel, int has_integers)
 {
     idx column = 0;
+#if BLOCK_VECTORS == 4
+    for (; column + 3 * LANES < panel->columns; column += 4 * LANES) multiply_block(to, left, row_step, rows, panel, column, 4, has_integers);
+#endif
     for (; column + LANES < panel->columns; column += 2 * LANES) multiply_block(to, left, row_step, rows, panel, column, 2, has_integers);
     if (column < panel->columns) multiply_block(to, left, row_step, rows, panel, column, 1, has_integers);
 }
