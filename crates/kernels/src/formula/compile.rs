@@ -5,7 +5,7 @@ use tuck_ops::primitive::{Binary, Reduction};
 use tuck_ops::{Kernel, Primitive, Work};
 use tuck_step::{Placed, Product, is_per_row, row_length, steps_to_compute};
 
-use super::conversions::{Conversion, FusedKernel};
+use super::conversions::{Conversion, KernelWithConversions};
 use super::simple::SimpleFormula;
 use super::{
     Formula, Instruction, Opcode, ReductionPass, Register, RowReduction, RowWidth, compute_type,
@@ -37,15 +37,15 @@ impl Formula {
         } else {
             CAPACITY
         };
-        let fused = FusedKernel::new(kernel, operands);
-        FormulaCompiler::new(&fused, operands, to_grid).finish(result, capacity)
+        let converted = KernelWithConversions::new(kernel, operands);
+        FormulaCompiler::new(&converted, operands, to_grid).finish(result, capacity)
     }
 
     /// What follows the sums of a product, which have the type `sums`: its bias, and then the rest
     /// of its kernel.
     pub(crate) fn epilogue(product: &Product<'_, Place>, sums: DType, to_grid: ToGrid<'_>) -> Self {
-        let fused = FusedKernel::new(product.kernel, product.operands);
-        let mut compiler = FormulaCompiler::new(&fused, product.operands, to_grid);
+        let converted = KernelWithConversions::new(product.kernel, product.operands);
+        let mut compiler = FormulaCompiler::new(&converted, product.operands, to_grid);
         let mut value = compiler.emit(Opcode::Head, &[], sums, RowWidth::Full);
         if let Some(bias) = &product.bias {
             let load = Opcode::Load(Box::new(to_grid(bias)));
@@ -73,15 +73,15 @@ impl Formula {
             dtype: result.dtype(),
             width: RowWidth::Full,
         };
-        let finish = [head];
+        let final_pass = [head];
         Self {
             passes: [].into(),
             answer: 0,
             result,
             result_width: RowWidth::Full,
             capacity: CAPACITY,
-            simple: SimpleFormula::recognize(&finish),
-            finish: finish.into(),
+            simple: SimpleFormula::recognize(&final_pass),
+            final_pass: final_pass.into(),
         }
     }
 }
@@ -109,8 +109,12 @@ struct FormulaCompiler<'a> {
 }
 
 impl<'a> FormulaCompiler<'a> {
-    fn new(fused: &'a FusedKernel, operands: &'a [Place], to_grid: ToGrid<'a>) -> Self {
-        let FusedKernel { kernel, conversions } = fused;
+    fn new(
+        converted: &'a KernelWithConversions,
+        operands: &'a [Place],
+        to_grid: ToGrid<'a>,
+    ) -> Self {
+        let KernelWithConversions { kernel, conversions } = converted;
         Self {
             kernel,
             conversions,
@@ -149,7 +153,7 @@ impl<'a> FormulaCompiler<'a> {
             answer,
             result: self.grid(result),
             result_width: self.width(last),
-            finish: self.instructions.into(),
+            final_pass: self.instructions.into(),
             capacity,
         }
     }

@@ -19,13 +19,13 @@ use crate::simd::{Quantization, Requantization, Routines};
 
 /// A kernel in which the last step of each conversion reads just what the whole conversion does.
 /// Its other steps are then dead, unless something else reads them.
-pub(super) struct FusedKernel {
+pub(super) struct KernelWithConversions {
     pub(super) kernel: Kernel,
     /// The conversion that ends with each step, if one does.
     pub(super) conversions: Vec<Option<Conversion>>,
 }
 
-impl FusedKernel {
+impl KernelWithConversions {
     pub(super) fn new(original: &Kernel, operands: &[Place]) -> Self {
         let matcher = StepMatcher { kernel: original, operands };
         let mut kernel = original.clone();
@@ -48,8 +48,15 @@ pub(super) struct Conversion {
     /// The steps that it reads: `x`, then the scale and the shift, as far as it has those.
     reads: Vec<usize>,
     zero_point: Parameter,
-    /// The step and the zero point of its result, if that is bytes.
-    quantization: Option<[Parameter; 2]>,
+    /// There is one if its result is bytes.
+    quantization: Option<QuantizationParameters>,
+}
+
+/// A [`Quantization`] whose numbers are yet to be read.
+#[derive(Clone, Copy)]
+struct QuantizationParameters {
+    step: Parameter,
+    zero_point: Parameter,
 }
 
 /// A number that is the same for all the elements.
@@ -86,9 +93,9 @@ impl Conversion {
             zero_point: self.zero_point.get(),
             scale: source_or(1, &ONE),
             shift: source_or(2, &MINUS_ZERO),
-            quantization: self.quantization.map(|[step, zero_point]| Quantization {
-                step: step.get(),
-                zero_point: zero_point.get(),
+            quantization: self.quantization.map(|parameters| Quantization {
+                step: parameters.step.get(),
+                zero_point: parameters.zero_point.get(),
             }),
             result: *result,
         });
@@ -109,7 +116,8 @@ impl StepMatcher<'_> {
         let &[ratio] = self.of_f32(&Primitive::Unary(Unary::Round), rounded)? else { return None };
         let [value, divisor] = self.binary(Binary::Div, ratio)?;
 
-        let quantization = Some([self.parameter(divisor)?, zero_point]);
+        let quantization =
+            Some(QuantizationParameters { step: self.parameter(divisor)?, zero_point });
         let of_floats =
             Conversion { reads: vec![value], zero_point: Parameter::Literal(0.0), quantization };
         Some(self.dequantization(value).map_or(of_floats, |it| Conversion { quantization, ..it }))

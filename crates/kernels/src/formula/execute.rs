@@ -75,7 +75,7 @@ impl Formula {
                 run.reduction_pass(pass, &rows);
             }
             for cols in chunks(result_cols.clone(), pitch) {
-                run.finish(&rows.with_cols(cols));
+                run.run_final_pass(&rows.with_cols(cols));
             }
         }
     }
@@ -108,13 +108,13 @@ impl FormulaRun<'_> {
     }
 
     /// Runs the last instructions, and writes a part of the result.
-    unsafe fn finish(&mut self, part: &GridBlock) {
-        let Formula { finish, answer, result, .. } = self.formula;
+    unsafe fn run_final_pass(&mut self, part: &GridBlock) {
+        let Formula { final_pass, answer, result, .. } = self.formula;
         let target = self.target.map(|target| self.part_of(target, part));
 
         // The last instruction writes straight to the result if it can, which saves a copy.
         let mut direct = None;
-        if let Some((last, earlier)) = finish.split_last() {
+        if let Some((last, earlier)) = final_pass.split_last() {
             for instruction in earlier {
                 self.execute(instruction, part, None);
             }

@@ -8,7 +8,7 @@
 //! ```text
 //! pass 1:  r0 = load x                          r1 = max of each row of r0
 //! pass 2:  r2 = sub r0, r1;  r3 = exp r2        r4 = sum of each row of r3
-//! finish:  r5 = div r3, r4
+//! final:   r5 = div r3, r4
 //! ```
 //!
 //! If a row is too long for a register, it goes through in parts, and each pass computes again what
@@ -31,7 +31,7 @@ pub(crate) struct Formula {
     passes: Box<[ReductionPass]>,
     /// What runs after every reduction. Only this writes the result, so the result may be an
     /// operand.
-    finish: Box<[Instruction]>,
+    final_pass: Box<[Instruction]>,
     /// The register that holds the result's elements after that.
     answer: Register,
     result: Grid,

@@ -157,7 +157,7 @@ impl Formula {
 
         let mut finish = Finish { activation: simple.activation, ..Finish::storing(target) };
         for (slot, step) in finish.steps.iter_mut().zip(&simple.steps) {
-            let operand = match &self.finish[step.operand].opcode {
+            let operand = match &self.final_pass[step.operand].opcode {
                 Opcode::Literal(word) => Patch::uniform(Pointer::to_word(word, DType::F32)),
                 Opcode::Load(grid) => in_place(grid, block)?,
                 _ => return None,
@@ -191,7 +191,7 @@ impl Formula {
         routines: &Routines,
     ) -> bool {
         let Some(simple) = &self.simple else { return false };
-        let values = match &self.finish[simple.start].opcode {
+        let values = match &self.final_pass[simple.start].opcode {
             Opcode::Load(grid) => in_place(grid, block),
             _ => head.copied(),
         };

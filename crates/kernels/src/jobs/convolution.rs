@@ -154,18 +154,22 @@ pub(super) fn convolution_factors(convolution: &Convolution<'_, Place>) -> Produ
     let (batches, _) = image.axes()[0];
     let (groups, _) = weights.axes()[0];
 
-    // The weights have a row for each plane of the result, and so repeat for each batch.
-    let (filter_axes, term_axes) = weights.axes().split_at(2);
-    let rows = std::iter::once((batches, 0)).chain(filter_axes.iter().copied());
-    let left = Grid::new(weights.origin(), rows, term_axes.iter().copied());
-
     // A 1 × 1 convolution needs no unfolding.
     let right = if window.iter().all(WindowAxis::is_pointwise) {
         RightFactor::Matrix(Grid::split(image, FIRST_SPATIAL_AXIS))
     } else {
         RightFactor::Unfolded(WindowedImage::new(image, window))
     };
+    let left = weight_rows(convolution);
     ProductFactors { left, right, batches: batches * groups, cols: outputs_per_plane(window) }
+}
+
+/// The weights, with a row for each plane of the result. So they repeat for each batch.
+pub(super) fn weight_rows(convolution: &Convolution<'_, Place>) -> Grid {
+    let (batches, _) = convolution.image.axes()[0];
+    let (filter_axes, term_axes) = convolution.weights.axes().split_at(2);
+    let rows = std::iter::once((batches, 0)).chain(filter_axes.iter().copied());
+    Grid::new(convolution.weights.origin(), rows, term_axes.iter().copied())
 }
 
 /// A depthwise convolution of an image of f32, with at most [`MAX_VECTOR_TAPS`] taps.
@@ -174,7 +178,7 @@ pub(super) fn depthwise_of_f32(
     convolution: &Convolution<'_, Place>,
     to_grid: ToGrid<'_>,
 ) -> StencilJob {
-    let weights = convolution_factors(convolution).left;
+    let weights = weight_rows(convolution);
     let epilogue = Formula::epilogue(product, DType::F32, to_grid);
     StencilJob::depthwise(convolution.image, &convolution.window, &weights, epilogue)
 }

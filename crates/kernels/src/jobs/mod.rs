@@ -8,6 +8,7 @@ mod convolution;
 mod indexed;
 mod lines;
 mod map;
+mod matrices;
 mod movement;
 mod product;
 mod quantized;

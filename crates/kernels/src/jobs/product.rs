@@ -18,6 +18,7 @@ use tuck_step::{MatrixProduct, Product};
 pub(super) use self::packed::MAX_COPIED_LEFT;
 use self::strips::{Microkernel, Strips};
 use super::chain::Producer;
+use super::matrices::StackedMatrices;
 use crate::formula::Formula;
 use crate::grid::{Grid, GridBlock, ToGrid};
 use crate::image::WindowedImage;
@@ -121,22 +122,9 @@ impl ProductJob {
         matrices: &MatrixProduct<Place>,
         threads: usize,
     ) -> Self {
-        let batch_rank = matrices.batch_rank;
-        let (batch_axes, matrix_axes) = matrices.right.axes().split_at(batch_rank);
-        let term_axis = matrix_axes[0];
-        let col_axis @ (cols, _) = matrix_axes[1];
-
-        // The last batch axes along which the right factor stays the same are just more rows.
-        let last_varying = batch_axes.iter().rposition(|&(_, stride)| stride != 0);
-        let varying = last_varying.map_or(0, |axis| axis + 1);
-        let right_rows = batch_axes[..varying].iter().copied().chain([term_axis]);
-
-        let factors = ProductFactors {
-            left: Grid::split(&matrices.left, batch_rank + 1),
-            right: RightFactor::Matrix(Grid::new(matrices.right.origin(), right_rows, [col_axis])),
-            batches: product.kernel.domain[..varying].iter().product(),
-            cols,
-        };
+        let StackedMatrices { left, right, batches, cols, .. } =
+            StackedMatrices::of(product, matrices);
+        let factors = ProductFactors { left, right: RightFactor::Matrix(right), batches, cols };
         let to_grid = |place: &Place| Grid::split(place, matrices.column_axis());
         Self::new(product, factors, &to_grid, threads)
     }

@@ -6,12 +6,10 @@
 //!
 //! In the blocks, `m` counts rows and `n` counts columns, or vectors of them.
 
+use super::prefetch::CACHE_LINE;
 use super::strip::{StripProduct, WriteMode};
 use super::vector::{Vector, lane_mask};
 use crate::patch::Patch;
-
-/// The elements of a cache line.
-const CACHE_LINE: usize = 16;
 
 /// Asks for the cache lines of a patch with contiguous rows, one at a time, while the arithmetic
 /// runs.

@@ -11,7 +11,7 @@
 
 use tuck_ir::DType;
 
-use super::bytes::Segment;
+use super::quad_stencil::QuadStencil;
 use super::strip::WriteMode;
 use super::vector::{MAX_LANES, Vector};
 use crate::patch::Patch;
@@ -44,7 +44,7 @@ pub(super) trait QuadDot {
 pub(crate) struct QuadRoutines {
     /// The type of the factor that need not be i8.
     pub(crate) bytes: DType,
-    /// The lanes of a vector, which are the most outputs that a [`Segment`] may have.
+    /// The lanes of a vector, which are the most outputs of a [`Segment`](super::Segment).
     pub(crate) lanes: usize,
     pub(crate) outer_quads: unsafe fn(&QuadProduct<'_>),
     pub(crate) dot_quads: unsafe fn(&QuadProduct<'_>),
@@ -54,7 +54,8 @@ pub(crate) struct QuadRoutines {
 /// The [`QuadRoutines`] of a [`QuadDot`], compiled with an attribute that enables its instructions.
 macro_rules! quad_routines {
     ($dot:ty, #$attribute:tt) => {{
-        use $crate::simd::quads::{self, QuadDot, QuadProduct, QuadRoutines, QuadStencil};
+        use $crate::simd::quad_stencil::{self, QuadStencil};
+        use $crate::simd::quads::{self, QuadDot, QuadProduct, QuadRoutines};
         #$attribute
         unsafe fn outer_quads(product: &QuadProduct<'_>) {
             quads::outer_quads::<$dot>(product)
@@ -65,7 +66,7 @@ macro_rules! quad_routines {
         }
         #$attribute
         unsafe fn depthwise_quads(stencil: &QuadStencil<'_>) {
-            quads::depthwise_quads::<$dot>(stencil)
+            quad_stencil::depthwise_quads::<$dot>(stencil)
         }
         QuadRoutines {
             bytes: <$dot as QuadDot>::BYTES,
@@ -97,14 +98,14 @@ pub(crate) struct QuadProduct<'a> {
 }
 
 /// How many words apart the blocks of a panel lie. Each has a spare row, into which the last
-/// [`Segment`] may overrun.
+/// [`Segment`](super::Segment) may overrun.
 pub(crate) const fn block_stride(quads: usize) -> usize {
     (quads + 1) * BLOCK_COLS
 }
 
 /// Asks for some rows of bytes, a little at each quad, at a pace that ends with their arithmetic.
 #[derive(Clone, Copy)]
-struct Prefetcher {
+struct RowPrefetcher {
     start: *const u8,
     row_stride: isize,
     /// How many bytes further each round over the rows lies.
@@ -112,7 +113,7 @@ struct Prefetcher {
     requests: usize,
 }
 
-impl Prefetcher {
+impl RowPrefetcher {
     #[inline(always)]
     unsafe fn fetch<V: Vector, const ROWS: usize>(&mut self) {
         let row = self.start.wrapping_offset((self.requests % ROWS) as isize * self.row_stride);
@@ -144,7 +145,7 @@ unsafe fn outer_rows<D: QuadDot, const ROWS: usize>(
 ) -> usize {
     let cols = product.sums.cols;
     let widest = D::BLOCK_VECTORS * D::Vector::LANES;
-    let mut prefetcher = Prefetcher {
+    let mut prefetcher = RowPrefetcher {
         start: product.prefetch.at(row, 0).address,
         row_stride: product.prefetch.row_stride,
         step: (ROWS * QUAD).div_ceil(cols.div_ceil(widest)),
@@ -167,7 +168,7 @@ unsafe fn outer_block<D: QuadDot, const ROWS: usize, const WIDTH: usize>(
     product: &QuadProduct<'_>,
     row: usize,
     col: usize,
-    prefetcher: &mut Prefetcher,
+    prefetcher: &mut RowPrefetcher,
 ) {
     const { assert!(BLOCK_COLS.is_multiple_of(D::BLOCK_VECTORS * D::Vector::LANES)) };
     let QuadProduct { left, right, sums, mode, row_offsets, col_offsets, .. } = *product;
@@ -260,61 +261,4 @@ unsafe fn dot_block<D: QuadDot, const ROWS: usize, const COLS: usize>(
             *to = totals[m][n].sum_integers().wrapping_add(offset).wrapping_add(earlier);
         });
     });
-}
-
-/// A window with weights that slides over some padded planes, each on its own.
-#[derive(Clone, Copy)]
-pub(crate) struct QuadStencil<'a> {
-    /// The first plane, in scratch that has room for overruns.
-    pub(crate) start: *const u8,
-    /// The offset of each quad, which is four adjacent bytes. Those that no tap reads weigh 0.
-    pub(crate) quads: &'a [u32],
-    /// For all the outputs of a segment, the taps of a quad must lie within
-    /// [`SLIDING_BYTES`](super::SLIDING_BYTES).
-    pub(crate) segments: &'a [Segment],
-    /// How many bytes apart the planes lie.
-    pub(crate) plane_stride: usize,
-    /// A contiguous row of quads of i8 for each plane.
-    pub(crate) weights: Patch,
-    /// What to add to the sums of each plane.
-    pub(crate) offsets: &'a [i32],
-    /// A row for each plane, with room for a [`Segment`] to overrun.
-    pub(crate) sums: Patch,
-}
-
-/// Sums a depthwise convolution. Each lane is one output.
-#[inline(always)]
-pub(super) unsafe fn depthwise_quads<D: QuadDot>(stencil: &QuadStencil<'_>) {
-    let stencil = *stencil;
-    let (fours, rest) = stencil.segments.as_chunks::<4>();
-    for plane in 0..stencil.sums.rows {
-        for segments in fours {
-            depthwise_segments::<D, 4>(&stencil, plane, segments);
-        }
-        for &segment in rest {
-            depthwise_segments::<D, 1>(&stencil, plane, &[segment]);
-        }
-    }
-}
-
-/// Computes several segments together, which hides the latency.
-#[inline(always)]
-unsafe fn depthwise_segments<D: QuadDot, const COUNT: usize>(
-    stencil: &QuadStencil<'_>,
-    plane: usize,
-    segments: &[Segment; COUNT],
-) {
-    let QuadStencil { start, quads, plane_stride, weights, offsets, sums, .. } = *stencil;
-    let offset = D::Vector::splat_word(offsets.as_ptr().add(plane).cast());
-    let start = start.add(plane * plane_stride);
-
-    let mut totals = [offset; COUNT];
-    for (quad, &quad_offset) in quads.iter().enumerate() {
-        let factor = D::Vector::splat_word(weights.row(plane).add(quad));
-        unrolled!(n < COUNT => {
-            let bytes = D::Vector::load_sliding(start.add(quad_offset as usize).add(segments[n].from as usize));
-            totals[n] = D::add_products(totals[n], bytes, factor);
-        });
-    }
-    unrolled!(n < COUNT => { totals[n].store(sums.row(plane).add(segments[n].to as usize)) });
 }

@@ -15,6 +15,14 @@ pub(crate) enum WriteMode {
     Accumulate,
 }
 
+impl WriteMode {
+    /// The mode for the part of a sum that starts at this term.
+    #[inline(always)]
+    pub(crate) fn starting_at(first_term: usize) -> Self {
+        if first_term == 0 { Self::Overwrite } else { Self::Accumulate }
+    }
+}
+
 /// The product of a strip of the left factor and a panel of the right.
 #[derive(Clone, Copy)]
 pub(crate) struct StripProduct {

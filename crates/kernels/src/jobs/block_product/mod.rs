@@ -19,7 +19,7 @@ use crate::grid::{Grid, GridBlock};
 use crate::job::{JobTile, TiledJob, Tiling};
 use crate::patch::Patch;
 use crate::place::Place;
-use crate::ranges::chunks;
+use crate::ranges::{chunks, shifted, within};
 use crate::simd::{BlockStrip, STRIP_COLS, STRIP_ROWS, StripProduct, WORD_BITS, WriteMode};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
@@ -71,7 +71,7 @@ impl BlockProductJob {
     ) {
         let mut space = PanelSpace::new(workspace);
         let right = self.right.panel(tile.cols.clone(), terms.clone(), &mut space);
-        let mode = mode_from(terms.start);
+        let mode = WriteMode::starting_at(terms.start);
         let left = self.left.dense_rows(&tile.with_cols(terms), DType::F32, workspace);
         (workspace.routines.block_products)(&BlockStrip { left, right, sums, mode });
     }
@@ -94,16 +94,15 @@ impl BlockProductJob {
         for slice in chunks(0..terms.len(), SLICE_TERMS) {
             (workspace.routines.decode)(&codes, slice.clone(), &weights);
             let right = weights.part(0..slice.len(), 0..cols);
-            let own_terms = terms.start + slice.start..terms.start + slice.end;
-            let mode = mode_from(own_terms.start);
+            let own_terms = shifted(&slice, terms.start);
+            let mode = WriteMode::starting_at(own_terms.start);
 
             // The first strip fetches the same slice of the next tile.
             let per_word = WORD_BITS / panel.bits;
             let mut prefetch =
                 words.part(cols..2 * cols, slice.start / per_word..slice.end / per_word);
             for rows in chunks(tile.rows.clone(), STRIP_ROWS) {
-                let first = rows.start - tile.rows.start;
-                let sums = all_sums.part(first..first + rows.len(), 0..cols);
+                let sums = all_sums.part(within(&rows, &tile.rows), 0..cols);
                 let strip = GridBlock { rows, cols: own_terms.clone() };
                 let left = self.left.dense_rows(&strip, DType::F32, workspace);
                 let product = StripProduct { left, right, sums, mode, prefetch };
@@ -112,11 +111,6 @@ impl BlockProductJob {
             }
         }
     }
-}
-
-/// What to do with the sums so far, for terms that start here.
-fn mode_from(first_term: usize) -> WriteMode {
-    if first_term == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate }
 }
 
 impl TiledJob for BlockProductJob {
@@ -136,8 +130,7 @@ impl TiledJob for BlockProductJob {
             }
         }
         for rows in chunks(tile.rows.clone(), STRIP_ROWS) {
-            let first = rows.start - tile.rows.start;
-            let strip = sums.part(first..first + rows.len(), 0..sums.cols);
+            let strip = sums.part(within(&rows, &tile.rows), 0..sums.cols);
             self.epilogue.run(&tile.with_rows(rows), Some(&strip), workspace);
         }
     }

@@ -265,7 +265,7 @@ impl Layer<'_> {
         let source = self.job.right_block(block, self.terms.clone());
         self.job.right.load(&source, &right, workspace);
 
-        let mode = if self.terms.start == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate };
+        let mode = WriteMode::starting_at(self.terms.start);
         StripProduct { left: self.left, right, sums, mode, prefetch: Patch { rows: 0, ..sums } }
     }
 }

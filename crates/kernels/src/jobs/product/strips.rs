@@ -101,8 +101,7 @@ impl Strips<'_> {
             let tile = block.with_cols(cols.clone());
             for panel in chunks(terms.clone(), job.panel_depth) {
                 let right = self.panel(&job.right_block(&tile, panel.clone()), workspace);
-                let mode =
-                    if panel.start == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate };
+                let mode = WriteMode::starting_at(panel.start);
 
                 for rows in chunks(block.rows.clone(), STRIP_ROWS) {
                     let own_rows = within(&rows, &block.rows);

@@ -9,11 +9,11 @@ use tuck_step::{Convolution, Product, ZeroPoints};
 
 use super::planes::{MAX_STENCIL_PLANES, PaddedPlanes};
 use super::segments::SegmentList;
-use super::weight_rows;
 use super::zero_points::CopiedZeros;
 use crate::formula::Formula;
 use crate::grid::ToGrid;
 use crate::job::{JobTile, TiledJob, Tiling};
+use crate::jobs::convolution::weight_rows;
 use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;

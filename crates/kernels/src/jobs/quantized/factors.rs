@@ -22,12 +22,12 @@ const STAGED_BYTES: usize = 16 << 10;
 pub(super) const STAGING_BYTES: usize = ScratchArea::Strip.bytes() / 2;
 
 /// It has a row for each row of each batch's result, and a column for each term.
-pub(super) enum LeftFactor {
+pub(super) enum LeftBytes {
     Matrix(Grid),
     Windows(PixelWindows),
 }
 
-impl LeftFactor {
+impl LeftBytes {
     pub(super) fn dtype(&self) -> DType {
         match self {
             Self::Matrix(grid) => grid.dtype(),
@@ -60,7 +60,7 @@ impl LeftFactor {
 }
 
 /// It has a row for each term of each batch's sums.
-pub(super) enum RightFactor {
+pub(super) enum RightBytes {
     /// A matrix whose columns are contiguous, so that its quads are there already.
     Columns(Grid),
     /// Any other, whose rows are staged, and then interleaved in fours.
@@ -90,7 +90,7 @@ impl StagedTerms {
     }
 }
 
-impl RightFactor {
+impl RightBytes {
     pub(super) fn matrix(grid: Grid) -> Self {
         if matches!(grid.rows.innermost(), (_, 1)) {
             return Self::Columns(grid);

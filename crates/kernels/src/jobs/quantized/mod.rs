@@ -29,11 +29,13 @@ use tuck_step::{
 };
 
 use self::depthwise::ByteDepthwiseJob;
-use self::factors::{LeftFactor, RightFactor};
+use self::factors::{LeftBytes, RightBytes};
 pub(crate) use self::max_pool::BytePoolJob;
 use self::pixels::PixelWindows;
 pub(super) use self::product::ByteProductJob;
 use self::product::{ByteFactors, MAX_TILE_COLS};
+use super::convolution::weight_rows;
+use super::matrices::StackedMatrices;
 use crate::grid::Grid;
 use crate::job::TiledJob;
 use crate::place::Place;
@@ -46,22 +48,14 @@ pub(crate) fn quantized_matmul(
     matrices: &MatrixProduct<Place>,
     threads: usize,
 ) -> Box<dyn TiledJob> {
-    let (batch_axes, matrix_axes) = matrices.right.axes().split_at(matrices.batch_rank);
-    let term_axis @ (depth, _) = matrix_axes[0];
-    let col_axis @ (cols, _) = matrix_axes[1];
-
-    // The last batch axes along which the right factor stays the same are just more rows.
-    let last_varying = batch_axes.iter().rposition(|&(_, stride)| stride != 0);
-    let varying = last_varying.map_or(0, |axis| axis + 1);
-    let right_rows = batch_axes[..varying].iter().copied().chain([term_axis]);
-    let (batches, rows) = product.kernel.domain[..matrices.column_axis()].split_at(varying);
-
+    let StackedMatrices { left, right, batches, rows, depth, cols } =
+        StackedMatrices::of(product, matrices);
     let factors = ByteFactors {
-        left: LeftFactor::Matrix(Grid::split(&matrices.left, matrices.batch_rank + 1)),
-        right: RightFactor::matrix(Grid::new(matrices.right.origin(), right_rows, [col_axis])),
+        left: LeftBytes::Matrix(left),
+        right: RightBytes::matrix(right),
         zero_points: zero_points.clone(),
-        batches: batches.iter().product(),
-        rows: rows.iter().product(),
+        batches,
+        rows,
         depth,
         cols,
     };
@@ -122,14 +116,6 @@ pub(super) fn convolution_product(
     ByteProductJob::new(product, factors, &by_pixels, threads)
 }
 
-/// The weights, with a row for each plane of the result. So they repeat for each batch.
-fn weight_rows(convolution: &Convolution<'_, Place>) -> Grid {
-    let (batches, _) = convolution.image.axes()[0];
-    let (filter_axes, term_axes) = convolution.weights.axes().split_at(2);
-    let rows = std::iter::once((batches, 0)).chain(filter_axes.iter().copied());
-    Grid::new(convolution.weights.origin(), rows, term_axes.iter().copied())
-}
-
 /// The factors whose terms are the taps of each channel in turn, if the workspace holds the planes.
 fn planar_factors(
     zero_points: &ZeroPoints,
@@ -141,14 +127,14 @@ fn planar_factors(
     let (results, _) = weights.axes()[1];
 
     let right = if window.iter().all(WindowAxis::is_pointwise) {
-        RightFactor::matrix(Grid::split(image, FIRST_SPATIAL_AXIS))
+        RightBytes::matrix(Grid::split(image, FIRST_SPATIAL_AXIS))
     } else {
-        RightFactor::windows(image, window, MAX_TILE_COLS)?
+        RightBytes::windows(image, window, MAX_TILE_COLS)?
     };
     let left = weight_rows(convolution);
     Some(ByteFactors {
         depth: left.cols.len(),
-        left: LeftFactor::Matrix(left),
+        left: LeftBytes::Matrix(left),
         right,
         zero_points: zero_points.clone(),
         batches: batches * groups,
@@ -169,8 +155,8 @@ fn pixel_factors(zero_points: &ZeroPoints, convolution: &Convolution<'_, Place>)
     let term_axes: Vec<StridedAxis> = tap_axes.iter().copied().chain([channel_axis]).collect();
     let rows = [(batches, 0), group_axis].into_iter().chain(term_axes.iter().copied());
     ByteFactors {
-        left: LeftFactor::Windows(PixelWindows::new(image, groups, window)),
-        right: RightFactor::matrix(Grid::new(weights.origin(), rows, [result_axis])),
+        left: LeftBytes::Windows(PixelWindows::new(image, groups, window)),
+        right: RightBytes::matrix(Grid::new(weights.origin(), rows, [result_axis])),
         zero_points: ZeroPoints {
             left: zero_points.right.clone(),
             right: zero_points.left.clone(),

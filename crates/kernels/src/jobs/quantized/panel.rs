@@ -5,7 +5,7 @@
 
 use tuck_ir::DType;
 
-use super::factors::{RightFactor, columns_of};
+use super::factors::{RightBytes, columns_of};
 use super::product::{MAX_PANEL_DEPTH, MAX_TILE_COLS};
 use crate::grid::{Grid, GridBlock};
 use crate::patch::Patch;
@@ -37,7 +37,7 @@ pub(super) struct QuadPanel {
 impl QuadPanel {
     /// A block of a right factor. Taps in an image's padding get `padding`.
     pub(super) unsafe fn new(
-        right: &RightFactor,
+        right: &RightBytes,
         block: &GridBlock,
         padding: u8,
         workspace: &mut ThreadWorkspace,

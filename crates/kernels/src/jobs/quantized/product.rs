@@ -13,9 +13,9 @@
 use tuck_ir::DType;
 use tuck_step::{Product, ZeroPoints};
 
-use super::factors::{LeftFactor, RightFactor, STAGING_BYTES};
+use super::factors::{LeftBytes, RightBytes, STAGING_BYTES};
 use super::panel::QuadPanel;
-use super::zero_points::{CopiedZeros, PanelProduct};
+use super::zero_points::{CopiedZeros, ZeroPointProduct};
 use crate::formula::Formula;
 use crate::grid::{GridBlock, ToGrid};
 use crate::job::{JobTile, TiledJob, Tiling};
@@ -38,8 +38,8 @@ const STRIP_BYTES: usize = 20 << 10;
 
 /// Some matrix products of one size. The matrices of each factor lie one below another.
 pub(super) struct ByteFactors {
-    pub(super) left: LeftFactor,
-    pub(super) right: RightFactor,
+    pub(super) left: LeftBytes,
+    pub(super) right: RightBytes,
     pub(super) zero_points: ZeroPoints,
     pub(super) batches: usize,
     pub(super) rows: usize,
@@ -73,7 +73,7 @@ impl ByteProductJob {
         // Each dot product ends in a sum across lanes, which only enough terms repay.
         let is_narrow = cols <= 8 && depth >= 64 * cols;
         let saves_transposing =
-            matches!(factors.right, RightFactor::Columns(_)) && rows <= 8 && depth >= 32 * rows;
+            matches!(factors.right, RightBytes::Columns(_)) && rows <= 8 && depth >= 32 * rows;
         let uses_dots = is_narrow || saves_transposing;
 
         // Each thread should get a tile. The columns are cut first, since tiles side by side copy
@@ -143,8 +143,8 @@ impl ByteProductJob {
             };
             let all_cols = shifted(cols, tile.batch * self.factors.cols);
             let zeros = [left_zeros, right_zeros];
-            let product = PanelProduct::new(panel, terms.len(), all_cols, zeros, routines);
-            let mode = if terms.start == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate };
+            let product = ZeroPointProduct::new(panel, terms.len(), all_cols, zeros, routines);
+            let mode = WriteMode::starting_at(terms.start);
 
             for rows in chunks(tile_rows.clone(), self.strip_rows) {
                 let block = GridBlock { rows: rows.clone(), cols: terms.clone() };
@@ -172,7 +172,7 @@ impl ByteProductJob {
         let Tiling { rows: batch_rows, cols: batch_cols, tile_cols, .. } = self.tiling;
         let mut block = planes.clone();
         let mut target = *target;
-        if let LeftFactor::Windows(_) = self.factors.left {
+        if let LeftBytes::Windows(_) = self.factors.left {
             // Here the outputs are the rows, and the planes the columns.
             let batch = planes.rows.start / batch_cols;
             let first_plane = planes.rows.start % batch_cols;

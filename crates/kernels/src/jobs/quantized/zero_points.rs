@@ -56,7 +56,7 @@ impl<'a> CopiedZeros<'a> {
 }
 
 /// Multiplies the strips of a tile by one panel, less their zero points.
-pub(super) struct PanelProduct<'a> {
+pub(super) struct ZeroPointProduct<'a> {
     routines: &'a Routines,
     panel: QuadPanel,
     terms: usize,
@@ -70,7 +70,7 @@ pub(super) struct PanelProduct<'a> {
 
 static NO_OFFSETS: [i32; MAX_TILE_COLS] = [0; MAX_TILE_COLS];
 
-impl<'a> PanelProduct<'a> {
+impl<'a> ZeroPointProduct<'a> {
     pub(super) unsafe fn new(
         panel: QuadPanel,
         terms: usize,
