@@ -61,7 +61,7 @@ fn advice_on_ports(program: &Program, budget: usize, higher_limit: &str) -> Opti
         return None;
     }
     let (ports, remedy) = if inputs >= outputs {
-        ("inputs", "use smaller dimensions, `--by-rows` for an input")
+        ("inputs", "use smaller dimensions, `--by-rows INPUT`")
     } else {
         ("outputs", "use smaller dimensions")
     };

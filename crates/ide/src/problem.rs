@@ -83,6 +83,7 @@ fn flag_in_words(flag_and_value: &str) -> Option<String> {
         ("--target", name) => format!("the target `{name}`"),
         ("--dim", dimension) => format!("`{dimension}` in the setting `dims`"),
         ("--set", setting) => format!("`{setting}`"),
+        ("--by-rows", _) => "the option `fit.by_rows`".into(),
         _ => return None,
     })
 }
