@@ -16,8 +16,9 @@
 //! Transformed weights would take four times the memory, so none is kept. Each tile transforms
 //! them again, and has enough squares to repay that.
 //!
-//! The sums round a little more than plain ones, and an element that is not finite spoils the whole
-//! of each square that reads it. So the pipeline must allow changes of rounding.
+//! The sums round a little more than plain ones, so the pipeline must allow changes of rounding.
+
+mod plain;
 
 use std::ops::Range;
 
@@ -228,6 +229,7 @@ impl WinogradJob {
     /// Takes the sums of one row of squares to the result.
     unsafe fn write_outputs(
         &self,
+        batch: usize,
         filters: Range<usize>,
         outputs: &Rectangle,
         sums: &PointMatrices,
@@ -237,6 +239,7 @@ impl WinogradJob {
         let elements = outputs.rows.len() * width;
         let values = workspace.matrix(ScratchArea::Panel, DType::F32, filters.len(), elements);
         (workspace.routines.transform_sums)(sums, width, &values);
+        self.mend(batch, filters.clone(), outputs, &values);
 
         // Whole rows follow each other in the result too.
         let length = if width == self.across.outputs { elements } else { width };
@@ -283,6 +286,7 @@ impl TiledJob for WinogradJob {
                 let outputs = Rectangle { rows, cols: cols.clone() };
                 let sums = sums.part(squares, own_filters.clone());
                 self.write_outputs(
+                    tile.batch,
                     shifted(&own_filters, filters.start),
                     &outputs,
                     &sums,

@@ -1,5 +1,6 @@
 //! Convolutions with 3 × 3 taps, on a machine that may use Winograd's method.
 
+use tuck_ir::Scalar;
 use tuck_kernels::Simd;
 
 use crate::harness::case;
@@ -22,6 +23,19 @@ fn odd_sizes_and_paddings_agree_with_the_evaluator() {
         let plain = case(&parameters, &call).run_plainly(Simd::best()).unwrap();
         assert!(rounded.run_plainly(Simd::best()).unwrap() != plain, "{x} takes plain sums");
     }
+}
+
+#[test]
+fn an_element_that_is_not_finite_reaches_only_the_windows_that_read_it() {
+    let parameters = "x: f32[2, 36, 14, 15], w: f32[34, 18, 3, 3]";
+    let extremes = [f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
+    case(parameters, "conv(x, w, group=2, pads=[1, 0, 2, 1])")
+        .with(|operand, position, random| match operand {
+            0 if position % 1499 == 0 => Scalar::Float(extremes[position % 3]),
+            _ => random,
+        })
+        .with_rounding()
+        .check();
 }
 
 #[test]
