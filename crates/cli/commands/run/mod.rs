@@ -3,6 +3,8 @@
 //! Under MPI every rank goes through all of this, and the calls of `job.agree` check that they are
 //! about to do the same.
 
+#[cfg(target_os = "linux")]
+mod code_pages;
 mod files;
 mod profile;
 
@@ -145,7 +147,10 @@ impl Arguments {
         // From here on, the process should hold little but the arena and the weights.
         let arena_bytes = program.arena_bytes();
         drop(program);
+        drop(library);
         return_freed_memory();
+        #[cfg(target_os = "linux")]
+        code_pages::evict();
 
         let median_ms = self.time_runs(job, &mut replicas, graph, inputs)?;
         files.write(job, &replicas, axis, &weight)?;
