@@ -17,6 +17,9 @@ use crate::simd::Routines;
 use crate::walk::{AxisWalk, EvenRun};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
+/// Shorter runs of columns leave too many lanes idle, and are better copied side by side.
+const MIN_RUN: usize = 7;
+
 /// Some rows and columns of a grid.
 #[derive(Clone, Debug)]
 pub(crate) struct GridBlock {
@@ -49,6 +52,28 @@ pub(crate) struct Grid {
     pub(crate) cols: AxisWalk,
 }
 
+/// A block of a grid whose rows are evenly spaced, and whose columns lie in contiguous runs.
+#[derive(Clone, Copy)]
+pub(crate) struct RowsInRuns<'a> {
+    grid: &'a Grid,
+    down: EvenRun,
+    first_col: usize,
+}
+
+impl RowsInRuns<'_> {
+    #[inline(always)]
+    pub(crate) fn dtype(&self) -> DType {
+        self.grid.dtype()
+    }
+
+    /// The longest patch at the start of some columns, which count from the block's first.
+    #[inline(always)]
+    pub(crate) fn first_run(&self, cols: Range<usize>) -> Patch {
+        let across = self.grid.cols.first_run(&shifted(&cols, self.first_col));
+        self.grid.patch_of(self.down, across)
+    }
+}
+
 /// Makes the grid of a place that has the shape of a kernel's domain. A job uses one for all its
 /// places, so that a block means the same elements in each.
 pub(crate) type ToGrid<'a> = &'a dyn Fn(&Place) -> Grid;
@@ -68,6 +93,10 @@ impl Grid {
         Self::new(place.origin(), rows.iter().copied(), cols.iter().copied())
     }
 
+    pub(crate) fn of_patch(patch: &Patch) -> Self {
+        Self::new(patch.origin, [(patch.rows, patch.row_stride)], [(patch.cols, patch.col_stride)])
+    }
+
     pub(crate) fn dtype(&self) -> DType {
         self.origin.dtype
     }
@@ -79,6 +108,15 @@ impl Grid {
         let across = self.cols.first_run(&block.cols);
         let is_whole = down.length == block.rows.len() && across.length == block.cols.len();
         if is_whole && self.dtype() == dtype { Some(self.patch_of(down, across)) } else { None }
+    }
+
+    /// The block where it lies, if its rows are evenly spaced and its runs are worth a vector.
+    #[inline]
+    pub(crate) fn rows_in_runs(&self, block: &GridBlock) -> Option<RowsInRuns<'_>> {
+        let down = self.rows.first_run(&block.rows);
+        let has_runs = matches!(self.cols.innermost(), (MIN_RUN.., 1));
+        let rows = RowsInRuns { grid: self, down, first_col: block.cols.start };
+        (has_runs && down.length == block.rows.len()).then_some(rows)
     }
 
     /// The block with contiguous rows of type `dtype`: where it lies, or else copied to the

@@ -59,6 +59,12 @@ impl Patch {
         self.origin.address.cast::<f32>().wrapping_offset(row as isize * self.row_stride)
     }
 
+    /// The start of a row of bytes.
+    #[inline(always)]
+    pub(crate) fn byte_row(&self, row: usize) -> *mut u8 {
+        self.origin.address.wrapping_offset(row as isize * self.row_stride)
+    }
+
     #[inline(always)]
     pub(crate) fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Self {
         let origin = self.at(rows.start, cols.start);

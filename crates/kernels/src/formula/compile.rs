@@ -5,6 +5,7 @@ use tuck_ops::primitive::{Binary, Reduction};
 use tuck_ops::{Kernel, Primitive, Work};
 use tuck_step::{Placed, Product, is_per_row, row_length, steps_to_compute};
 
+use super::bytes::ByteFormula;
 use super::conversions::{Conversion, KernelWithConversions};
 use super::simple::SimpleFormula;
 use super::{
@@ -81,6 +82,7 @@ impl Formula {
             result_width: RowWidth::Full,
             capacity: CAPACITY,
             simple: SimpleFormula::recognize(&final_pass),
+            bytes: None,
             final_pass: final_pass.into(),
         }
     }
@@ -147,7 +149,9 @@ impl<'a> FormulaCompiler<'a> {
         if passes.is_empty() && self.is_one_conversion() {
             capacity = max_capacity(self.unused.into());
         }
+        let bytes = ByteFormula::recognize(&self.instructions).filter(|_| passes.is_empty());
         Formula {
+            bytes: bytes.map(Box::new),
             simple: SimpleFormula::recognize(&self.instructions).filter(|_| passes.is_empty()),
             passes: passes.into(),
             answer,

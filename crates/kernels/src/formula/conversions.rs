@@ -71,12 +71,34 @@ impl Parameter {
     unsafe fn get(self) -> f32 {
         match self {
             Self::Literal(value) => value,
-            Self::Operand(element) => element.get().as_f64() as f32,
+            // The usual types need no detour through a `Scalar`.
+            Self::Operand(element) => match element.dtype {
+                DType::F32 => element.read(),
+                DType::U8 => element.read::<u8>().into(),
+                DType::I8 => element.read::<i8>().into(),
+                _ => element.get().as_f64() as f32,
+            },
         }
     }
 }
 
 impl Conversion {
+    /// How many registers it reads.
+    pub(super) fn sources(&self) -> usize {
+        self.reads.len()
+    }
+
+    /// That of `x`.
+    pub(super) unsafe fn zero_point(&self) -> f32 {
+        self.zero_point.get()
+    }
+
+    /// There is one if its result is bytes.
+    pub(super) unsafe fn quantization(&self) -> Option<Quantization> {
+        let QuantizationParameters { step, zero_point } = self.quantization?;
+        Some(Quantization { step: step.get(), zero_point: zero_point.get() })
+    }
+
     /// Runs it on the registers of the steps that it reads.
     pub(super) unsafe fn run(&self, sources: [&Patch; 3], result: &Patch, routines: &Routines) {
         // These change no float, not even the sign of a zero.
@@ -85,18 +107,15 @@ impl Conversion {
         let source_or = |position: usize, identity: &'static f32| {
             let address = std::ptr::from_ref(identity).cast_mut().cast();
             let identity = Patch::uniform(Pointer { address, dtype: DType::F32 });
-            if position < self.reads.len() { *sources[position] } else { identity }
+            if position < self.sources() { *sources[position] } else { identity }
         };
 
         (routines.requantize)(&Requantization {
             x: *sources[0],
-            zero_point: self.zero_point.get(),
+            zero_point: self.zero_point(),
             scale: source_or(1, &ONE),
             shift: source_or(2, &MINUS_ZERO),
-            quantization: self.quantization.map(|parameters| Quantization {
-                step: parameters.step.get(),
-                zero_point: parameters.zero_point.get(),
-            }),
+            quantization: self.quantization(),
             result: *result,
         });
     }

@@ -21,6 +21,10 @@ impl Formula {
         head: Option<&Patch>,
         workspace: &mut ThreadWorkspace,
     ) {
+        if self.run_as_bytes(block, head, None, workspace.routines) {
+            return;
+        }
+
         // A result with long runs of columns is written where it lies, one run at a time.
         if self.passes.is_empty() && self.result_run().is_some_and(|run| run >= MAX_LANES) {
             return self.result.cols.for_each_run(&block.cols, |cols, _| {
@@ -40,7 +44,9 @@ impl Formula {
         target: &Patch,
         workspace: &mut ThreadWorkspace,
     ) {
-        self.run_to(block, head, Some(target), workspace);
+        if !self.run_as_bytes(block, head, Some(target), workspace.routines) {
+            self.run_to(block, head, Some(target), workspace);
+        }
     }
 
     /// How many columns of the result are contiguous, if some are and others lie apart. An image

@@ -14,6 +14,7 @@
 //! If a row is too long for a register, it goes through in parts, and each pass computes again what
 //! it needs of the earlier ones.
 
+mod bytes;
 mod compile;
 mod conversions;
 mod execute;
@@ -22,6 +23,7 @@ mod simple;
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::{Binary, Lookup, Unary};
 
+use self::bytes::ByteFormula;
 use self::conversions::Conversion;
 use self::simple::SimpleFormula;
 use crate::grid::Grid;
@@ -41,6 +43,8 @@ pub(crate) struct Formula {
     capacity: usize,
     /// The same work as one pass, if it has that form.
     simple: Option<SimpleFormula>,
+    /// The same, for the epilogue of a product of bytes.
+    bytes: Option<Box<ByteFormula>>,
 }
 
 type Register = u8;

@@ -64,13 +64,13 @@ impl SimpleFormula {
 }
 
 /// Instructions, seen as the tree of what each reads.
-struct Expression<'a> {
-    instructions: &'a [Instruction],
+pub(super) struct Expression<'a> {
+    pub(super) instructions: &'a [Instruction],
 }
 
 impl Expression<'_> {
     /// The instruction that wrote the `nth` register that another reads.
-    fn source(&self, reader: usize, nth: usize) -> Option<usize> {
+    pub(super) fn source(&self, reader: usize, nth: usize) -> Option<usize> {
         let register = self.instructions[reader].sources[nth];
         self.instructions[..reader].iter().rposition(|earlier| earlier.target == register)
     }

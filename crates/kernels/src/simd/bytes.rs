@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::quads::{BLOCK_COLS, QUAD};
+use super::quads::{BLOCK_COLS, PANEL_LEAD, QUAD};
 use super::typed::end_iteration;
 use super::vector::{MAX_LANES, Vector};
 use crate::patch::Patch;
@@ -36,7 +36,9 @@ pub(super) unsafe fn interleave<V: Vector>(taps: &TapBytes<'_>, to: *mut f32) {
         let row = to.add(quad * BLOCK_COLS);
         for segment in segments {
             let words = V::load_quads(start.add(segment.from as usize), offsets);
-            words.store(row.add(segment.to as usize));
+            let target = row.add(segment.to as usize);
+            words.store(target);
+            V::prefetch_near(target.wrapping_add(PANEL_LEAD));
         }
     }
 }
@@ -94,18 +96,13 @@ pub(super) unsafe fn copy_bytes<V>(from: &Patch, to: &Patch) {
     }
 }
 
-#[inline(always)]
-fn byte_row(patch: &Patch, row: usize) -> *mut u8 {
-    patch.origin.address.wrapping_offset(row as isize * patch.row_stride)
-}
-
 /// Copies contiguous rows of at least `N` bytes. The last chunk overlaps the one before it.
 #[inline(always)]
 unsafe fn copy_rows<const N: usize>(from: Patch, to: Patch, flip: u8) {
     let last = to.cols - N;
     for row in 0..to.rows {
-        let source = byte_row(&from, row);
-        let target = byte_row(&to, row);
+        let source = from.byte_row(row);
+        let target = to.byte_row(row);
         let mut col = 0;
         while col < last {
             copy_chunk::<N>(source.add(col), target.add(col), flip);
@@ -125,8 +122,8 @@ unsafe fn copy_chunk<const N: usize>(from: *const u8, to: *mut u8, flip: u8) {
 unsafe fn copy_every_other<const N: usize>(from: Patch, to: Patch, flip: u8) {
     let last = to.cols - N;
     for row in 0..to.rows {
-        let source = byte_row(&from, row);
-        let target = byte_row(&to, row);
+        let source = from.byte_row(row);
+        let target = to.byte_row(row);
         let mut col = 0;
         while col < last {
             copy_from_pairs::<N, 0>(source.add(2 * col), target.add(col), flip);
@@ -160,8 +157,8 @@ unsafe fn store_chunk<const N: usize>(bytes: [u8; N], to: *mut u8, flip: u8) {
 #[inline(never)]
 unsafe fn copy_one_by_one(from: Patch, to: Patch, flip: u8) {
     for row in 0..to.rows {
-        let source = byte_row(&from, row);
-        let target = byte_row(&to, row);
+        let source = from.byte_row(row);
+        let target = to.byte_row(row);
         for col in 0..to.cols as isize {
             *target.offset(col * to.col_stride) = *source.offset(col * from.col_stride) ^ flip;
         }

@@ -28,6 +28,7 @@ macro_rules! unrolled {
 }
 
 mod blocks;
+mod byte_finish;
 mod bytes;
 mod codes;
 mod copy;
@@ -60,6 +61,7 @@ mod winograd;
 mod x86;
 
 pub(crate) use blocks::{BlockStrip, CodePanel};
+pub(crate) use byte_finish::{ByteFinish, Dequantization, ResidualSum};
 pub(crate) use bytes::{Segment, TapBytes};
 pub(crate) use codes::{CodeWords, WORD_BITS, code_at};
 pub(crate) use finish::{Activation, Finish, FinishOp, FinishStep, MAX_FINISH_STEPS};

@@ -31,7 +31,18 @@ pub(crate) struct QuadStencil<'a> {
 /// Sums a depthwise convolution. Each lane is one output.
 #[inline(always)]
 pub(super) unsafe fn depthwise_quads<D: QuadDot>(stencil: &QuadStencil<'_>) {
-    let stencil = *stencil;
+    // A 3 × 3 window has three quads, or six under a stride of 2. Their loops are unrolled.
+    if let Ok(quads) = <[u32; 3]>::try_from(stencil.quads) {
+        depthwise_planes::<D>(QuadStencil { quads: &quads, ..*stencil });
+    } else if let Ok(quads) = <[u32; 6]>::try_from(stencil.quads) {
+        depthwise_planes::<D>(QuadStencil { quads: &quads, ..*stencil });
+    } else {
+        depthwise_planes::<D>(*stencil);
+    }
+}
+
+#[inline(always)]
+unsafe fn depthwise_planes<D: QuadDot>(stencil: QuadStencil<'_>) {
     let (fours, rest) = stencil.segments.as_chunks::<4>();
     for plane in 0..stencil.sums.rows {
         for segments in fours {

@@ -20,6 +20,8 @@ use crate::patch::Patch;
 pub(crate) const QUAD: usize = 4;
 /// A panel of quads is cut into blocks of this many columns, each of which is contiguous.
 pub(crate) const BLOCK_COLS: usize = 3 * MAX_LANES;
+/// A panel lies in the second cache, so a loop that goes down it asks for this many words ahead.
+pub(super) const PANEL_LEAD: usize = 6 * BLOCK_COLS;
 
 /// A way to compute four-way dot products. An instruction set may have several.
 pub(super) trait QuadDot {
@@ -188,7 +190,10 @@ unsafe fn outer_block<D: QuadDot, const ROWS: usize, const WIDTH: usize>(
     for quad in 0..left.cols {
         prefetcher.fetch::<D::Vector, ROWS>();
         let mut line = [D::Vector::zero(); WIDTH];
-        unrolled!(n < WIDTH => { line[n] = D::Vector::load(right_row.add(n * lanes)) });
+        unrolled!(n < WIDTH => {
+            line[n] = D::Vector::load(right_row.add(n * lanes));
+            D::Vector::prefetch_near(right_row.wrapping_add(PANEL_LEAD + n * lanes));
+        });
         unrolled!(m < ROWS => {
             let factor = D::Vector::splat_word(left.row(row + m).add(quad));
             unrolled!(n < WIDTH => { totals[m][n] = D::add_products(totals[m][n], line[n], factor) });

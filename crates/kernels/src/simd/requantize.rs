@@ -11,7 +11,7 @@ use super::vector::{UNORDERED, Vector, lane_mask};
 use crate::patch::Patch;
 
 /// Adding this rounds a small float to an integer, which is then the low bits of the sum.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+pub(super) const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
 /// The operands have rows that are contiguous or broadcast, and the result contiguous ones.
 #[derive(Clone, Copy)]
@@ -35,8 +35,8 @@ pub(crate) struct Quantization {
 }
 
 impl Quantization {
-    /// Whether a [`Quantizer`] is exact for it.
-    fn is_ordinary(self) -> bool {
+    /// Whether the loops in vectors are exact for it.
+    pub(crate) fn is_ordinary(self) -> bool {
         let is_small_integer = f32::from(self.zero_point as i16) == self.zero_point;
         (1e-20..1e20).contains(&self.step) && is_small_integer
     }
@@ -44,7 +44,7 @@ impl Quantization {
 
 /// An ordinary [`Quantization`] to one type, in vectors.
 #[derive(Clone, Copy)]
-struct Quantizer<V> {
+pub(super) struct Quantizer<V> {
     step: V,
     reciprocal: V,
     /// [`ROUNDER`], plus the zero point if that is even.
@@ -61,7 +61,10 @@ struct Quantizer<V> {
 
 impl<V: Vector> Quantizer<V> {
     #[inline(always)]
-    unsafe fn new(Quantization { step, zero_point }: Quantization, dtype: DType) -> Self {
+    pub(super) unsafe fn new(
+        Quantization { step, zero_point }: Quantization,
+        dtype: DType,
+    ) -> Self {
         let least = if dtype == DType::I8 { -128.0 } else { 0.0 };
         let is_odd = zero_point as i32 % 2 != 0;
         Self {
@@ -75,9 +78,9 @@ impl<V: Vector> Quantizer<V> {
         }
     }
 
-    /// Puts the quantized value in the low byte of each lane.
+    /// Makes each lane [`ROUNDER`] plus its quantized value, which is then its low byte.
     #[inline(always)]
-    unsafe fn apply<const N: usize>(self, values: &mut [V; N]) {
+    pub(super) unsafe fn apply<const N: usize>(self, values: &mut [V; N]) {
         // NaN must become the byte 0. Otherwise the clamp makes it the least.
         if let Some(nought) = self.nought {
             unrolled!(n < N => { values[n] = values[n].choose::<UNORDERED>(values[n], nought, values[n]) });

@@ -7,6 +7,7 @@ use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
 
 use super::blocks::BlockStrip;
+use super::byte_finish::{self, ByteFinish};
 use super::bytes::TapBytes;
 use super::codes::CodeWords;
 use super::finish::{self, Finish};
@@ -145,6 +146,7 @@ routines! {
         bytes::interleave(taps: &TapBytes<'_>, to: *mut f32);
         bytes::greatest_bytes(taps: &TapBytes<'_>, to: *mut u8);
         requantize::requantize(work: &Requantization);
+        byte_finish::finish_bytes(finish: &ByteFinish<'_>);
 
         stencil::stencil(planes: &StencilPlanes<'_>, positions: Range<usize>, result: &Patch);
         sliding::slide_rows(planes: &StencilPlanes<'_>, rows: Range<usize>, finish: &PlaneFinish);

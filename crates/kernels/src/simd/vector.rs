@@ -105,6 +105,10 @@ pub(super) trait Vector: Copy {
     #[inline(always)]
     unsafe fn prefetch(_: *const f32) {}
 
+    /// The same into the first cache, for a line that is wanted very soon.
+    #[inline(always)]
+    unsafe fn prefetch_near(_: *const f32) {}
+
     #[inline(always)]
     unsafe fn zero() -> Self {
         Self::splat(0.0)

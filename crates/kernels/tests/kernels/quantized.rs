@@ -189,3 +189,35 @@ fn dequantized_bytes_are_added_and_quantized() {
         }
     }
 }
+
+#[test]
+fn sums_are_quantized_and_added_to_a_residual() {
+    // Rows of whole vectors and of parts, in groups of four and alone.
+    let sizes = [(7, "5, 37"), (4, "3, 7"), (9, "19, 16"), (1, "2, 3")];
+    for (round, ([own, other], (filters, plane))) in TYPES.into_iter().zip(sizes).enumerate() {
+        let parameters = format!(
+            "x: u8[2, 3, {plane}], w: i8[{filters}, 3, 1, 1], scale: f32[{filters}, 1, 1], \
+             shift: f32[{filters}, 1, 1], r: {other}[2, {filters}, {plane}]"
+        );
+        let sums = "cast(conv(x, w, zero_points=[128, 0]), to=f32)";
+        let steps = format!("round(div(add(mul({sums}, scale), shift), 90))");
+        let bytes = format!("cast(add({steps}, {}), to={own})", 60 + round);
+
+        let first = format!("mul(sub(cast({bytes}, to=f32), 61), 0.037)");
+        let second = "mul(sub(cast(r, to=f32), 101), 0.021)";
+        let quantized = |sum: String| format!("cast(add(round(div({sum}, 0.04)), 5), to={other})");
+        for result in [
+            quantized(format!("add({first}, {second})")),
+            quantized(format!("add({second}, {first})")),
+            format!("add({first}, {second})"),
+        ] {
+            let any_byte = |operand: usize, position: usize, value: Scalar| match value {
+                Scalar::Int(_) => {
+                    Scalar::Int(Rng::with_seed((8 * position + operand) as u64).i128(-128..128))
+                }
+                _ => value,
+            };
+            case(&parameters, &format!("fused {{ {result} }}")).with(any_byte).check();
+        }
+    }
+}

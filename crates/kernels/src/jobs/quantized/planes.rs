@@ -26,7 +26,7 @@ use crate::window::outputs_per_plane;
 use crate::workspace::ScratchArea;
 
 /// About the elements of a stencil's tile, which stays in the first cache for its epilogue.
-const STENCIL_ELEMENTS: usize = 4096;
+const STENCIL_ELEMENTS: usize = 8192;
 pub(super) const MAX_STENCIL_PLANES: usize = 64;
 const MAX_STENCIL_TAPS: usize = 4096;
 
@@ -207,11 +207,12 @@ impl PaddedPlanes {
                 std::mem::swap(&mut outer, &mut inner);
             }
             let step = across.stride * across.image_stride;
-            let from = Patch::new(from, (inner.count, inner.source_stride), (cols.len(), step));
-            let to = Patch::new(to, (inner.count, inner.target_stride), (cols.len(), 1));
-            for turn in 0..outer.count as isize {
-                let from = from.shifted(turn * outer.source_stride);
-                (routines.copy_bytes)(&from, &to.shifted(turn * outer.target_stride));
+            let mut from = Patch::new(from, (inner.count, inner.source_stride), (cols.len(), step));
+            let mut to = Patch::new(to, (inner.count, inner.target_stride), (cols.len(), 1));
+            for _ in 0..outer.count {
+                (routines.copy_bytes)(&from, &to);
+                from.origin = from.origin.offset(outer.source_stride);
+                to.origin = to.origin.offset(outer.target_stride);
             }
         }
     }

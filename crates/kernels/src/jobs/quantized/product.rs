@@ -34,7 +34,7 @@ pub(super) const MAX_TILE_COLS: usize = 6 * BLOCK_COLS;
 const ROW_GRAIN: usize = 8;
 pub(super) const MAX_STRIP_ROWS: usize = 128;
 /// About the bytes of a strip and of its sums together.
-const STRIP_BYTES: usize = 20 << 10;
+const STRIP_BYTES: usize = 32 << 10;
 
 /// Some matrix products of one size. The matrices of each factor lie one below another.
 pub(super) struct ByteFactors {

@@ -124,6 +124,7 @@ impl Vector for Avx512 {
         store_f16(self, to: *mut u16) =
             _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0));
         prefetch(at: *const f32) = Avx2::prefetch(at);
+        prefetch_near(at: *const f32) = _mm_prefetch::<_MM_HINT_T0>(at.cast());
         transpose(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) =
             Avx2::transpose(from, from_stride, to, to_stride);
     }
