@@ -216,6 +216,19 @@
   inputs: [first, x]
   body: add(reshape(first, shape=[shape(x)[0], 1]), reshape(iota(x, axis=1), shape=[1, shape(x)[1]]))
 
+- op: ort_given_positions
+  doc: >-
+    The position of each step of `x[batch, steps, features]`, from those that are `listed`. In a first prompt, where each
+    sample's `first` is 0, only the very first of them counts, and the steps follow on from it.
+  inputs: [listed, first, x]
+  require:
+    - { that: rank(listed) == 2, otherwise: "`position_ids` needs a position for each step of each sample" }
+  body: |
+    is_very_first = equal(add(iota(listed, axis=0), iota(listed, axis=1)), 0)
+    very_first = reduce_sum(where(is_very_first, listed, 0))
+    following = add(very_first, reshape(iota(x, axis=1), shape=[1, shape(x)[1]]))
+    where(equal(reduce_max(first), 0), following, listed)
+
 - op: ort_lengths_with_steps
   doc: The length of each sample with the steps of `x[batch, steps, features]`, of which it reads only the type.
   inputs: [first, x]

@@ -49,3 +49,26 @@ def test_a_prompt_and_later_tokens_agree(tmp_path, cache):
         }
         expected, keys, values = theirs.run(None, {**feed, "past_k": keys, "past_v": values})
         np.testing.assert_allclose(ours.run(["y"], feed)[0], expected, atol=1e-5)
+
+
+def test_a_first_prompt_follows_on_from_its_first_position(tmp_path):
+    text = GRAPH.replace("mask, float", "mask, int64[1, new] at, float").replace("sin)", "sin, at)")
+    path = tmp_path / "layer.onnx"
+    onnx.save(onnx.parser.parse_model(text), path)
+    dims = {"new": (1, 4), **CACHES["growing"]}
+    ours = tuck.InferenceSession(path, dims=dims, state={"past_*": "present_*"})
+    theirs = onnxruntime.InferenceSession(path)
+
+    random = np.random.default_rng(0)
+    angles = random.normal(size=(12, 8)).astype(np.float32)
+    keys = values = np.zeros((1, 2, 0, 16), np.float32)
+    for positions in ([7, 2, 4], [5]):
+        feed = {
+            "x": random.normal(size=(1, len(positions), 128)).astype(np.float32),
+            "mask": np.ones((1, keys.shape[2] + len(positions)), np.int64),
+            "at": np.array([positions]),
+            "cos": np.cos(angles),
+            "sin": np.sin(angles),
+        }
+        expected, keys, values = theirs.run(None, {**feed, "past_k": keys, "past_v": values})
+        np.testing.assert_allclose(ours.run(["y"], feed)[0], expected, atol=1e-5)

@@ -196,7 +196,7 @@ impl Rotation {
         is_interleaved: bool,
     ) -> Checked<Self> {
         let positions = match cx.optional_input(POSITIONS) {
-            Some(given) => given,
+            Some(given) => cx.op("ort_given_positions", &[given, placement.starts, queries])?,
             None => cx.op("ort_new_positions", &[placement.starts, queries])?,
         };
         Ok(Self { positions, cosines: cx.input(COSINES)?, sines: cx.input(SINES)?, is_interleaved })
