@@ -9,6 +9,8 @@
 
 #[cfg(unix)]
 mod bus_error;
+#[cfg(target_os = "linux")]
+mod code_pages;
 pub mod ledger;
 mod mapping;
 mod source;
@@ -18,6 +20,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+#[cfg(target_os = "linux")]
+pub use code_pages::evict_code;
 pub use mapping::{Mapping, evict};
 pub use source::Source;
 pub use stamp::is_same_file;

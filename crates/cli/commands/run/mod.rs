@@ -3,8 +3,6 @@
 //! Under MPI every rank goes through all of this, and the calls of `job.agree` check that they are
 //! about to do the same.
 
-#[cfg(target_os = "linux")]
-mod code_pages;
 mod files;
 mod profile;
 
@@ -150,7 +148,7 @@ impl Arguments {
         drop(library);
         return_freed_memory();
         #[cfg(target_os = "linux")]
-        code_pages::evict();
+        tuck_files::evict_code();
 
         let median_ms = self.time_runs(job, &mut replicas, graph, inputs)?;
         files.write(job, &replicas, axis, &weight)?;

@@ -149,7 +149,10 @@ fn leaves_range(graphs: &SideGraphs<'_>, stored: &Results) -> bool {
     let Ok(true_replaced) = &unbounded.replaced else { return false };
     let true_matched = numbers(&unbounded.matched);
     let true_replaced = numbers(true_replaced);
-    lost.into_iter().any(|at| {
+    // The evaluator sums in f64, and so gets results that a machine would lose to overflow.
+    let Ok(any_order) = graphs.results(Arithmetic::AnyOrder) else { return false };
+    let sure_matched = numbers(&any_order.matched);
+    lost.into_iter().filter(|&at| !sure_matched[at].is_nan()).any(|at| {
         let is_right = |x: f64| (x - matched[at]).abs() <= LOOSE * matched[at].abs();
         // If more exponents don't mend a finite result, cancellation lost it, which is rounding.
         is_right(true_matched[at]) && (!replaced[at].is_finite() || is_right(true_replaced[at]))

@@ -16,6 +16,8 @@ pub(super) enum Arithmetic {
     Fused,
     /// As in a program that fuses nothing: each op's result is stored in its type.
     Stored,
+    /// As `Stored`, but a sum of products is NaN if some order of its terms would overflow.
+    AnyOrder,
     /// With the digits of `Stored`, but with the exponents of f64.
     Unbounded,
     /// In f64 throughout.
@@ -96,6 +98,13 @@ impl Arithmetic {
                 let round = |x: Tensor| self.rounded(x, meaning.result.dtype);
                 Ok(operands[0].iter().map(widen).map(round).collect())
             }
+            Definition::Primitive(
+                product @ (Primitive::MatMul(_) | Primitive::Conv(_) | Primitive::ConvTranspose(_)),
+            ) if self == Self::AnyOrder && held.dtype.is_float() => {
+                let on =
+                    |replica| sums_in_any_order(product, &on_replica(replica, operands), meaning);
+                replicas.map(on).collect()
+            }
             Definition::Primitive(primitive) => {
                 let on = |replica: usize| {
                     compute(primitive, &on_replica(replica, operands), held.clone()).map(finish)
@@ -127,11 +136,31 @@ impl Arithmetic {
             Self::Unbounded => Tensor::from_fn(wide.ty().clone(), |at| {
                 Scalar::Float(with_digits_of(dtype, wide.get(at).as_f64()))
             }),
-            Self::Fused | Self::Stored => {
+            Self::Fused | Self::Stored | Self::AnyOrder => {
                 Tensor::from_fn(wide.ty().with_dtype(dtype), |at| wide.get(at))
             }
         }
     }
+}
+
+/// A product's sums, with NaN for each that is in range only because its terms cancel.
+fn sums_in_any_order(
+    product: &Primitive,
+    operands: &[Tensor],
+    meaning: &Meaning,
+) -> Checked<Tensor> {
+    let held = Arithmetic::AnyOrder.held_type(&meaning.result);
+    let sums = compute(product, operands, held.clone())?;
+
+    let magnitudes_of =
+        |x: &Tensor| Tensor::from_fn(x.ty().clone(), |at| Scalar::Float(x.get(at).as_f64().abs()));
+    let magnitudes: Vec<Tensor> = operands.iter().map(magnitudes_of).collect();
+    // Halves are summed in f32.
+    let summed_in = if meaning.result.dtype == DType::F64 { DType::F64 } else { DType::F32 };
+    let bounds = compute(product, &magnitudes, held.with_dtype(summed_in))?;
+
+    let is_safe = |at: usize| bounds.get(at).as_f64().is_finite();
+    Ok(Tensor::from_fn(held, |at| if is_safe(at) { sums.get(at) } else { Scalar::Float(f64::NAN) }))
 }
 
 /// The nearest number with as many digits as `dtype` has, whatever its exponent.

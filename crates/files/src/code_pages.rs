@@ -1,15 +1,15 @@
 //! Giving back the pages of tuck's own code before a run.
 //!
-//! A compile leaves over 10 MiB of code resident, and a run needs little of it. Only the command does
-//! this. In the library the code would be the caller's too, with any breakpoints that it holds.
+//! A compile leaves over 10 MiB of code resident, and a run needs little of it. Only the command should
+//! do this. In the library the code would be the caller's too, with any breakpoints that it holds.
 
 use std::ops::Range;
 
 /// Drops the pages of the mapping that holds this function. They are read from its file again when
 /// they are next needed.
-pub(super) fn evict() {
+pub fn evict_code() {
     let Ok(maps) = std::fs::read_to_string("/proc/self/maps") else { return };
-    let own_address = evict as fn() as usize;
+    let own_address = evict_code as fn() as usize;
     let own = maps.lines().filter_map(code_from_file).find(|code| code.contains(&own_address));
     if let Some(code) = own {
         // SAFETY: nothing can write to the mapping, so its file gives the same bytes again.
