@@ -78,6 +78,10 @@ impl Arithmetic {
         // Storing an f32 rounds it, except where it is held in f64 for the sake of the exponents.
         let finish = |result: Tensor| match meaning.result.dtype {
             DType::F32 if self == Self::Unbounded => self.rounded(result, DType::F32),
+            // Ops on bf16 compute in f32, whose range is no wider than their own.
+            DType::BF16 if !self.is_wide() => Tensor::from_fn(result.ty().clone(), |at| {
+                Scalar::Float(result.get(at).cast(DType::F32).as_f64())
+            }),
             _ => result,
         };
         if let Some(collective) = meaning.collective() {
