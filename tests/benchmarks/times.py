@@ -164,7 +164,7 @@ class Model:
         session = peer_session(self.path)
         names = [output.name for output in session.get_outputs()]
         self.expected: Tensors = dict(zip(names, session.run(None, self.inputs), strict=True))
-        self.peer_ms = self.peer_run_ms(session)
+        self.peer_ms: float = self.peer_run_ms(session)
 
     def peer_run_ms(self, session: onnxruntime.InferenceSession) -> float:
         times = [milliseconds(lambda: session.run(None, self.inputs)) for _ in range(RUNS)]
