@@ -48,8 +48,11 @@ pub(crate) fn on_compiler_thread<T: Send>(work: impl FnOnce() -> Outcome<T> + Se
     })
 }
 
-/// glibc keeps freed pages resident until it is asked not to.
+/// An allocator keeps freed pages resident until it is asked not to.
 pub(crate) fn return_freed_memory() {
+    // The command has an allocator of its own.
+    #[cfg(feature = "cli")]
+    mimalloc::collect(true);
     // SAFETY: it takes no pointer, and frees nothing that is in use.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     let _ = unsafe { libc::malloc_trim(0) };

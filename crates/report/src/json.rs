@@ -4,6 +4,7 @@
 //! comments are the descriptions in the schema. Names are always whole.
 
 mod steps;
+mod style;
 mod tensors;
 
 use std::collections::BTreeMap;
@@ -226,7 +227,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         decisions: notes.map(decision_entry).collect(),
         rules: rule_counts(compilation),
     };
-    Ok(serde_json::to_string_pretty(&entry).map_err(Diagnostic::bug)? + "\n")
+    Ok(style::to_text(&entry)?)
 }
 
 fn dimension_entries(program: &Program) -> Vec<DimensionEntry> {

@@ -5,6 +5,7 @@ mod depfile;
 mod outline;
 mod watch;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
@@ -138,7 +139,11 @@ impl Arguments {
         let text = self.text(emit, session, compilation)?;
         match self.diff {
             Some(form) => self.diff_to(&text, form, compilation),
-            None => Ok(escaped(&text).into_owned()),
+            // The text may be many megabytes, so it is copied only if it must change.
+            None => Ok(match escaped(&text) {
+                Cow::Borrowed(_) => text,
+                Cow::Owned(changed) => changed,
+            }),
         }
     }
 

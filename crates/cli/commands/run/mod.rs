@@ -70,6 +70,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
+        avoid_huge_pages();
         let mut job = if self.mpi { RunJob::of_ranks()? } else { RunJob::default() };
         // Every rank has the same warnings, but any one may have to show an error.
         session.is_quiet = !job.is_leader();
@@ -258,4 +259,13 @@ fn compile_apart(session: &mut Session, request: &Request) -> Outcome<Runnable> 
     // The weights are loaded next, and must not come on top of it.
     return_freed_memory();
     runnable
+}
+
+/// Huge pages speed a compile up, but one live byte keeps 2 MiB of them resident all through the run.
+fn avoid_huge_pages() {
+    // SAFETY: it takes no pointer, and changes only how later pages are mapped.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize)
+    };
 }
