@@ -32,8 +32,8 @@ pub use kind::Kind;
 pub use op::{
     Arity, AttrType, AttributeSlot, CDeclaration, Conversion, DeclaredResult, DeclaredVariant,
     Division, FormatRule, Input, InputGradient, KernelDeclaration, LayoutRule, OnnxName,
-    OpDeclaration, OpDefinition, OpGradient, OpHeader, OpLayouts, Opaque, OverlapRule, Requirement,
-    StagingRule, TfliteName, UnwindRule, Want, read_ops,
+    OpDeclaration, OpDefinition, OpGradient, OpHeader, OpKeys, OpLayouts, Opaque, OverlapRule,
+    Requirement, StagingRule, TfliteName, UnreadOp, UnwindRule, Want, read_ops,
 };
 pub use pass::{Engine, EngineName, Forms, Pass, Priority};
 pub use pattern::RulePattern;

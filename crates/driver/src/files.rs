@@ -41,7 +41,7 @@ pub(crate) fn text(db: &dyn Db, file: File) -> Checked<&str> {
 }
 
 #[salsa::tracked]
-fn document(db: &dyn Db, file: File) -> Checked<Document> {
+pub(crate) fn document(db: &dyn Db, file: File) -> Checked<Document> {
     Document::parse(file.path(db), text(db, file)?)
 }
 

@@ -4,24 +4,23 @@
 //! [`Lookup`]. When the query is done, it depends on the [`answer`] to each. An answer holds no
 //! `doc` and no position, so it changes only when the meaning of that one op does.
 
-use tuck_config::{Document, Files, Folder, OpDeclaration, OpHeader, read_ops};
+use tuck_config::{Document, Folder, OpDeclaration, OpHeader, UnreadOp, read_ops};
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Declaration, Library, Lookup};
 
 use crate::database::Db;
-use crate::files::YamlFiles;
+use crate::files::{YamlFiles, document};
 use crate::keys::key;
 use crate::setup::{self, Setup};
 
 #[salsa::tracked]
-fn built_in_ops(db: &dyn Db) -> Checked<Vec<OpDeclaration>> {
-    let files = YamlFiles::new(db);
+fn built_in_library(db: &dyn Db) -> Checked<Library> {
     let mut ops = Vec::new();
-    for name in Folder::Ops.names(&files) {
-        let document = files.document(&Folder::Ops.path(&name))?;
-        ops.extend(read_ops(&document)?);
+    for name in Folder::Ops.names(&YamlFiles::new(db)) {
+        let file = db.file(&Folder::Ops.path(&name));
+        ops.extend(UnreadOp::all_in(document(db, file).as_ref().map_err(Diagnostic::clone)?)?);
     }
-    Ok(ops)
+    Ok(Library::built_in(ops))
 }
 
 /// An op that a pipeline declares.
@@ -55,9 +54,8 @@ fn own_ops(db: &dyn Db, setup: Setup) -> Checked<Vec<PipelineOp>> {
 #[salsa::tracked(no_eq)]
 pub(crate) fn library(db: &dyn Db, setup: Setup) -> Checked<Library> {
     let own = own_ops(db, setup).as_ref().map_err(Diagnostic::clone)?;
-    let mut declarations = built_in_ops(db).clone()?;
-    declarations.extend(own.iter().map(|op| op.declaration.clone()));
-    let library = Library::new(declarations)?;
+    let built_in = built_in_library(db).as_ref().map_err(Diagnostic::clone)?;
+    let library = built_in.with_ops(own.iter().map(|op| op.declaration.clone()))?;
     let replicas = setup::target(db, setup).clone()?.replicas;
     Ok(library.with_replicas(replicas))
 }

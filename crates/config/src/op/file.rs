@@ -142,8 +142,16 @@ pub(crate) struct VariantEntry {
 
 /// Reads a file that holds one op, or a list of them.
 pub fn read_ops(document: &Document) -> Result<Vec<OpDeclaration>, Diagnostic> {
-    let entries = document.items().unwrap_or_else(|| vec![document.clone()]);
-    entries.iter().map(|entry| entry.read::<OpFile>()?.declare(&entry.site)).collect()
+    op_entries(document).iter().map(read_op).collect()
+}
+
+/// The mapping of each op in a file.
+pub(super) fn op_entries(document: &Document) -> Vec<Document> {
+    document.items().unwrap_or_else(|| vec![document.clone()])
+}
+
+pub(super) fn read_op(entry: &Document) -> Result<OpDeclaration, Diagnostic> {
+    entry.read::<OpFile>()?.declare(&entry.site)
 }
 
 impl OpFile {

@@ -8,6 +8,7 @@ mod kernel;
 mod kernel_file;
 mod layouts;
 mod layouts_file;
+mod unread;
 
 pub use declaration::{
     Conversion, DeclaredResult, DeclaredVariant, OnnxName, OpDeclaration, OpDefinition, Opaque,
@@ -19,3 +20,4 @@ pub use gradient::{InputGradient, OpGradient};
 pub use header::{Arity, AttrType, AttributeSlot, Input, OpHeader};
 pub use kernel::{CDeclaration, FormatRule, KernelDeclaration, OverlapRule};
 pub use layouts::{Division, LayoutRule, OpLayouts, StagingRule, UnwindRule, Want};
+pub use unread::{OpKeys, UnreadOp};

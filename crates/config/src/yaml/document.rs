@@ -142,7 +142,7 @@ impl Document {
 
     /// Reads the node as a `T`.
     pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
-        serde_path_to_error::deserialize(self.value.clone()).map_err(|error| {
+        serde_path_to_error::deserialize(&self.value).map_err(|error| {
             let mut site = self.site.clone();
             let mut parent = site.clone();
             for segment in error.path() {

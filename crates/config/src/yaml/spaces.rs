@@ -42,6 +42,9 @@ pub(super) fn check(
     parse: impl Fn(&str) -> Result<Value, Diagnostic>,
 ) -> Result<(), Diagnostic> {
     let body = text.trim_start_matches('\u{feff}');
+    if body.is_ascii() {
+        return Ok(());
+    }
     let suspects: Vec<_> = body.char_indices().filter(|(_, c)| impostor(*c).is_some()).collect();
     if suspects.is_empty() {
         return Ok(());

@@ -4,7 +4,7 @@ use tuck_config::{
     BUILT_IN, Document, Folder, Kind, OpDeclaration, OpDefinition, Opaque, Overrides, read_ops,
 };
 use tuck_ir::{Cause, Diagnostic, Site};
-use tuck_ops::{Declaration, Library, Oracle};
+use tuck_ops::{Library, Oracle};
 
 use super::family::{descendants, lineage};
 use super::file::YamlFile;
@@ -96,8 +96,7 @@ impl UserOps {
     /// caused the last one.
     fn added_to(mut self, built_in: &Library) -> VisibleOps {
         while !self.declarations.is_empty() && self.faults.len() < MAX_FAULTS {
-            let all = built_in.iter().filter_map(Declaration::yaml).chain(&self.declarations);
-            match Library::new(all.cloned()) {
+            match built_in.with_ops(self.declarations.iter().cloned()) {
                 Ok(library) => {
                     return VisibleOps {
                         library,

@@ -2,6 +2,7 @@
 //! name that they use is known, and no op is defined in terms of itself.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_config::{
@@ -10,13 +11,14 @@ use tuck_config::{
 };
 use tuck_ir::{Cause, Diagnostic, Limit, Name, Site};
 
-use super::{Declaration, Library, importer_of, tflite_importer_of};
+use super::entry::Entry;
+use super::{Declaration, Library};
 use crate::Checked;
 use crate::language::{Resolver, is_tensor_function};
 
 /// Refuses an op whose name, or whose imported operator, is taken by one of the `earlier` ones.
 pub(super) fn check_is_new(
-    earlier: &BTreeMap<Name, Declaration>,
+    earlier: &BTreeMap<Name, Arc<Entry>>,
     declaration: &OpDeclaration,
 ) -> Checked<()> {
     let name = &declaration.header.name;
@@ -27,7 +29,7 @@ pub(super) fn check_is_new(
             .help("give this op another name")
     };
     if let Some(namesake) = earlier.get(name) {
-        return Err(match namesake.yaml() {
+        return Err(match namesake.declaration().yaml() {
             Some(first) => taken_by("an op").at(first.site.field("op"), "and first here"),
             None => taken_by("an op"),
         });
@@ -36,20 +38,20 @@ pub(super) fn check_is_new(
     if is_tensor_function(name) {
         return Err(taken_by("a function"));
     }
-    let claimed = |key: &str, operator: &str, other: &OpDeclaration| {
-        let message = format!("`{operator}` already imports as `{}`", other.header.name);
+    let claimed = |key: &str, operator: &str, other: &Entry| {
+        let message = format!("`{operator}` already imports as `{}`", other.name());
         Diagnostic::error("duplicate-op", message)
             .because(Cause::DuplicateOp)
             .at(declaration.site.field(key), "claimed again here")
             .help(format!("remove `{key}:`, and turn that op into this one with a rule"))
     };
     if let Some(onnx) = &declaration.onnx
-        && let Some(other) = importer_of(earlier.values(), &onnx.domain, &onnx.name)
+        && let Some(other) = earlier.values().find(|it| it.imports_onnx(&onnx.domain, &onnx.name))
     {
         return Err(claimed("onnx", &onnx.name, other));
     }
     if let Some(tflite) = &declaration.tflite
-        && let Some(other) = tflite_importer_of(earlier.values(), &tflite.name)
+        && let Some(other) = earlier.values().find(|it| it.imports_tflite(&tflite.name))
     {
         return Err(claimed("tflite", &tflite.name, other));
     }

@@ -3,11 +3,11 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tuck_ir::Name;
 
-use super::Declaration;
+use super::entry::Entry;
 
 /// A question that was put to a library, whether or not it found anything.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,14 +70,16 @@ impl Log {
     }
 
     /// All that has been noted about these `ops`, except for primitives, which no edit can change.
-    pub(super) fn lookups(&self, ops: &[Declaration]) -> BTreeSet<Lookup> {
+    pub(super) fn lookups(&self, ops: &[Arc<Entry>]) -> BTreeSet<Lookup> {
         let mut lookups = self.others().clone();
         for (op, reads) in ops.iter().zip(&self.found) {
-            let Declaration::Yaml(op) = op else { continue };
+            if op.is_primitive() {
+                continue;
+            }
             if reads.declaration.load(Ordering::Relaxed) {
-                lookups.insert(Lookup::Declaration(op.header.name.clone()));
+                lookups.insert(Lookup::Declaration(op.name().clone()));
             } else if reads.header.load(Ordering::Relaxed) {
-                lookups.insert(Lookup::Header(op.header.name.clone()));
+                lookups.insert(Lookup::Header(op.name().clone()));
             }
         }
         lookups

@@ -1,6 +1,7 @@
 //! The ops that a pipeline knows.
 
 mod check;
+mod entry;
 mod log;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -8,9 +9,10 @@ use std::sync::Arc;
 
 pub use log::Lookup;
 use rustc_hash::FxHashMap;
-use tuck_config::{OpDeclaration, OpDefinition, OpHeader};
+use tuck_config::{OpDeclaration, OpDefinition, OpHeader, UnreadOp};
 use tuck_ir::{Cause, Diagnostic, Help, Name, Op, OpKind, nearest};
 
+use self::entry::Entry;
 use self::log::Log;
 use crate::Checked;
 use crate::header::usage;
@@ -71,14 +73,14 @@ pub struct Library {
 #[derive(Debug)]
 struct Ops {
     /// In the order of their names.
-    declarations: Vec<Declaration>,
+    entries: Vec<Arc<Entry>>,
     positions: FxHashMap<Name, usize>,
 }
 
 /// Comparing logs no lookup. It is for caches, whose results don't depend on whether they hit.
 impl PartialEq for Library {
     fn eq(&self, other: &Self) -> bool {
-        self.replicas == other.replicas && self.ops.declarations == other.ops.declarations
+        self.replicas == other.replicas && self.ops.entries == other.ops.entries
     }
 }
 
@@ -88,21 +90,39 @@ impl Library {
     /// The primitives and these ops. It refuses a name declared twice, an unknown name, and a cycle
     /// of bodies.
     pub fn new(declarations: impl IntoIterator<Item = OpDeclaration>) -> Checked<Self> {
-        let mut by_name = BTreeMap::new();
-        for primitive in PRIMITIVES.iter() {
-            by_name.insert(primitive.header.name.clone(), Declaration::Primitive(primitive));
+        Self::built_in([]).with_ops(declarations)
+    }
+
+    /// The primitives and the ops that come with tuck, each of which is read when it is first
+    /// looked up. Nothing checks them, so they must be ones that [`Library::new`] accepts.
+    pub fn built_in(ops: impl IntoIterator<Item = UnreadOp>) -> Self {
+        let primitives = PRIMITIVES.iter().map(|it| Entry::Read(Declaration::Primitive(it)));
+        let entries = primitives.chain(ops.into_iter().map(Entry::on_demand));
+        Self::of(by_name(entries.map(Arc::new)))
+    }
+
+    /// This library's ops and some more, with the refusals of [`Library::new`].
+    pub fn with_ops(&self, declarations: impl IntoIterator<Item = OpDeclaration>) -> Checked<Self> {
+        let mut declarations = declarations.into_iter().peekable();
+        if declarations.peek().is_none() {
+            return Ok(self.clone());
         }
+        self.note(|| Lookup::All);
+        let mut all = by_name(self.ops.entries.iter().cloned());
         for declaration in declarations {
-            check::check_is_new(&by_name, &declaration)?;
-            let name = declaration.header.name.clone();
-            by_name.insert(name, Declaration::Yaml(Arc::new(declaration)));
+            check::check_is_new(&all, &declaration)?;
+            all.insert(declaration.header.name.clone(), Arc::new(Entry::of_yaml(declaration)));
         }
 
-        let positions = by_name.keys().cloned().zip(0..).collect();
-        let ops = Ops { declarations: by_name.into_values().collect(), positions };
-        let library = Self { ops: Arc::new(ops), replicas: 1, log: None };
+        let library = Self::of(all).with_replicas(self.replicas);
         check::check_declarations(&library)?;
         Ok(library)
+    }
+
+    fn of(by_name: BTreeMap<Name, Arc<Entry>>) -> Self {
+        let positions = by_name.keys().cloned().zip(0..).collect();
+        let ops = Ops { entries: by_name.into_values().collect(), positions };
+        Self { ops: Arc::new(ops), replicas: 1, log: None }
     }
 
     /// The same ops, for programs that run on this many replicas.
@@ -117,13 +137,13 @@ impl Library {
 
     /// The same library, with an empty log of lookups.
     pub fn logging(&self) -> Self {
-        let log = Log::new(self.ops.declarations.len());
+        let log = Log::new(self.ops.entries.len());
         Self { log: Some(Arc::new(log)), ..self.clone() }
     }
 
     /// What the log holds so far, if there is one.
     pub fn lookups(&self) -> BTreeSet<Lookup> {
-        self.log.as_ref().map(|log| log.lookups(&self.ops.declarations)).unwrap_or_default()
+        self.log.as_ref().map(|log| log.lookups(&self.ops.entries)).unwrap_or_default()
     }
 
     /// Logs the lookups behind a result that comes from a cache. The cache has skipped the bodies
@@ -166,18 +186,19 @@ impl Library {
         if let Some(log) = &self.log {
             note_read(log, position);
         }
-        Some(&self.ops.declarations[position])
+        Some(self.ops.entries[position].declaration())
     }
 
     /// Every declaration, by name. A query that asks for this runs again after an edit to any op.
     pub fn iter(&self) -> impl Iterator<Item = &Declaration> {
         self.note(|| Lookup::All);
-        self.ops.declarations.iter()
+        self.ops.entries.iter().map(|entry| entry.declaration())
     }
 
     /// The ops that are written in Rust, by name.
     pub fn primitives(&self) -> impl Iterator<Item = &Declaration> {
-        self.ops.declarations.iter().filter(|op| op.yaml().is_none())
+        let primitives = self.ops.entries.iter().filter(|entry| entry.is_primitive());
+        primitives.map(|entry| entry.declaration())
     }
 
     /// The op of this name, if there is one.
@@ -200,7 +221,7 @@ impl Library {
     /// The op's name that `name` may be a misspelling of.
     pub fn nearest(&self, name: &str) -> Option<String> {
         self.note(|| Lookup::Nearest(name.into()));
-        nearest(name, self.ops.declarations.iter().map(|op| &op.header().name))
+        nearest(name, self.ops.entries.iter().map(|entry| entry.name()))
     }
 
     fn unknown_op(&self, name: &str) -> Diagnostic {
@@ -221,16 +242,16 @@ impl Library {
     /// The YAML op that this ONNX op imports as. ONNX's own domain is the empty string.
     pub fn for_onnx(&self, domain: &str, name: &str) -> Option<&OpDeclaration> {
         self.note(|| Lookup::Onnx { domain: domain.into(), name: name.into() });
-        let op = importer_of(&self.ops.declarations, domain, name)?;
+        let entry = self.ops.entries.iter().find(|entry| entry.imports_onnx(domain, name))?;
         // This logs that the caller has the whole declaration.
-        self.find(&op.header.name)?.yaml()
+        self.find(entry.name())?.yaml()
     }
 
     /// The YAML op that the TensorFlow Lite operator of this name imports as.
     pub fn for_tflite(&self, name: &str) -> Option<&OpDeclaration> {
         self.note(|| Lookup::Tflite(name.into()));
-        let op = tflite_importer_of(&self.ops.declarations, name)?;
-        self.find(&op.header.name)?.yaml()
+        let entry = self.ops.entries.iter().find(|entry| entry.imports_tflite(name))?;
+        self.find(entry.name())?.yaml()
     }
 
     /// Whether the op has side effects, so that it may not be merged, dropped or reordered.
@@ -245,23 +266,6 @@ impl Library {
     }
 }
 
-/// The one of `ops` whose `onnx:` key has this domain and name.
-fn importer_of<'a>(
-    ops: impl IntoIterator<Item = &'a Declaration>,
-    domain: &str,
-    name: &str,
-) -> Option<&'a OpDeclaration> {
-    let imports = |op: &&OpDeclaration| {
-        op.onnx.as_ref().is_some_and(|onnx| onnx.name == name && onnx.domain == domain)
-    };
-    ops.into_iter().filter_map(Declaration::yaml).find(imports)
-}
-
-/// The one of `ops` whose `tflite:` key has this name.
-fn tflite_importer_of<'a>(
-    ops: impl IntoIterator<Item = &'a Declaration>,
-    name: &str,
-) -> Option<&'a OpDeclaration> {
-    let imports = |op: &&OpDeclaration| op.tflite.as_ref().is_some_and(|key| key.name == name);
-    ops.into_iter().filter_map(Declaration::yaml).find(imports)
+fn by_name(entries: impl Iterator<Item = Arc<Entry>>) -> BTreeMap<Name, Arc<Entry>> {
+    entries.map(|entry| (entry.name().clone(), entry)).collect()
 }
