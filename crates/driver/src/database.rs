@@ -10,6 +10,7 @@ use salsa::{Database as _, Durability, Setter};
 use tuck_config::BUILT_IN;
 use tuck_ir::Name;
 
+use crate::derived::DerivedPieces;
 use crate::format::ModelFormat;
 use crate::host::{Host, Unread};
 use crate::keys::{self, Keys};
@@ -48,6 +49,9 @@ pub(crate) trait Db: salsa::Database {
 
     /// The stages that are freed apart from their memos.
     fn leftovers(&self) -> MutexGuard<'_, Leftovers>;
+
+    /// The meanings that `fit` has worked out already. They are no input.
+    fn derived_pieces(&self) -> MutexGuard<'_, DerivedPieces>;
 }
 
 /// Everything that has been compiled, kept while it is in use and its files are unchanged.
@@ -64,6 +68,7 @@ pub struct Database {
     text_caches: Arc<Mutex<FxHashMap<Name, Arc<TextCache>>>>,
     keys: Arc<Mutex<Keys>>,
     leftovers: Arc<Mutex<Leftovers>>,
+    derived_pieces: Arc<Mutex<DerivedPieces>>,
     canceller: Canceller,
 }
 
@@ -125,6 +130,10 @@ impl Db for Database {
     fn leftovers(&self) -> MutexGuard<'_, Leftovers> {
         lock(&self.leftovers)
     }
+
+    fn derived_pieces(&self) -> MutexGuard<'_, DerivedPieces> {
+        lock(&self.derived_pieces)
+    }
 }
 
 impl Database {
@@ -150,6 +159,7 @@ impl Database {
             text_caches: Arc::default(),
             keys: Arc::default(),
             leftovers: Arc::default(),
+            derived_pieces: Arc::default(),
             canceller: Canceller::default(),
         };
         keys::start(&db);

@@ -28,6 +28,7 @@
 mod budget;
 mod compilation;
 mod database;
+mod derived;
 mod directives;
 mod engines;
 mod external;

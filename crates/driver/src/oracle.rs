@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Op, Type, View};
+use tuck_ir::{Diagnostic, Op, OpKind, Type, View};
 use tuck_ops::{Checked, Library, Meaning, Oracle, Proposal, infer};
 
 use crate::database::Db;
@@ -35,9 +35,24 @@ key! {
 #[salsa::tracked]
 fn shape(db: &dyn Db, signature: Signature) -> Checked<Arc<Meaning>> {
     let meaning = with_oracle(db, *signature.setup(db), |oracle| {
-        infer(&oracle, signature.op(db), signature.operands(db))
+        let op = signature.op(db);
+        let operands = signature.operands(db);
+        match derived_by_fit(oracle, op, operands) {
+            Some(meaning) => Ok(meaning),
+            None => infer(&oracle, op, operands).map(Arc::new),
+        }
     });
-    meaning.map(Arc::new).inspect_err(|error| depend_on_labels(db, error))
+    meaning.inspect_err(|error| depend_on_labels(db, error))
+}
+
+/// The meaning of a piece, if `fit` has derived it from what its whole means now.
+fn derived_by_fit(oracle: DbOracle<'_>, op: &Op, operands: &[Type]) -> Option<Arc<Meaning>> {
+    let OpKind::Piece(piece) = op.kind() else { return None };
+    let meaning = oracle.db.derived_pieces().take(op, operands)?;
+    let derived_from = &meaning.derivation.as_ref()?.whole;
+    // Asking for it also makes the running query depend on the whole's ops.
+    let whole = oracle.shape(&piece.whole.op, &derived_from.operands).ok()?;
+    (whole == *derived_from).then_some(meaning)
 }
 
 #[salsa::tracked]

@@ -14,6 +14,7 @@ use tuck_program::Program;
 use tuck_segment::Recall;
 
 use crate::database::Db;
+use crate::derived::DerivedPieces;
 use crate::engines::{self, PassOutput, Rehearsal, Settings, run_flops};
 use crate::files::{depend_on_labels, depend_on_wording};
 use crate::history::{RecallingOracle, Stage, history};
@@ -114,7 +115,12 @@ pub(crate) fn stage(db: &dyn Db, job: Job, position: usize) -> Outcome<PassOutpu
     }
 
     if job.request(db).verify_each {
-        let blame_pass = |error| as_bug(error, &format!("after `{}`", pass.name));
+        let written_as = written_form(db, job)?;
+        let blame_pass = |error| match output.ir.form() {
+            // A fault in storage that the user wrote may show only once it is packed.
+            Form::Program if written_as != Form::Graph => error,
+            _ => as_bug(error, &format!("after `{}`", pass.name)),
+        };
         with_oracle(db, *job.setup(db), |oracle| output.ir.verify(&oracle)).map_err(blame_pass)?;
     }
     Ok(output)
@@ -170,10 +176,7 @@ fn check(
     let model_now = &Ir::Program(program.clone());
     let oracle = &RecallingOracle { oracle: settings.oracle(), recall, model: model_now };
     let kept = settings.kept_inputs(&program.plan.graph)?;
-    let written_as = match job.request(db).plan {
-        Some(_) => Form::Program,
-        None => model(db, job).as_ref().map_err(Vec::clone)?.ir.form(),
-    };
+    let written_as = written_form(db, job)?;
     let blame_tuck = |error| as_bug(error, "the checker refuses the program");
 
     if let Err(error) = tuck_program::check(oracle, program, &kept) {
@@ -192,6 +195,16 @@ fn check(
         tuck_program::check_weights_are_remote(oracle, program)?;
     }
     Ok(())
+}
+
+/// The form in which the user gave the model. This is a query of its own so that a stage depends on
+/// nothing else of the model as read.
+#[salsa::tracked(returns(clone))]
+fn written_form(db: &dyn Db, job: Job) -> Outcome<Form> {
+    if job.request(db).plan.is_some() {
+        return Ok(Form::Program);
+    }
+    Ok(model(db, job).as_ref().map_err(Vec::clone)?.ir.form())
 }
 
 /// Whether one of the first `count` passes packs with `feedback: false`.
@@ -316,6 +329,10 @@ impl Settings for JobSettings<'_> {
 
     fn untrained(&self) -> BTreeSet<Name> {
         untrained(self.db, self.job).clone()
+    }
+
+    fn keep_pieces(&self, pieces: DerivedPieces) {
+        *self.db.derived_pieces() = pieces;
     }
 
     fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>> {

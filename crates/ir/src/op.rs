@@ -114,6 +114,15 @@ pub struct Piece {
     pub region: Region,
 }
 
+impl Piece {
+    /// Whether the two differ at most in the names of their wholes, and of those wholes' operands.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let own_types = self.whole.operands.iter().map(|(_, ty)| ty);
+        let other_types = other.whole.operands.iter().map(|(_, ty)| ty);
+        self.region == other.region && self.whole.op == other.whole.op && own_types.eq(other_types)
+    }
+}
+
 impl Op {
     /// The attribute by which an op names the function whose code it moves.
     pub const MOVED_FUNCTION: &str = "graph";

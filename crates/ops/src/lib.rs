@@ -79,7 +79,7 @@ pub use layout::{Arrangement, Creator, DeclaredLayouts, Pattern, Staging, Unwind
 pub use library::{Declaration, Library, Lookup};
 pub use meaning::{Band, BandRead, Definition, Meaning, Proposal, ShardingIndices};
 pub use oracle::Oracle;
-pub use piece::{Derivation, Part, cut_again};
+pub use piece::{CutOp, Derivation, Part, cut_again};
 pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Primitive};
 pub use received::received_inputs;
 pub use remote::{

@@ -12,33 +12,46 @@ use crate::infer::of_part;
 use crate::{Addends, Along, Checked, Cut, IndexMap, Meaning, Oracle, Primitive, Read};
 
 /// The cuts that lead from a whole to one of its pieces.
+#[derive(Debug, PartialEq, Eq)]
 pub struct Derivation {
     /// The op that would compute all of the value.
     pub whole: Arc<Meaning>,
     /// The first cut, if there are two.
-    pub outer: Option<Part>,
+    pub outer: Option<CutOp>,
     /// The cut that gives the piece.
     pub inner: Part,
 }
 
-/// What one cut makes of an op.
+/// A part of an op's work.
+#[derive(Debug, PartialEq, Eq)]
 pub struct Part {
-    /// The part of that op's work.
+    /// Which part it is.
     pub region: Region,
     /// What it reads of that op's operands.
     pub reads: Vec<Read>,
-    /// The op that computes it from those reads.
+}
+
+/// What one cut makes of an op.
+#[derive(Debug, PartialEq, Eq)]
+pub struct CutOp {
+    /// The part that the cut takes.
+    pub part: Part,
+    /// The op that computes the part from its reads.
     pub local: Meaning,
 }
 
 impl Derivation {
-    /// The derivation of a piece that has this many operands.
-    pub fn of(oracle: &dyn Oracle, piece: &Piece, operand_count: usize) -> Checked<Self> {
+    /// The derivation of a piece that has this many operands, and the op that computes the piece.
+    pub fn of(
+        oracle: &dyn Oracle,
+        piece: &Piece,
+        operand_count: usize,
+    ) -> Checked<(Self, Meaning)> {
         let types: Vec<_> = piece.whole.operands.iter().map(|(_, ty)| ty.clone()).collect();
         let whole = oracle.shape(&piece.whole.op, &types)?;
         if let Some(cut) = whole.cut_of(&piece.region) {
-            let inner = Part::with_operands(oracle, &whole, &cut, operand_count)?;
-            return Ok(Self { whole, outer: None, inner });
+            let CutOp { part, local } = CutOp::with_operands(oracle, &whole, &cut, operand_count)?;
+            return Ok((Self { whole, outer: None, inner: part }, local));
         }
 
         let no_such_piece = || {
@@ -49,10 +62,11 @@ impl Derivation {
         };
         let (first_cut, rest) =
             first_of_two_cuts(&whole, &piece.region).ok_or_else(no_such_piece)?;
-        let outer = Part::new(oracle, &whole, &first_cut, Addends::Last)?;
+        let outer = CutOp::new(oracle, &whole, &first_cut, Addends::Last)?;
         let second_cut = outer.local.cut_of(&rest).ok_or_else(no_such_piece)?;
-        let inner = Part::with_operands(oracle, &outer.local, &second_cut, operand_count)?;
-        Ok(Self { whole, outer: Some(outer), inner })
+        let CutOp { part, local } =
+            CutOp::with_operands(oracle, &outer.local, &second_cut, operand_count)?;
+        Ok((Self { whole, outer: Some(outer), inner: part }, local))
     }
 }
 
@@ -67,17 +81,17 @@ fn first_of_two_cuts(whole: &Meaning, region: &Region) -> Option<(Cut, Region)> 
     Some((cut, region.clone().with(axis, 0..range.len())))
 }
 
-impl Part {
+impl CutOp {
     fn new(oracle: &dyn Oracle, op: &Meaning, cut: &Cut, addends: Addends) -> Checked<Self> {
         let restriction = op.restrict_with(oracle, cut, addends)?;
         let local = of_part(oracle, &op.op, restriction.body)?;
-        Ok(Self { region: op.region_of(cut), reads: restriction.reads, local })
+        Ok(Self { part: Part { region: op.region_of(cut), reads: restriction.reads }, local })
     }
 
     /// The number of operands tells which part of a sum reads its addends.
     fn with_operands(oracle: &dyn Oracle, op: &Meaning, cut: &Cut, count: usize) -> Checked<Self> {
         let usual = Self::new(oracle, op, cut, Addends::Last)?;
-        if usual.reads.len() == count || cut.along != Along::Sum || !op.has_addends() {
+        if usual.part.reads.len() == count || cut.along != Along::Sum || !op.has_addends() {
             return Ok(usual);
         }
         Self::new(oracle, op, cut, Addends::First)
@@ -101,7 +115,7 @@ impl Meaning {
     }
 
     fn second_map_of_piece(&self, oracle: &dyn Oracle, piece: &Piece) -> Checked<IndexMap> {
-        let Derivation { whole, outer, inner } =
+        let (Derivation { whole, outer, .. }, local) =
             Derivation::of(oracle, piece, self.operands.len())?;
         let (None, Some(first_cut)) = (outer, whole.cut_of(&piece.region)) else {
             return Ok(self.index_map.clone());
@@ -109,10 +123,10 @@ impl Meaning {
         // The new cut must be one that the whole allows. If it is the outer one, the op that it
         // gives must still allow the old cut.
         let allows_old_cut = |cut: Cut| {
-            let outer = Part::new(oracle, &whole, &cut, Addends::Last);
+            let outer = CutOp::new(oracle, &whole, &cut, Addends::Last);
             outer.is_ok_and(|it| it.local.cut_of(&it.local.region_of(&first_cut)).is_some())
         };
-        let mut map = inner.local.index_map;
+        let mut map = local.index_map;
         for (axis, grain) in map.grains.iter_mut().enumerate() {
             let along = Along::Axis(axis);
             let is_open = match whole.index_map.divisible(along, &whole.result) {

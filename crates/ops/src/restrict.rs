@@ -115,6 +115,22 @@ impl Meaning {
         }
     }
 
+    /// What [`Meaning::restrict_with`] would read. It is far quicker, since it makes no body.
+    pub fn reads_of_cut(
+        &self,
+        oracle: &dyn Oracle,
+        cut: &Cut,
+        addends: Addends,
+    ) -> Checked<Vec<Read>> {
+        if let Some(chain) = &self.chain {
+            return chain.reads_of_cut(oracle, cut);
+        }
+        match &self.kernel {
+            Some(kernel) => Ok(self.kernel_reads(&self.piece_steps(kernel, cut, addends), cut)),
+            None => Ok(self.restrict_with(oracle, cut, addends)?.reads),
+        }
+    }
+
     fn restrict_primitive(
         &self,
         oracle: &dyn Oracle,
@@ -123,8 +139,9 @@ impl Meaning {
     ) -> Checked<Restriction> {
         let skips_empty = primitive.semantics().skips_empty_operands();
         let is_read = |&operand: &usize| !skips_empty || !self.read(cut, operand).is_empty();
-        let (reads, types) = self.reads_of(cut, (0..self.operands.len()).filter(is_read));
+        let reads = self.reads_of(cut, (0..self.operands.len()).filter(is_read));
 
+        let types = self.types_read(&reads, &self.result);
         let (mut builder, parameters) = with_parameters(oracle, &types);
         let mut local = restricted(primitive, &self.operands, &self.result, cut).op();
         if self.is_bounded() {
@@ -139,14 +156,38 @@ impl Meaning {
         self.index_map.read(cut, operand, &self.operands[operand].shape)
     }
 
-    /// What a cut reads of each of these operands, and the types of those regions.
-    fn reads_of(&self, cut: &Cut, operands: impl Iterator<Item = usize>) -> (Vec<Read>, Vec<Type>) {
-        let read = |position: usize| {
-            let region = self.read(cut, position);
-            let ty = self.operands[position].of_region(&region);
-            (Read::Operand(position, region), ty)
+    /// What a cut reads of each of these operands.
+    fn reads_of(&self, cut: &Cut, operands: impl Iterator<Item = usize>) -> Vec<Read> {
+        operands.map(|position| Read::Operand(position, self.read(cut, position))).collect()
+    }
+
+    /// The type of each read, where the earlier parts of a sum have the type `partial`.
+    fn types_read(&self, reads: &[Read], partial: &Type) -> Vec<Type> {
+        let type_of = |read: &Read| match read {
+            Read::Operand(position, region) => self.operands[*position].of_region(region),
+            Read::Partial => partial.clone(),
         };
-        operands.map(read).unzip()
+        reads.iter().map(type_of).collect()
+    }
+
+    fn piece_steps<'a>(&self, kernel: &'a Kernel, cut: &Cut, addends: Addends) -> PieceSteps<'a> {
+        let summing = kernel.summing_step().filter(|_| cut.along == Along::Sum);
+        let resumed = summing.filter(|_| cut.range.start > 0);
+        let runs_epilogue = match addends {
+            Addends::First => cut.range.start == 0,
+            Addends::Last => Some(cut.range.end) == self.index_map.sum,
+        };
+        let last = summing.filter(|_| !runs_epilogue).unwrap_or(kernel.steps.len() - 1);
+        PieceSteps { kernel, summing, resumed, last }
+    }
+
+    fn kernel_reads(&self, steps: &PieceSteps<'_>, cut: &Cut) -> Vec<Read> {
+        let is_needed = steps.needed_steps();
+        // A kernel's first steps are its operands.
+        let needed_operands = (0..self.operands.len()).filter(|&operand| is_needed[operand]);
+        let mut reads = self.reads_of(cut, needed_operands);
+        reads.extend(steps.resumed.map(|_| Read::Partial));
+        reads
     }
 
     fn restrict_kernel(
@@ -156,23 +197,12 @@ impl Meaning {
         cut: &Cut,
         addends: Addends,
     ) -> Checked<Restriction> {
-        let summing = kernel.summing_step().filter(|_| cut.along == Along::Sum);
-        let resumed = summing.filter(|_| cut.range.start > 0);
-        let runs_epilogue = match addends {
-            Addends::First => cut.range.start == 0,
-            Addends::Last => Some(cut.range.end) == self.index_map.sum,
-        };
-        let last = summing.filter(|_| !runs_epilogue).unwrap_or(kernel.steps.len() - 1);
-        let steps = PieceSteps { kernel, resumed, last };
+        let steps = self.piece_steps(kernel, cut, addends);
+        let PieceSteps { summing, resumed, last, .. } = steps;
         let is_needed = steps.needed_steps();
 
-        // A kernel's first steps are its operands.
-        let needed_operands = (0..self.operands.len()).filter(|&operand| is_needed[operand]);
-        let (mut reads, mut types) = self.reads_of(cut, needed_operands);
-        if let Some(step) = resumed {
-            reads.push(Read::Partial);
-            types.push(kernel.steps[step].ty.clone());
-        }
+        let reads = self.kernel_reads(&steps, cut);
+        let types = self.types_read(&reads, &kernel.steps[summing.unwrap_or(last)].ty);
         let (mut builder, parameters) = with_parameters(oracle, &types);
         let partial = resumed.and(parameters.last().copied());
 
@@ -204,7 +234,9 @@ impl Meaning {
 /// The steps of a kernel that one piece runs.
 struct PieceSteps<'a> {
     kernel: &'a Kernel,
-    /// The step whose sum an earlier piece has begun, if there is one.
+    /// The step whose sum is cut, if there is one.
+    summing: Option<usize>,
+    /// The same, if an earlier piece has begun that sum.
     resumed: Option<usize>,
     /// The step that gives the piece's result.
     last: usize,

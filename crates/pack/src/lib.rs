@@ -52,22 +52,22 @@ pub struct Limits {
     /// A count of elementary work, of which a million take very roughly 10 ms. With 0, only the
     /// quick heuristics run.
     pub effort: u64,
-    /// The effort that even the last bytes above the lower bound get. They can take far longer than
-    /// all the others, so beyond this the effort is in proportion to what is left to gain.
-    pub effort_when_near: u64,
+    /// The effort that is spent however near the lower bound the height is. The last bytes can take
+    /// far longer than all the others, so any more goes by the square of what is left to gain.
+    pub least_effort: u64,
 }
 
 impl Limits {
     /// Limits that give the last bytes as much effort as the first.
     pub fn new(capacity: Option<usize>, effort: u64) -> Self {
-        Self { capacity, floor: 0, effort, effort_when_near: effort }
+        Self { capacity, floor: 0, effort, least_effort: effort }
     }
 
     /// The most effort to spend in all, while the height is `gap` above the lower bound.
     fn effort_for(&self, gap: usize, lower_bound: usize) -> u64 {
         let gap_worth_all = (lower_bound / FAR_RATIO).max(1);
-        let in_proportion = u128::from(self.effort) * gap.min(gap_worth_all) as u128;
-        self.effort_when_near.max((in_proportion / gap_worth_all as u128) as u64)
+        let share = gap.min(gap_worth_all) as f64 / gap_worth_all as f64;
+        self.least_effort.max((self.effort as f64 * share * share) as u64)
     }
 }
 

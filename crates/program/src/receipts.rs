@@ -79,7 +79,7 @@ fn rows_in_view(shape: &[usize], axis: usize, view: &View) -> Option<Range<usize
 
 fn refusal(plan: &Plan, step: Value, what: &str) -> Diagnostic {
     let name = &plan.graph[step].name;
-    Diagnostic::error("by-rows", format!("`{name}` {what}"))
+    Diagnostic::misuse("by-rows", format!("`{name}` {what}"))
         .at_value(name, "here")
         .help("only `receive` may read such an input, and each row only once, in order")
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tuck_ir::{Node, OpKind, Piece, Plan, Region, Value, Whole};
-use tuck_ops::{Along, Checked, Cut, Meaning, Oracle, Read};
+use tuck_ops::{Addends, Along, Checked, Cut, Meaning, Oracle, Read};
 
 /// About how much of its operands one piece reads.
 const PIECE_BYTES: usize = 4 << 20;
@@ -56,7 +56,7 @@ fn piece_for(
 ) -> Checked<WeightPiece> {
     let mut reads = Vec::new();
     let mut types = Vec::new();
-    for read in meaning.restrict(oracle, cut)?.reads {
+    for read in meaning.reads_of_cut(oracle, cut, Addends::Last)? {
         if let Read::Operand(operand, region) = read {
             types.push(meaning.operands[operand].with_shape(region.shape()));
             reads.push(OperandRegion { operand, region });

@@ -44,6 +44,9 @@ impl PassRunner<'_> {
             let aimed = Fitting { budget: limit, ..asked };
             (fitted, run) = tuck_passes::fit(oracle, graph, aimed, &measure)?;
         }
+        if let Some(run) = &mut run {
+            settings.keep_pieces(std::mem::take(&mut run.pieces));
+        }
         self.rehearsal = run.and_then(CandidateRun::into_rehearsal);
         self.notes.extend(fitted.notes);
         Ok(fitted.graph)

@@ -13,6 +13,7 @@ use tuck_segment::History;
 
 use super::{PassOutput, PassRunner, Rehearsal, Settings, lower};
 use crate::budget::tiles_hold;
+use crate::derived::DerivedPieces;
 use crate::ir::Ir;
 use crate::memories::{callers_bytes, total_capacity};
 use crate::segments::{ScratchAnswers, ScratchMemo};
@@ -79,7 +80,7 @@ impl Capacity {
 }
 
 /// A baseline's plan gets the effort of a candidate's, divided by this.
-const BASELINE_EFFORT_DIVISOR: u64 = 8;
+const BASELINE_EFFORT_DIVISOR: u64 = 20;
 
 /// A pass as it runs for [`tuck_passes::Planning::ForBaseline`].
 pub(super) fn for_baseline(pass: &Pass) -> Pass {
@@ -140,6 +141,7 @@ impl<'a> Measurer<'a> {
             plan,
             live,
             lowered: None,
+            pieces: DerivedPieces::default(),
             price,
             is_packed: false,
         })
@@ -166,6 +168,8 @@ pub(super) struct CandidateRun<'a> {
     /// The bytes that are alive at each node of the plan.
     live: Vec<usize>,
     lowered: Option<LoweredCandidate>,
+    /// The meanings of its pieces, once it is packed.
+    pub(super) pieces: DerivedPieces,
     /// It is the program's once that is packed, and until then the plan's.
     price: Price,
     is_packed: bool,
@@ -223,6 +227,7 @@ impl Measurement for CandidateRun<'_> {
             self.outputs.push(output);
         }
         self.price = self.measurer.capacity.price_program(oracle, &*ir.lowered(oracle)?)?;
+        self.pieces = DerivedPieces::new(oracle.meanings(ir.graph())?);
         self.is_packed = true;
         Ok(self.price)
     }

@@ -8,6 +8,7 @@ use tuck_ir::{Function, Graph, Name, Value};
 use tuck_ops::{Checked, Oracle};
 use tuck_plan::kept_inputs;
 
+use crate::derived::DerivedPieces;
 use crate::host::Host;
 use crate::segments::SegmentMemo;
 
@@ -48,6 +49,9 @@ pub(crate) trait Settings {
 
     /// The memoised [`run_on_function`](super::run_on_function).
     fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>>;
+
+    /// Spares the oracle from deriving these pieces again.
+    fn keep_pieces(&self, pieces: DerivedPieces);
 
     /// Where the target puts the inputs.
     fn input_places(&self) -> Checked<PortPlaces>;

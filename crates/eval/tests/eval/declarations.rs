@@ -117,6 +117,8 @@ impl Instance {
         let meaning = &self.meaning;
         let fail = |error| -> ! { panic!("{cut:?} of {}: {error:?}", self.text) };
         let restriction = meaning.restrict(&oracle, cut).unwrap_or_else(|error| fail(error));
+        let reads_alone = meaning.reads_of_cut(&oracle, cut, Addends::Last).unwrap();
+        assert_eq!(reads_alone, restriction.reads, "{cut:?} of {}", self.text);
         let read = |read: &Read| match read {
             Read::Operand(position, region) => part(&self.operands[*position], region),
             Read::Partial => partial.unwrap().clone(),

@@ -60,7 +60,7 @@ impl<'a> Tiler<'a> {
     ) -> Checked<Self> {
         let node = &plan.graph[step];
         let (whole, whole_meaning, region, reads) = if let OpKind::Piece(piece) = node.op.kind() {
-            let derivation = Derivation::of(oracle, piece, node.operands.len())?;
+            let (derivation, _) = Derivation::of(oracle, piece, node.operands.len())?;
             let reads = reads_of_whole(&derivation);
             (piece.whole.clone(), derivation.whole, piece.region.clone(), reads)
         } else {
@@ -114,7 +114,7 @@ impl<'a> Tiler<'a> {
     fn piece(&self, axis: usize, range: Range<usize>) -> Option<Call> {
         let region = self.region.clone().with(axis, range);
         let piece = Piece { whole: self.whole.clone(), region };
-        let derivation = Derivation::of(self.oracle, &piece, self.reads.len()).ok()?;
+        let (derivation, _) = Derivation::of(self.oracle, &piece, self.reads.len()).ok()?;
         let mut reads = Vec::new();
         for read in reads_of_whole(&derivation) {
             reads.push(self.of_own_operand(&read)?);
@@ -246,7 +246,7 @@ fn reads_of_whole(Derivation { outer, inner, .. }: &Derivation) -> Vec<Read> {
     let Some(outer) = outer else { return inner.reads.clone() };
     let through_outer = |read: &Read| {
         let Read::Operand(index, Region(ranges)) = read else { return Read::Partial };
-        let Read::Operand(position, Region(within)) = &outer.reads[*index] else {
+        let Read::Operand(position, Region(within)) = &outer.part.reads[*index] else {
             return Read::Partial;
         };
         let shifted =

@@ -70,10 +70,10 @@ pub fn pack(
     // A split program is one of several that `fit` packs, and seldom reaches its lower bound. Nor
     // does one with overlaps, whose bound knows nothing of alignment.
     let misses_bound = program.plan.graph.has_pieces() || !permissions.is_empty();
-    let effort_when_near = if misses_bound { effort / 5 } else { effort };
+    let least_effort = if misses_bound { effort / 10 } else { effort };
     let solve = |arena: usize, groups: &[Group]| {
         let floor = overlaps::floor(program, &permissions, arena);
-        let limits = Limits { capacity: None, floor, effort, effort_when_near };
+        let limits = Limits { capacity: None, floor, effort, least_effort };
         if program.tiles == 1 && options.feedback {
             feedback::pack(program, groups, limits, poll)
         } else {

@@ -51,6 +51,7 @@ impl Meaning {
             chain: chain.map(Arc::new),
             flops,
             op_of_piece: None,
+            derivation: None,
             ..self.clone()
         };
         if !meaning.is_pinned {

@@ -7,7 +7,9 @@ use tuck_ir::{Diagnostic, Region, Type};
 
 use super::{Chain, Stage, StageSource};
 use crate::body::{body_of, with_parameters};
-use crate::{Along, Builder, Checked, Cut, IndexMap, Oracle, Reach, Read, Restriction, Window};
+use crate::{
+    Addends, Along, Builder, Checked, Cut, IndexMap, Oracle, Reach, Read, Restriction, Window,
+};
 
 impl Chain {
     /// What each part of the chain's work reads of its `operands`.
@@ -74,6 +76,20 @@ impl Chain {
             link = Some(builder.splice(&part.body, &operands, Builder::add)?[0]);
         }
         Ok(Restriction { reads, body: body_of(builder, link.ok_or_else(lost)?) })
+    }
+
+    /// What that part reads.
+    pub(crate) fn reads_of_cut(&self, oracle: &dyn Oracle, cut: &Cut) -> Checked<Vec<Read>> {
+        let mut reads = Vec::new();
+        for (stage, cut) in self.stages.iter().zip(self.stage_cuts(cut)) {
+            for read in stage.meaning.reads_of_cut(oracle, &cut, Addends::Last)? {
+                let (own, region) = operand_read(&read)?;
+                if let StageSource::Operand(position) = stage.sources[own] {
+                    reads.push(Read::Operand(position, region.clone()));
+                }
+            }
+        }
+        Ok(reads)
     }
 
     /// The arithmetic that each border between two pieces adds. The pieces on both sides compute

@@ -129,7 +129,7 @@ pub(super) fn of_piece(
     piece: &Piece,
     operands: &[Type],
 ) -> Checked<Meaning> {
-    let local = Derivation::of(oracle, piece, operands.len())?.inner.local;
+    let (derivation, local) = Derivation::of(oracle, piece, operands.len())?;
     if local.operands != operands {
         let message =
             format!("this piece of `{}` can't take ({})", piece.whole.name, listed(operands));
@@ -139,7 +139,8 @@ pub(super) fn of_piece(
     // Only `fit` cuts a piece again, by its `second_index_map`.
     let index_map = IndexMap::opaque(operands, &local.result);
     let op_of_piece = Some(local.op.clone());
-    Ok(Meaning { op: op.clone(), op_of_piece, index_map, ..local })
+    let derivation = Some(Arc::new(derivation));
+    Ok(Meaning { op: op.clone(), op_of_piece, derivation, index_map, ..local })
 }
 
 /// The meaning of a part of `op`, given the body that computes the part.

@@ -16,7 +16,7 @@ pub use bands::{Band, BandRead};
 pub use replicas::ShardingIndices;
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant};
 
-use crate::{Chain, DeclaredLayouts, IndexMap, Kernel, Primitive, TargetKernel};
+use crate::{Chain, DeclaredLayouts, Derivation, IndexMap, Kernel, Primitive, TargetKernel};
 
 /// What an op is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,6 +76,8 @@ pub struct Meaning {
     pub variants: Option<Vec<Proposal>>,
     /// The layouts that it declares, unless they follow from its definition.
     pub layouts: Option<Box<DeclaredLayouts>>,
+    /// For a piece, how it follows from its whole.
+    pub derivation: Option<Arc<Derivation>>,
     /// Where each operand lies in the result, if the result contains them.
     pub(crate) held: Vec<Region>,
     /// For a piece, its [`Meaning::local_op`].
@@ -101,6 +103,7 @@ impl Meaning {
             is_pinned: false,
             variants: None,
             layouts: None,
+            derivation: None,
             held: Vec::new(),
             op_of_piece: None,
         }

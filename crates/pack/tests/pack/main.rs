@@ -197,7 +197,7 @@ fn less_effort_near_the_lower_bound_costs_at_most_a_64th() {
         let program = SplitProgram { input_planes: 1, stages: 4, pieces: 150, depth: 8 };
         let groups = program.groups(&mut rng);
         let patient = checked(&groups, minimise(2_000_000)).height;
-        let hasty = checked(&groups, Limits { effort_when_near: 0, ..minimise(2_000_000) }).height;
+        let hasty = checked(&groups, Limits { least_effort: 0, ..minimise(2_000_000) }).height;
         assert!((patient..=patient + patient / 64).contains(&hasty), "{hasty}, from {patient}");
     }
 }

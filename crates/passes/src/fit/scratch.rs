@@ -19,7 +19,7 @@ pub(super) struct ScratchOracle<'a> {
     /// By the hash of the op and its operands' types, so that a lookup copies neither.
     answers: RefCell<FxHashMap<u64, Answer>>,
     /// The meanings of pieces, by a hash that leaves out every name. Equal layers have pieces that
-    /// differ only in names, and each segment names them anew.
+    /// differ only in names.
     unnamed: RefCell<FxHashMap<u64, Arc<Meaning>>>,
 }
 
@@ -55,7 +55,7 @@ impl<'a> ScratchOracle<'a> {
         if let Some(known) = self.unnamed.borrow().get(&key)
             && let OpKind::Piece(other) = known.op.kind()
             && known.operands == operands
-            && differ_only_in_names(piece, other)
+            && piece.is_like(other)
         {
             let mut renamed = Meaning::clone(known);
             renamed.op = op.clone();
@@ -101,10 +101,4 @@ impl Oracle for ScratchOracle<'_> {
         self.remember(op, meaning.clone());
         Ok(meaning)
     }
-}
-
-fn differ_only_in_names(piece: &Piece, other: &Piece) -> bool {
-    let own_types = piece.whole.operands.iter().map(|(_, ty)| ty);
-    let other_types = other.whole.operands.iter().map(|(_, ty)| ty);
-    piece.region == other.region && piece.whole.op == other.whole.op && own_types.eq(other_types)
 }

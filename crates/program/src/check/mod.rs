@@ -100,7 +100,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     updates::check(oracle, &program.plan)?;
     frames::check(&program.plan)?;
     code::check(oracle, program)?;
-    pieces::check(oracle, &program.plan.graph)
+    pieces::check(&program.plan.graph, &meanings)
 }
 
 /// The values that a run must leave in the arena: its results, and the next value of each state.

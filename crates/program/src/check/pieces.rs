@@ -8,8 +8,9 @@
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Graph, Name, OpKind, Piece, Region, Type, Value, ValueMap, Whole};
-use tuck_ops::{Checked, Derivation, Meaning, Oracle, Primitive, Read};
+use tuck_ops::{Checked, CutOp, Derivation, Meaning, Primitive, Read};
 
+use super::Meanings;
 use super::fault::{fault, require};
 use super::regions::{
     computes_region, has_epilogue_operands, only_adds_to_head, reads_epilogue, sum_length,
@@ -84,7 +85,7 @@ impl<'a> TracedRegion<'a> {
     }
 }
 
-pub(super) fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
+pub(super) fn check(graph: &Graph, meanings: &Meanings) -> Checked<()> {
     let wholes = declared_wholes(graph)?;
     if wholes.is_empty() {
         return Ok(());
@@ -95,7 +96,7 @@ pub(super) fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
     named.extend(graph.iter().map(|(value, node)| (&node.name, UnsplitTensor::Value(value))));
     named.extend(wholes.into_keys().map(|name| (name, UnsplitTensor::Whole(name))));
 
-    let mut tracer = RegionTracer { oracle, graph, traced: ValueMap::new(), named };
+    let mut tracer = RegionTracer { graph, meanings, traced: ValueMap::new(), named };
     for (value, node) in graph.iter() {
         let traced = match node.op.kind() {
             OpKind::Piece(piece) => tracer.trace_piece(value, piece)?,
@@ -130,8 +131,8 @@ fn declared_wholes(graph: &Graph) -> Checked<FxHashMap<&Name, &Whole>> {
 }
 
 struct RegionTracer<'a> {
-    oracle: &'a dyn Oracle,
     graph: &'a Graph,
+    meanings: &'a Meanings,
     /// For the values so far.
     traced: ValueMap<TracedRegion<'a>>,
     /// What the names in the declaration of a whole stand for. An operand that a later pass renamed
@@ -143,7 +144,7 @@ impl<'a> RegionTracer<'a> {
     /// Traces a node that is not a piece.
     fn trace_other(&self, value: Value) -> Checked<TracedRegion<'a>> {
         let node = &self.graph[value];
-        let rearranged = match self.oracle.meaning(self.graph, value)?.primitive() {
+        let rearranged = match self.meanings[value].primitive() {
             Some(Primitive::Cut(cut)) => {
                 let operand = node.operands.first();
                 operand.map(|&operand| self.traced[operand].cut(cut.axis, cut.start, cut.end))
@@ -189,13 +190,15 @@ impl<'a> RegionTracer<'a> {
 
     fn trace_piece(&mut self, value: Value, piece: &'a Piece) -> Checked<TracedRegion<'a>> {
         let node = &self.graph[value];
-        // The planner's answer is only a claim, which `proves_cuts` checks.
-        let derivation = Derivation::of(self.oracle, piece, node.operands.len())?;
-        if !proves_cuts(&derivation, &*self.oracle.meaning(self.graph, value)?, &piece.region) {
+        let meaning = &*self.meanings[value];
+        // The planner's derivation is only a claim, which `proves_cuts` checks.
+        let is_proved = |derivation: &&Derivation| proves_cuts(derivation, meaning, &piece.region);
+        let Some(Derivation { whole, outer, inner }) =
+            meaning.derivation.as_deref().filter(is_proved)
+        else {
             let what = format!("doesn't compute the region {} of its whole", piece.region);
             return Err(fault(&node.name, what));
-        }
-        let Derivation { whole, outer, inner } = &derivation;
+        };
 
         // A range past the result's axes gives the terms of a sum that the piece adds.
         let Region(ranges) = &piece.region;
@@ -218,7 +221,7 @@ impl<'a> RegionTracer<'a> {
                 Read::Operand(position, region) => {
                     // The operands of an outer cut's op are themselves regions of the whole's.
                     let (position, outer_region) =
-                        match outer.as_ref().map(|it| &it.reads[*position]) {
+                        match outer.as_ref().map(|it| &it.part.reads[*position]) {
                             Some(Read::Operand(position, region)) => (*position, Some(region)),
                             _ => (*position, None),
                         };
@@ -256,7 +259,9 @@ impl<'a> RegionTracer<'a> {
 /// Whether the op `local` computes this region of the whole, by the cuts that are claimed.
 fn proves_cuts(derivation: &Derivation, local: &Meaning, region: &Region) -> bool {
     let Derivation { whole, outer, inner } = derivation;
-    let Some(outer) = outer else { return computes_region(whole, local, region, &inner.reads) };
+    let Some(CutOp { part: outer, local: outer_op }) = outer else {
+        return computes_region(whole, local, region, &inner.reads);
+    };
 
     // The inner region counts from the start of the outer one, which takes all of any sum.
     let mut within_whole = inner.region.clone();
@@ -266,6 +271,6 @@ fn proves_cuts(derivation: &Derivation, local: &Meaning, region: &Region) -> boo
     }
     within_whole == *region
         && outer_ranges.len() == whole.result.rank()
-        && computes_region(whole, &outer.local, &outer.region, &outer.reads)
-        && computes_region(&outer.local, local, &inner.region, &inner.reads)
+        && computes_region(whole, outer_op, &outer.region, &outer.reads)
+        && computes_region(outer_op, local, &inner.region, &inner.reads)
 }

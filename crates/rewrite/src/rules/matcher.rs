@@ -135,19 +135,36 @@ impl<'e, 'a> Matcher<'e, 'a> {
         class: Id,
         so_far: &PatternMatch,
     ) -> Vec<PatternMatch> {
-        let op_name = self.egraph.analysis.op_name(&pattern.op);
-        let has_op = |term: &&Term| {
-            op_name.is_some()
-                && term.op_name == op_name
-                && term.is_matchable()
-                && term.is_fresh() == pattern.variant.is_none()
-        };
-        let mut terms = self.egraph[class].iter().filter(has_op).peekable();
+        let mut terms = self.terms_with_op(pattern, class).peekable();
         if terms.peek().is_none() {
             self.stop(Stop { so_far, pattern, cause: StopCause::NoSuchOp(class) });
         }
+        // Most terms fail the quick test. A listener wants to know how far even those get.
+        let terms =
+            terms.filter(|term| self.on_stop.is_some() || self.has_operand_ops(pattern, term));
         let matches = terms.flat_map(|term| self.match_term(pattern, class, term, so_far));
         matches.take(MAX_MATCHES).collect()
+    }
+
+    /// The terms of a class that have the op of a pattern.
+    fn terms_with_op(&self, pattern: &Pattern, class: Id) -> impl Iterator<Item = &'e Term> {
+        let op_name = self.egraph.analysis.op_name(&pattern.op);
+        let wants_fresh = pattern.variant.is_none();
+        self.egraph[class].iter().filter(move |term| {
+            op_name.is_some()
+                && term.op_name == op_name
+                && term.is_matchable()
+                && term.is_fresh() == wants_fresh
+        })
+    }
+
+    /// Whether a term's operands have the ops that a pattern asks of them, up to its first rest.
+    fn has_operand_ops(&self, pattern: &Pattern, term: &Term) -> bool {
+        let leading = pattern.operands.iter().take_while(|operand| !operand.is_rest());
+        leading.zip(&term.children).all(|(operand, &child)| match operand {
+            OperandPattern::Op(inner) => self.terms_with_op(inner, child).next().is_some(),
+            _ => true,
+        })
     }
 
     fn match_term(

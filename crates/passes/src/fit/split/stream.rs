@@ -10,9 +10,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use tuck_ir::{Diagnostic, Op, OpKind, Piece, Region, Size, Type, Value, Whole, counted};
-use tuck_ops::{Addends, Along, Checked, Cut, Meaning, Oracle, Read, cut_again};
+use tuck_ops::{Addends, Along, Checked, Cut, Oracle, Read, cut_again};
 
 use super::nodes::{HeldRange, SplitEditor};
 use super::recipe::{Buffers, Halo, NodeTiling, Split};
@@ -39,7 +38,6 @@ pub(in crate::fit) fn apply(
         editor: SplitEditor::new(oracle, graph, buffers),
         streams: BTreeMap::new(),
         unjoined: BTreeMap::new(),
-        known_reads: FxHashMap::default(),
         notes: baseline.notes.clone(),
     };
 
@@ -106,7 +104,6 @@ struct Streamer<'a> {
     streams: BTreeMap<Value, Stream>,
     /// The results of earlier splits that were left in pieces.
     unjoined: BTreeMap<Value, Stream>,
-    known_reads: FxHashMap<(*const Meaning, Cut, Addends), Vec<Read>>,
     notes: Vec<Diagnostic>,
 }
 
@@ -202,7 +199,7 @@ impl Streamer<'_> {
     }
 
     /// What a cut of a node reads.
-    fn reads_of(&mut self, value: Value, cut: &Cut) -> Checked<Vec<Read>> {
+    fn reads_of(&self, value: Value, cut: &Cut) -> Checked<Vec<Read>> {
         let meaning = self.baseline.meaning(value);
         if self.baseline.is_cut_or_join(value) {
             let read = |(position, ty): (usize, &Type)| {
@@ -212,15 +209,7 @@ impl Streamer<'_> {
         }
         let has_room = self.baseline.addend_to_overwrite(value).is_some();
         let addends = if has_room { Addends::First } else { Addends::Last };
-
-        // Equal layers share their meanings, and are mostly cut alike.
-        let key = (std::ptr::from_ref(meaning), cut.clone(), addends);
-        if let Some(reads) = self.known_reads.get(&key) {
-            return Ok(reads.clone());
-        }
-        let reads = meaning.restrict_with(self.oracle, cut, addends)?.reads;
-        self.known_reads.insert(key, reads.clone());
-        Ok(reads)
+        meaning.reads_of_cut(self.oracle, cut, addends)
     }
 
     /// A new value that holds just this range of one axis of an old one.
