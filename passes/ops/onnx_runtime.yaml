@@ -209,7 +209,10 @@
   require:
     - that: is_integer(last) and size(last) == shape(x)[0]
       otherwise: "`seqlens_k` needs an integer for each sample"
-  body: max(sub(add(cast(reshape(last, shape=shape(x)[:1]), to=i64), 1), shape(x)[1]), 0)
+  # A negative length gives a position past any cache, so that the run stops at it.
+  body: |
+    each = cast(reshape(last, shape=shape(x)[:1]), to=i64)
+    where(less(each, 0), 1000000000, max(sub(add(each, 1), shape(x)[1]), 0))
 
 - op: ort_new_positions
   doc: The position of each step of `x[batch, steps, features]`, given each sample's first. It reads only the type of `x`.

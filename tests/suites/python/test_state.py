@@ -47,6 +47,12 @@ def test_state_can_be_set_before_there_is_a_plan_and_read_after(session):
         session.set_state({"totals": np.zeros((1, 1), np.float32)})
 
 
+def test_a_list_takes_the_type_of_the_state(session):
+    add_ones(session, 1, 2)
+    session.set_state({"total": [[40]]})
+    assert add_ones(session, 1, 2) == 42
+
+
 def test_inputs_that_the_state_does_not_suit_are_refused_until_a_reset(session):
     add_ones(session, 1, 2)
     with pytest.raises(tuck.Error, match="the state `total` is f32"):

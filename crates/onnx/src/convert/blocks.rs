@@ -122,6 +122,13 @@ pub(super) fn gather(cx: &mut NodeConversion) -> Checked<Value> {
         return Err(malformed(format!("its data is {}, and no codes", cx.ty(data))));
     }
 
+    let rank = cx.ty(data).rank() as i64;
+    for (name, axis) in [("gather_axis", gather_axis), ("quantize_axis", quantize_axis)] {
+        if !(-rank..rank).contains(&axis) {
+            return Err(malformed(format!("`{name}` is {axis}, but its data is {}", cx.ty(data))));
+        }
+    }
+
     // A tensor of 4-bit integers has been unpacked already. One of bytes has not.
     let mut codes = data;
     if !cx.statics.stored.has_four_bits(cx.builder.graph(), data) {
@@ -133,6 +140,17 @@ pub(super) fn gather(cx: &mut NodeConversion) -> Checked<Value> {
             Some(packed) => unpacked_zero_points(cx, &encoding, packed, scales)?,
             None => cx.scalar(DType::U8, Scalar::Int(encoding.middle_code().into()))?,
         });
+    }
+
+    let mut scale_shape = cx.ty(codes).shape.to_vec();
+    let quantized_extent = &mut scale_shape[quantize_axis.rem_euclid(rank) as usize];
+    *quantized_extent = quantized_extent.div_ceil(encoding.block_size);
+    if *cx.ty(scales).shape != scale_shape {
+        let ty = cx.ty(scales);
+        let shape = listed(scale_shape);
+        return Err(malformed(format!(
+            "its input `scales` is {ty}, but needs the shape [{shape}]"
+        )));
     }
 
     let mut operands = vec![codes, scales];

@@ -135,7 +135,13 @@ impl Placement {
     fn take(cx: &mut NodeConversion, queries: Value) -> Checked<Self> {
         let last_positions = cx.input(LAST_POSITIONS)?;
         let starts = cx.op("ort_first_new_positions", &[last_positions, queries])?;
-        let total = cx.extents(TOTAL_LENGTH, "total_sequence_length")?.unwrap_or_default();
+        let total = cx.extents(TOTAL_LENGTH, "total_sequence_length").map_err(|error| {
+            error.help(
+                "compute it from the shape of the attention mask, as ONNX Runtime's own exports \
+                 do, or for a cache of a fixed size, give it that size with `--fix`",
+            )
+        });
+        let total = total?.unwrap_or_default();
         let [total] = &total[..] else {
             return Err(malformed("`total_sequence_length` is not one integer"));
         };
