@@ -1,5 +1,5 @@
 doc: >
-  Products and gathers that read a weight of 4 or 8 bits as it lies, so that it is never dequantized whole. A matmul
+  Products, convs and gathers that read a weight of 4 or 8 bits as it lies, so that it is never dequantized whole. A matmul
   first becomes a `block_matmul` of 8-bit codes, and then one of 4-bit codes if its own are unpacked from those.
 engine: rewrite
 
@@ -9,8 +9,98 @@ engine: rewrite
 .packed: &packed >-
   dtype(w) in [u8, i8] and rank(w) == 2 and n == shape(x)[-1] and rank(x) >= 1 and dtype(x) in [f16, bf16, f32]
   and dtype(s) in [f16, bf16, f32] and shape(s) == [shape(w)[0], int((n + b - 1) / b)]
+.cast_codes: &cast_codes dtype(w) in [u8, i8] and is_static(w) and t in [f16, bf16, f32]
+# The scales run along one axis, or there is just one.
+.one_axis: &one_axis is_static(s) and rank(w) >= 1 and rank(s) <= rank(w) and size(s) == max(shape(s) + [1])
+.fits_codes: &fits_codes broadcast(shape(w), shape(s)) == shape(w)
+# A small weight is dequantized once, when it is loaded, and its conv can then be part of a chain.
+.large_filter: &large_filter is_static(w) and not is_static(x) and (size(w) > 16384 or size(w) > bound(size(x)))
+.filter_codes: &filter_codes >-
+  dtype(w) in [u8, i8] and dtype(x) in [f16, bf16, f32] and dtype(s) == dtype(x) and rank(s) <= 1 and rank(w) >= 3
+  and all([dtype(it) == dtype(w) and is_constant(it) and rank(it) <= 1 and size(it) > 0 for it in z])
 
 rules:
+  # Some exporters write a dequantization out, as a cast and a product.
+
+  - name: scaled-codes
+    doc: Codes times their scales are a dequantization.
+    match:
+      - mul(cast(w, to=t), s)
+      - mul(s, cast(w, to=t))
+    when: [*cast_codes, *one_axis, *fits_codes]
+    to: |
+      along = if size(s) == 1 then 0 else rank(w) - rank(s) + position(shape(s), size(s))
+      dequantize_linear(w, reshape(s, shape=[-1]), axis=along)
+
+  - name: shifted-and-scaled-codes
+    doc: The same, with zero points.
+    match:
+      - mul(sub(cast(w, to=t), cast(z, to=t)), s)
+      - mul(s, sub(cast(w, to=t), cast(z, to=t)))
+    when: [*cast_codes, *one_axis, *fits_codes, dtype(z) == dtype(w) and shape(z) == shape(s)]
+    to: |
+      along = if size(s) == 1 then 0 else rank(w) - rank(s) + position(shape(s), size(s))
+      dequantize_linear(w, reshape(s, shape=[-1]), reshape(z, shape=[-1]), axis=along)
+
+  - name: offset-and-scaled-codes
+    doc: The same, where the zero points are floats, as they are once their cast has been folded.
+    match:
+      - mul(sub(cast(w, to=t), z), s)
+      - mul(s, sub(cast(w, to=t), z))
+    when:
+      - *cast_codes
+      - *one_axis
+      - *fits_codes
+      - is_constant(z) and shape(z) == shape(s)
+      - all([it == int(it) and (if dtype(w) == u8 then 0 <= it and it <= 255 else -128 <= it and it <= 127) for it in values(z)])
+    to: |
+      along = if size(s) == 1 then 0 else rank(w) - rank(s) + position(shape(s), size(s))
+      dequantize_linear(w, reshape(s, shape=[-1]), tensor([int(it) for it in values(z)], dtype(w)), axis=along)
+
+  - name: matmul-of-cast
+    doc: Codes that are scaled only after their product have a scale of 1.
+    match: matmul(x, cast(w, to=t))
+    when: *cast_codes
+    to: matmul(x, dequantize_linear(w, tensor(1, t)))
+
+  - name: matmul-of-transposed-cast
+    doc: The same, where they have a row for each column of the result.
+    match: matmul(x, transpose(cast(w, to=t), perm=[1, 0]))
+    when: *cast_codes
+    to: matmul(x, dequantize_linear(transpose(w), tensor(1, t)))
+
+  - name: conv-of-codes
+    doc: A conv decodes each filter as it reads it.
+    match: conv(x, dequantize_linear(w, s, z..., axis=a), bias..., strides=k, dilations=d, pads=p, group=g)
+    when:
+      - *filter_codes
+      - *large_filter
+      - size(s) == 1 and all([size(it) == 1 for it in z]) or a % rank(w) == 0
+    to: |
+      zeros = if len(z) == 0 then [0] else values(z...)
+      each = [shape(w)[0]]
+      shifts = if len(bias) == 0 then [expand(tensor(0, f32), shape=each)] else bias
+      y = conv(x, w, shifts..., expand(s, shape=each), strides=k, dilations=d, pads=p, group=g, zero_points=[0] + zeros)
+      if dtype(x) == f32 then y else cast(y, to=dtype(x))
+    rounding: true
+    fallback: true
+
+  - name: conv-transpose-of-codes
+    doc: The same, for a transposed conv.
+    match: conv_transpose(x, dequantize_linear(w, s, z..., axis=a), bias..., strides=k, dilations=d, pads=p, group=g)
+    when:
+      - *filter_codes
+      - *large_filter
+      - size(s) == 1 and all([size(it) == 1 for it in z]) or a % rank(w) == 1 and g == 1
+    to: |
+      zeros = if len(z) == 0 then [0] else values(z...)
+      each = [shape(w)[1] * g]
+      shifts = if len(bias) == 0 then [expand(tensor(0, f32), shape=each)] else bias
+      y = conv_transpose(x, w, shifts..., expand(s, shape=each), strides=k, dilations=d, pads=p, group=g, zero_points=[0] + zeros)
+      if dtype(x) == f32 then y else cast(y, to=dtype(x))
+    rounding: true
+    fallback: true
+
   - name: blocks-after-transpose
     doc: The scales and zero points of blocks move with their codes.
     match: transpose(dequantize_linear(w, s, z..., axis=a, block_size=b), perm=[1, 0])

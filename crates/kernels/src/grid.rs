@@ -5,10 +5,12 @@
 //! a wider image, a block has a patch for each line of 5 columns, and is copied through scratch.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use tuck_ir::DType;
 use tuck_step::StridedAxis;
 
+use crate::decoding::Decoding;
 use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;
@@ -50,6 +52,8 @@ pub(crate) struct Grid {
     origin: Pointer,
     pub(crate) rows: AxisWalk,
     pub(crate) cols: AxisWalk,
+    /// What its rows stand for, if it holds the codes of a convolution's weights.
+    decoding: Option<Arc<Decoding>>,
 }
 
 /// A block of a grid whose rows are evenly spaced, and whose columns lie in contiguous runs.
@@ -84,7 +88,13 @@ impl Grid {
         rows: impl IntoIterator<Item = StridedAxis>,
         cols: impl IntoIterator<Item = StridedAxis>,
     ) -> Self {
-        Self { origin, rows: AxisWalk::new(rows), cols: AxisWalk::new(cols) }
+        Self { origin, rows: AxisWalk::new(rows), cols: AxisWalk::new(cols), decoding: None }
+    }
+
+    /// The same grid of codes, which are decoded as they are loaded. They must be loaded as f32, to
+    /// rows that are contiguous.
+    pub(crate) fn decoded_by(self, decoding: Decoding) -> Self {
+        Self { decoding: Some(Arc::new(decoding)), ..self }
     }
 
     /// The grid whose columns are the axes of `place` from `first_col_axis` on.
@@ -140,6 +150,9 @@ impl Grid {
     /// Copies the block into `buffer`, converting as `cast` does.
     pub(crate) unsafe fn load(&self, block: &GridBlock, buffer: &Patch, routines: &Routines) {
         self.for_each_patch(block, buffer, |own, buffer| routines.copy(own, buffer));
+        if let Some(decoding) = &self.decoding {
+            decoding.apply(block.rows.start, buffer);
+        }
     }
 
     /// Copies `buffer` into the block, converting as `cast` does.

@@ -13,33 +13,44 @@ use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;
 use crate::ranges::shifted;
-use crate::simd::{Routines, can_unfold_planes};
+use crate::simd::{Routines, can_locate_taps};
 use crate::walk::AxisWalk;
 use crate::window::{KernelWindow, OutputRun};
 
-pub(crate) struct WindowedImage {
+/// Where each plane of an image starts. They count on through the batches.
+pub(crate) struct Planes {
     origin: Pointer,
-    planes: AxisWalk,
+    walk: AxisWalk,
     channel_stride: isize,
+}
+
+impl Planes {
+    pub(crate) fn of(image: &Place) -> Self {
+        let plane_axes = &image.axes()[..FIRST_SPATIAL_AXIS];
+        let (_, channel_stride) = plane_axes[1];
+        let walk = AxisWalk::new(plane_axes.iter().copied());
+        Self { origin: image.origin(), walk, channel_stride }
+    }
+
+    pub(crate) fn dtype(&self) -> DType {
+        self.origin.dtype
+    }
+
+    /// A column of the first elements of some planes of one batch.
+    pub(crate) fn starts(&self, planes: Range<usize>) -> Patch {
+        let first = self.origin.offset(self.walk.offset(planes.start));
+        Patch::new(first, (planes.len(), self.channel_stride), (1, 0))
+    }
+}
+
+pub(crate) struct WindowedImage {
+    pub(crate) planes: Planes,
     pub(crate) window: KernelWindow,
 }
 
 impl WindowedImage {
     pub(crate) fn new(image: &Place, window: &[WindowAxis]) -> Self {
-        let plane_axes = &image.axes()[..FIRST_SPATIAL_AXIS];
-        let (_, channel_stride) = plane_axes[1];
-        Self {
-            origin: image.origin(),
-            planes: AxisWalk::new(plane_axes.iter().copied()),
-            channel_stride,
-            window: KernelWindow::new(window),
-        }
-    }
-
-    /// A column of the first elements of some planes of one batch.
-    pub(crate) fn plane_starts(&self, planes: Range<usize>) -> Patch {
-        let first = self.origin.offset(self.planes.offset(planes.start));
-        Patch::new(first, (planes.len(), self.channel_stride), (1, 0))
+        Self { planes: Planes::of(image), window: KernelWindow::new(window) }
     }
 
     /// Copies a block of the unfolded image to `panel`, which is a matrix of scratch. Taps in the
@@ -48,9 +59,9 @@ impl WindowedImage {
         let taps = self.window.taps();
         let Range { start, end } = block.rows;
         let has_whole_planes = taps > 0 && start % taps == 0 && end % taps == 0;
-        let is_f32 = self.origin.dtype == DType::F32 && panel.dtype() == DType::F32;
-        if has_whole_planes && is_f32 && panel.col_stride == 1 && can_unfold_planes(&self.window) {
-            let starts = self.plane_starts(start / taps..end / taps);
+        let is_f32 = self.planes.dtype() == DType::F32 && panel.dtype() == DType::F32;
+        if has_whole_planes && is_f32 && panel.col_stride == 1 && can_locate_taps(&self.window) {
+            let starts = self.planes.starts(start / taps..end / taps);
             return (routines.unfold_planes)(&self.window, &starts, block.cols.clone(), panel);
         }
 
@@ -63,7 +74,7 @@ impl WindowedImage {
             let tap = (block.rows.start + first) % taps;
             let count = (block.rows.len() - first).div_ceil(taps);
 
-            let starts = self.plane_starts(plane..plane + count);
+            let starts = self.planes.starts(plane..plane + count);
             let target = Patch {
                 origin: panel.at(first, 0),
                 rows: count,

@@ -3,6 +3,7 @@
 use tuck_ops::Checked;
 
 use crate::grid::GridBlock;
+use crate::ranges::chunks;
 use crate::workspace::ThreadWorkspace;
 
 /// Work that one thread does, in order.
@@ -54,6 +55,14 @@ impl Tiling {
         let rows = down * self.tile_rows..self.rows.min((down + 1) * self.tile_rows);
         let cols = across * self.tile_cols..self.cols.min((across + 1) * self.tile_cols);
         JobTile { batch, block: GridBlock { rows, cols }.below(batch * self.rows) }
+    }
+
+    /// Cuts a block of any size into parts that are no larger than a tile.
+    pub(crate) fn parts_of(&self, block: &GridBlock) -> impl Iterator<Item = GridBlock> {
+        chunks(block.rows.clone(), self.tile_rows).flat_map(move |rows| {
+            let in_these_rows = move |cols| GridBlock { rows: rows.clone(), cols };
+            chunks(block.cols.clone(), self.tile_cols).map(in_these_rows)
+        })
     }
 
     fn tiles_down(&self) -> usize {

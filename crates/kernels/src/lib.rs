@@ -28,6 +28,7 @@
 #![allow(unsafe_op_in_unsafe_fn)]
 
 mod collective;
+mod decoding;
 mod formula;
 mod grid;
 mod image;

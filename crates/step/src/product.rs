@@ -28,10 +28,12 @@ pub struct Product<'a, P> {
     pub result: &'a P,
     /// The factors.
     pub kind: ProductKind<'a, P>,
-    /// What to subtract from factors of 8 bits.
+    /// What to subtract from factors of 8 bits. With `scales`, the image is floats, and its is 0.
     pub zero_points: Option<ZeroPoints>,
     /// What to add to the sums before the epilogue, broadcast to the domain.
     pub bias: Option<P>,
+    /// What multiplies a convolution's weights of 8 bits, broadcast to the domain.
+    pub scales: Option<P>,
 }
 
 /// The factors of a product.
@@ -113,9 +115,11 @@ impl<'a, P: Placed> Product<'a, P> {
                 kind,
                 zero_points: None,
                 bias: None,
+                scales: None,
             });
         }
         let bias = reads.get(2).map(|&bias| along_channels(bias, domain));
+        let scales = reads.get(3).map(|&scales| along_channels(scales, domain));
 
         let (kind, zero_points) = match &step.work {
             Work::Apply(Primitive::MatMul(op)) => (
@@ -132,7 +136,12 @@ impl<'a, P: Placed> Product<'a, P> {
             ),
             _ => return Err(malformed()),
         };
-        Ok(Self { kernel, head, operands, result, kind, zero_points, bias })
+        Ok(Self { kernel, head, operands, result, kind, zero_points, bias, scales })
+    }
+
+    /// The zero points, if both factors have 8 bits and the sums are integers.
+    pub fn integer_zero_points(&self) -> Option<&ZeroPoints> {
+        self.zero_points.as_ref().filter(|_| self.scales.is_none())
     }
 }
 

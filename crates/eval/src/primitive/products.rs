@@ -4,7 +4,7 @@
 use std::num::Wrapping;
 use std::ops::{AddAssign, Mul};
 
-use tuck_ir::{Scalar, Tensor, Type, broadcast};
+use tuck_ir::{DType, Scalar, Tensor, Type, broadcast};
 use tuck_ops::primitive::{Conv, ConvTranspose, MatMul};
 
 use super::index::{count, for_each_index, position};
@@ -87,16 +87,21 @@ pub(super) trait SumOfProducts {
         Tensor::from_fn(ty, |position| result[position].scalar())
     }
 
-    /// The elements of operand 0 or 1, less their zero points.
+    /// The elements of operand 0 or 1, less their zero points, and times any scales.
     fn factor<N: Number>(&self, operands: &[Tensor], operand: usize) -> Vec<N> {
         let tensor = &operands[operand];
+        let scales = operands.get(3).filter(|_| operand == 1);
         let centred = |(position, element): (usize, Scalar)| {
             let zero = match self.zero_points() {
-                [] => return element,
+                // Only integers have a zero point.
+                zeros if zeros.is_empty() || tensor.ty().dtype.is_float() => return element,
                 zeros if operand == 0 || zeros.len() == 2 => zeros[operand],
                 zeros => zeros[1 + self.channel(&tensor.ty().shape, position)],
             };
-            Scalar::Int(element.as_int() - i128::from(zero))
+            let code = element.as_int() - i128::from(zero);
+            let Some(scales) = scales else { return Scalar::Int(code) };
+            let scale = scales.get(self.channel(&tensor.ty().shape, position));
+            Scalar::Float(code as f64 * scale.as_f64()).cast(DType::F32)
         };
         tensor.iter().enumerate().map(centred).map(N::of).collect()
     }

@@ -9,10 +9,10 @@ use super::variants::apply_in_variant;
 use crate::primitive::{communicate, compute};
 use crate::walk::{Replicated, on_replica, walk, walk_body};
 
-/// How floats are rounded. In none of them is f16 rounded within an op.
+/// How floats are rounded. In none of them is a half (f16 or bf16) rounded within an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Arithmetic {
-    /// As in one fused op: f16 is rounded only at the end.
+    /// As in one fused op: a half is rounded only at the end.
     Fused,
     /// As in a program that fuses nothing: each op's result is stored in its type.
     Stored,
@@ -66,7 +66,7 @@ impl Arithmetic {
         Ok(walk(graph, &mut fetch, step)?.swap_remove(0))
     }
 
-    /// One op's result, with f16 still held in f64.
+    /// One op's result, with halves still held in f64.
     fn apply(
         self,
         oracle: &dyn Oracle,
@@ -78,10 +78,12 @@ impl Arithmetic {
         // Storing an f32 rounds it, except where it is held in f64 for the sake of the exponents.
         let finish = |result: Tensor| match meaning.result.dtype {
             DType::F32 if self == Self::Unbounded => self.rounded(result, DType::F32),
-            // Ops on bf16 compute in f32, whose range is no wider than their own.
-            DType::BF16 if !self.is_wide() => Tensor::from_fn(result.ty().clone(), |at| {
-                Scalar::Float(result.get(at).cast(DType::F32).as_f64())
-            }),
+            // Ops on halves compute in f32, whose range is no wider than that of bf16.
+            dtype if dtype.is_half() && !self.is_wide() => {
+                Tensor::from_fn(result.ty().clone(), |at| {
+                    Scalar::Float(result.get(at).cast(DType::F32).as_f64())
+                })
+            }
             _ => result,
         };
         if let Some(collective) = meaning.collective() {

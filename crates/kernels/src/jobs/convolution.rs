@@ -1,5 +1,5 @@
-//! Convolutions, as products of their weights with an unfolded image, or as stencils where they are
-//! depthwise.
+//! Choosing the method of a convolution. Most are products of their weights with an unfolded image.
+//! A depthwise one is a stencil, and one with few filters in a group is summed directly.
 //!
 //! In a transposed convolution of stride 2, the even outputs use some taps and the odd outputs use
 //! the others. Each such [`Phase`] is a forward convolution on its own, and gets a job. A forward
@@ -10,10 +10,12 @@ use tuck_step::{
     Convolution, FIRST_SPATIAL_AXIS, FIRST_TAP_AXIS, Phase, Placed, Product, WindowAxis,
 };
 
+use super::direct::DirectJob;
 use super::product::{ProductFactors, ProductJob, RightFactor};
 use super::quantized::quantized_convolution;
 use super::stencil::StencilJob;
 use super::winograd::WinogradJob;
+use crate::decoding::Decoding;
 use crate::formula::Formula;
 use crate::grid::{Grid, ToGrid};
 use crate::image::WindowedImage;
@@ -42,7 +44,7 @@ pub(crate) fn convolution_jobs(
             weights: taps_of(&phases, &convolution.weights),
             window: phases.iter().map(|phase| phase.axis).collect(),
         };
-        if let Some(zero_points) = &product.zero_points {
+        if let Some(zero_points) = product.integer_zero_points() {
             let outputs = |place: &Place| outputs_of(&phases, place);
             jobs.push(quantized_convolution(product, zero_points, &forward, &outputs, threads));
             continue;
@@ -138,12 +140,18 @@ fn forward_job(
     let (results_per_group, _) = weight_axes[1];
     let (channels_per_group, _) = weight_axes[2];
 
-    let factors = convolution_factors(convolution);
+    let mut factors = convolution_factors(convolution);
+    if let Some(decoding) = Decoding::of(product) {
+        factors.left = factors.left.decoded_by(decoding);
+    }
     if results_per_group == 1
         && channels_per_group == 1
         && let Some(stencil) = depthwise_job(product, convolution, &factors.left, to_grid)
     {
         return Box::new(stencil);
+    }
+    if let Some(direct) = DirectJob::new(product, convolution, to_grid) {
+        return Box::new(direct);
     }
     Box::new(ProductJob::new(product, factors, to_grid, threads))
 }
@@ -176,11 +184,11 @@ pub(super) fn weight_rows(convolution: &Convolution<'_, Place>) -> Grid {
 pub(super) fn depthwise_of_f32(
     product: &Product<'_, Place>,
     convolution: &Convolution<'_, Place>,
+    weights: &Grid,
     to_grid: ToGrid<'_>,
 ) -> StencilJob {
-    let weights = weight_rows(convolution);
     let epilogue = Formula::epilogue(product, DType::F32, to_grid);
-    StencilJob::depthwise(convolution.image, &convolution.window, &weights, epilogue)
+    StencilJob::depthwise(convolution.image, &convolution.window, weights, epilogue)
 }
 
 /// A depthwise convolution as a stencil, if there is one for its types and its window.
@@ -190,7 +198,8 @@ fn depthwise_job(
     weights: &Grid,
     to_grid: ToGrid<'_>,
 ) -> Option<StencilJob> {
-    let is_f32 = weights.dtype() == DType::F32 && convolution.image.dtype() == DType::F32;
+    // The weights are widened as they are read, whatever their type.
+    let is_f32 = convolution.image.dtype() == DType::F32;
     let has_stencil = is_f32 && weights.cols.len() <= MAX_VECTOR_TAPS;
-    has_stencil.then(|| depthwise_of_f32(product, convolution, to_grid))
+    has_stencil.then(|| depthwise_of_f32(product, convolution, weights, to_grid))
 }

@@ -5,6 +5,7 @@
 mod block_product;
 mod chain;
 mod convolution;
+mod direct;
 mod indexed;
 mod lines;
 mod map;

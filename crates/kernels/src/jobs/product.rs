@@ -62,6 +62,16 @@ impl RightFactor {
     }
 }
 
+/// Some terms of the sums of a block that lies within one batch.
+pub(super) struct SumPart<'a> {
+    pub(super) block: &'a GridBlock,
+    /// The first term of all overwrites the sums.
+    pub(super) terms: Range<usize>,
+    /// The left factor for just those rows and terms, if that lies in the workspace.
+    pub(super) left: Option<&'a Patch>,
+    pub(super) sums: &'a Patch,
+}
+
 #[derive(Clone, Copy)]
 enum Method {
     Packed,
@@ -136,7 +146,7 @@ impl ProductJob {
         to_grid: ToGrid<'_>,
         threads: usize,
     ) -> Self {
-        let sums = match left.dtype() {
+        let sums = match product.kernel.steps[product.head].ty.dtype {
             DType::F16 | DType::BF16 | DType::F32 => DType::F32,
             DType::F64 => DType::F64,
             _ => DType::I64,
@@ -182,38 +192,29 @@ impl ProductJob {
         target: &Patch,
         workspace: &mut ThreadWorkspace,
     ) {
-        self.multiply(block, 0..self.depth, None, target, Destination::InPlace, workspace);
+        self.multiply(self.all_terms(block, target), Destination::InPlace, workspace);
     }
 
-    /// Adds some terms to the sums of a block that lies within one batch. The first term of all
-    /// overwrites them. `left` is the left factor for just those rows and terms, if that lies in
-    /// the workspace.
-    pub(super) unsafe fn add_terms(
-        &self,
-        block: &GridBlock,
-        terms: Range<usize>,
-        left: Option<&Patch>,
-        sums: &Patch,
-        workspace: &mut ThreadWorkspace,
-    ) {
-        self.multiply(block, terms, left, sums, Destination::Sums, workspace);
+    /// Adds some terms to the sums of a block.
+    pub(super) unsafe fn add_terms(&self, part: SumPart<'_>, workspace: &mut ThreadWorkspace) {
+        self.multiply(part, Destination::Sums, workspace);
+    }
+
+    fn all_terms<'a>(&self, block: &'a GridBlock, sums: &'a Patch) -> SumPart<'a> {
+        SumPart { block, terms: 0..self.depth, left: None, sums }
     }
 
     unsafe fn multiply(
         &self,
-        block: &GridBlock,
-        terms: Range<usize>,
-        left: Option<&Patch>,
-        sums: &Patch,
+        part: SumPart<'_>,
         destination: Destination,
         workspace: &mut ThreadWorkspace,
     ) {
         match self.method {
-            Method::Packed => {
-                self.multiply_packed(block, terms, left, sums, destination, workspace)
-            }
+            Method::Packed => self.multiply_packed(part, destination, workspace),
             Method::Strips(microkernel) => {
-                Strips { job: self, microkernel }.add_terms(block, terms, left, sums, workspace);
+                let SumPart { block, sums, .. } = part;
+                Strips { job: self, microkernel }.add_terms(part, workspace);
                 self.deliver(block, sums, destination, workspace);
             }
         }
@@ -265,6 +266,6 @@ impl TiledJob for ProductJob {
         let block = &tile.block;
         let sums =
             workspace.matrix(ScratchArea::Tile, self.sums, block.rows.len(), block.cols.len());
-        self.multiply(block, 0..self.depth, None, &sums, Destination::Result, workspace);
+        self.multiply(self.all_terms(block, &sums), Destination::Result, workspace);
     }
 }

@@ -17,7 +17,7 @@ use crate::image::WindowedImage;
 use crate::job::{JobTile, TiledJob, Tiling};
 use crate::patch::Patch;
 use crate::place::Place;
-use crate::ranges::{chunks, shifted};
+use crate::ranges::within;
 use crate::scalar;
 use crate::simd::{
     MAX_VECTOR_TAPS, PLANES_AT_ONCE, PlaneFinish, SLIDING_ROWS, StencilPlanes, TapReduction,
@@ -96,13 +96,9 @@ impl StencilJob {
         starts: &Patch,
         workspace: &mut ThreadWorkspace,
     ) {
-        for planes in chunks(0..block.rows.len(), self.tiling.tile_rows) {
-            let rows = shifted(&planes, block.rows.start);
-            let starts = starts.part(planes, 0..1);
-            for cols in chunks(block.cols.clone(), self.tiling.tile_cols) {
-                let part = GridBlock { rows: rows.clone(), cols };
-                self.compute(&part, &starts, ScratchArea::Panel, workspace);
-            }
+        for part in self.tiling.parts_of(block) {
+            let starts = starts.part(within(&part.rows, &block.rows), 0..1);
+            self.compute(&part, &starts, ScratchArea::Panel, workspace);
         }
     }
 
@@ -230,7 +226,7 @@ impl TiledJob for StencilJob {
 
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
         let block = &tile.block;
-        let starts = self.image.plane_starts(block.rows.clone());
+        let starts = self.image.planes.starts(block.rows.clone());
         self.compute(block, &starts, ScratchArea::Tile, workspace);
     }
 }

@@ -150,7 +150,7 @@ impl WinogradJob {
     fn squares(&self, batch: usize, channel: usize, outputs: &Rectangle) -> ImageSquares {
         let Self { down, across, .. } = self;
         let plane = batch * self.channels + channel;
-        let starts = self.image.plane_starts(plane..plane + 1);
+        let starts = self.image.planes.starts(plane..plane + 1);
         ImageSquares {
             plane: Patch::new(starts.origin, (down.extent, down.image_stride), (across.extent, 1)),
             plane_stride: starts.row_stride,

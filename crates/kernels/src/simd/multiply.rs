@@ -6,57 +6,10 @@
 //!
 //! In the blocks, `m` counts rows and `n` counts columns, or vectors of them.
 
-use super::prefetch::CACHE_LINE;
+use super::prefetch::LinePrefetcher;
 use super::strip::{StripProduct, WriteMode};
 use super::vector::{Vector, lane_mask};
 use crate::patch::Patch;
-
-/// Asks for the cache lines of a patch with contiguous rows, one at a time, while the arithmetic
-/// runs.
-pub(super) struct Prefetcher {
-    lines_left: usize,
-    next: *const f32,
-    row_end: *const f32,
-    /// The elements of a row, in whole lines.
-    row_length: usize,
-    row_stride: isize,
-}
-
-impl Prefetcher {
-    #[inline(always)]
-    pub(super) fn new(patch: &Patch) -> Self {
-        // A row that is not aligned reaches into one more line.
-        let lines_per_row = patch.cols.div_ceil(CACHE_LINE) + 1;
-        let row_length = lines_per_row * CACHE_LINE;
-        let start = patch.row(0);
-        Self {
-            lines_left: patch.rows * lines_per_row,
-            next: start,
-            row_end: start.wrapping_add(row_length),
-            row_length,
-            row_stride: patch.row_stride,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) unsafe fn fetch_line<V: Vector>(&mut self) {
-        if self.lines_left > 0 {
-            V::prefetch(self.next);
-            self.lines_left -= 1;
-            self.next = self.next.wrapping_add(CACHE_LINE);
-            if self.next == self.row_end {
-                cold_path();
-                self.row_end = self.row_end.wrapping_offset(self.row_stride);
-                self.next = self.row_end.wrapping_sub(self.row_length);
-            }
-        }
-    }
-}
-
-/// Marks a branch as rare. Rust 1.94, which builds the Arm tests, has no `std::hint::cold_path`.
-#[cold]
-#[inline(always)]
-fn cold_path() {}
 
 /// A [`StripProduct`] in progress.
 struct Multiplication {
@@ -65,14 +18,14 @@ struct Multiplication {
     right: Patch,
     sums: Patch,
     mode: WriteMode,
-    prefetcher: Prefetcher,
+    prefetcher: LinePrefetcher,
 }
 
 impl Multiplication {
     #[inline(always)]
     fn new(product: &StripProduct) -> Self {
         let StripProduct { left, right, sums, mode, prefetch } = *product;
-        Self { left, right, sums, mode, prefetcher: Prefetcher::new(&prefetch) }
+        Self { left, right, sums, mode, prefetcher: LinePrefetcher::new(&prefetch) }
     }
 }
 

@@ -11,6 +11,7 @@
 
 use tuck_ir::DType;
 
+use super::prefetch::QuadPrefetcher;
 use super::quad_stencil::QuadStencil;
 use super::strip::WriteMode;
 use super::vector::{MAX_LANES, Vector};
@@ -105,25 +106,6 @@ pub(crate) const fn block_stride(quads: usize) -> usize {
     (quads + 1) * BLOCK_COLS
 }
 
-/// Asks for some rows of bytes, a little at each quad, at a pace that ends with their arithmetic.
-#[derive(Clone, Copy)]
-struct RowPrefetcher {
-    start: *const u8,
-    row_stride: isize,
-    /// How many bytes further each round over the rows lies.
-    step: usize,
-    requests: usize,
-}
-
-impl RowPrefetcher {
-    #[inline(always)]
-    unsafe fn fetch<V: Vector, const ROWS: usize>(&mut self) {
-        let row = self.start.wrapping_offset((self.requests % ROWS) as isize * self.row_stride);
-        V::prefetch(row.wrapping_add(self.requests / ROWS * self.step).cast());
-        self.requests += 1;
-    }
-}
-
 /// Multiplies by a panel in blocks. Each quad of the left factor is broadcast against one of its
 /// rows.
 #[inline(always)]
@@ -147,12 +129,8 @@ unsafe fn outer_rows<D: QuadDot, const ROWS: usize>(
 ) -> usize {
     let cols = product.sums.cols;
     let widest = D::BLOCK_VECTORS * D::Vector::LANES;
-    let mut prefetcher = RowPrefetcher {
-        start: product.prefetch.at(row, 0).address,
-        row_stride: product.prefetch.row_stride,
-        step: (ROWS * QUAD).div_ceil(cols.div_ceil(widest)),
-        requests: 0,
-    };
+    let step = (ROWS * QUAD).div_ceil(cols.div_ceil(widest));
+    let mut prefetcher = QuadPrefetcher::new(&product.prefetch, row, step);
 
     for col in (0..cols).step_by(widest) {
         match (cols - col).div_ceil(D::Vector::LANES).min(D::BLOCK_VECTORS) {
@@ -170,7 +148,7 @@ unsafe fn outer_block<D: QuadDot, const ROWS: usize, const WIDTH: usize>(
     product: &QuadProduct<'_>,
     row: usize,
     col: usize,
-    prefetcher: &mut RowPrefetcher,
+    prefetcher: &mut QuadPrefetcher,
 ) {
     const { assert!(BLOCK_COLS.is_multiple_of(D::BLOCK_VECTORS * D::Vector::LANES)) };
     let QuadProduct { left, right, sums, mode, row_offsets, col_offsets, .. } = *product;

@@ -10,6 +10,7 @@ use super::blocks::BlockStrip;
 use super::byte_finish::{self, ByteFinish};
 use super::bytes::TapBytes;
 use super::codes::CodeWords;
+use super::direct::{self, DirectProduct};
 use super::finish::{self, Finish};
 use super::map::WeightedOffset;
 #[cfg(target_arch = "aarch64")]
@@ -136,6 +137,7 @@ routines! {
         panel::panel_products(product: &PanelProduct<'_>);
         multiply::outer_products(product: &StripProduct);
         multiply::dot_products(product: &StripProduct);
+        direct::direct_products(product: &DirectProduct<'_>, positions: Range<usize>);
         blocks::block_products(strip: &BlockStrip);
         codes::decode(codes: &CodeWords, terms: Range<usize>, weights: &Patch);
 

@@ -67,6 +67,33 @@ fn random_convolutions() {
 }
 
 #[test]
+fn random_convolutions_of_floats_by_codes() {
+    let rng = &mut Rng::with_seed(3);
+    for round in 0..60 {
+        let w = ["u8", "i8"][round % 2];
+        let x = ["f32", "f32", "f16"][round % 3];
+        let RandomConvolution { op, image, weights, results, attributes } =
+            RandomConvolution::draw(rng, round);
+        let count = if round % 5 == 0 { 1 } else { results };
+        let least = if w == "i8" { -128 } else { 0 };
+        let zeros = listed((0..count).map(|_| least + rng.i64(0..256)));
+        check_on_all_bytes(
+            &format!("x: {x}[2, {image}], w: {w}[{weights}], b: f32[{results}], s: {x}[{results}]"),
+            &format!("{op}(x, w, b, s, zero_points=[0, {zeros}], {attributes})"),
+        );
+    }
+    for group in [1, 40] {
+        check_on_all_bytes(
+            &format!(
+                "x: f32[2, 40, 9, 20], w: u8[40, {}, 3, 3], b: f32[40], s: f32[40]",
+                40 / group
+            ),
+            &format!("conv(x, w, b, s, group={group}, zero_points=[0, 131])"),
+        );
+    }
+}
+
+#[test]
 fn the_largest_products_neither_saturate_nor_round() {
     // Each pair of these products is past an i16, and the depthwise sums are past an f32's digits.
     for (x, w, groups) in [

@@ -53,6 +53,28 @@ fn convolutions_of_several_panels_onto_a_residual() {
 }
 
 #[test]
+fn convolutions_with_few_filters_in_a_group() {
+    let rng = &mut Rng::with_seed(7);
+    for round in 0..48 {
+        let filters = 1 + round % 8;
+        // Some have more channels than one sum takes, and some more filters than one tile.
+        let groups = *rng.choice(&[1, 2, 3, 37]).unwrap();
+        let channels = if groups < 3 { rng.usize(1..=70) } else { rng.usize(1..=5) };
+        let side = rng.usize(2..=5);
+        let image = format!("{}, {}, {}", groups * channels, rng.usize(5..12), rng.usize(5..24));
+        let results = groups * filters;
+        let parameters = format!(
+            "x: f32[{}, {image}], w: f32[{results}, {channels}, {side}, {side}], b: f32[{results}]",
+            1 + round % 2
+        );
+        let pads: [usize; 4] = std::array::from_fn(|_| rng.usize(..3));
+        let strides = [rng.usize(1..=3), rng.usize(1..=2)];
+        let call = format!("conv(x, w, b, group={groups}, pads={pads:?}, strides={strides:?})");
+        case(&parameters, &format!("fused {{ relu({call}) }}")).check();
+    }
+}
+
+#[test]
 fn convolutions_whose_last_outputs_are_dot_products() {
     for (x, w, attributes) in [
         ("1, 150, 7, 7", "13, 150, 1, 1", "group=1"),

@@ -116,6 +116,10 @@ impl<'a> Head<'a> {
         let step = &kernel.steps[kernel.head()?];
         let Work::Apply(primitive) = &step.work else { return None };
         let operand = |place: usize| &kernel.steps[step.operands[place]].ty;
+        // No chain has loops that decode a weight.
+        if operand(1).dtype.is_byte() && step.ty.dtype.is_float() {
+            return None;
+        }
         Some(Self { primitive, data: operand(0), weight: operand(1), sums: &step.ty })
     }
 }

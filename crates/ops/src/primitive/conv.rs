@@ -11,10 +11,14 @@ use crate::{Along, IndexMap, Reach, Window};
 
 /// The axis of the channels, in the operand and in the result.
 const CHANNELS: usize = 1;
+/// The positions of the optional operands.
+const BIAS: usize = 2;
+pub(super) const SCALES: usize = 3;
 
 primitive! {
     /// The convolution of `x[N, C, …]` with `w[M, C / group, …]`, plus `bias[M]`.
-    Conv = "conv" ("x, w, bias?") {
+    /// With `scales[M]`, `w` has 8-bit codes, and each filter is `(code - zero_point) * scale`.
+    Conv = "conv" ("x, w, bias?, scales?") {
         /// The step along each spatial axis.
         strides: Vec<usize> as Sizes = ONES,
         /// The spacing of the window's taps.
@@ -24,7 +28,8 @@ primitive! {
         /// How many groups the channels form.
         group: usize as Size = "1",
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
-        /// subtract from `x`, then from `w`: one number, or one for each result channel.
+        /// subtract from `x`, then from `w`: one number, or one for each result channel. With
+        /// `scales`, only `w` is 8-bit, the first number is 0, and the result is f32.
         zero_points: Vec<i64> as Ints = "[]",
         /// Whether the operands may be any mix of f16, bf16 and f32, which gives f32, or of signed
         /// integers, which gives i64.
@@ -34,7 +39,8 @@ primitive! {
 
 primitive! {
     /// The transposed convolution of `x[N, C, …]` with `w[C, M / group, …]`, plus `bias[M]`.
-    ConvTranspose = "conv_transpose" ("x, w, bias?") {
+    /// With `scales[M]`, `w` has 8-bit codes, and each filter is `(code - zero_point) * scale`.
+    ConvTranspose = "conv_transpose" ("x, w, bias?, scales?") {
         /// The step along each spatial axis of the result.
         strides: Vec<usize> as Sizes = ONES,
         /// The spacing of the window's taps.
@@ -45,7 +51,8 @@ primitive! {
         /// How many groups the channels form.
         group: usize as Size = "1",
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
-        /// subtract from `x`, then from `w`: one number, or one for each result channel.
+        /// subtract from `x`, then from `w`: one number, or one for each result channel. With
+        /// `scales`, only `w` is 8-bit, the first number is 0, and the result is f32.
         zero_points: Vec<i64> as Ints = "[]",
         /// Whether the operands may be any mix of f16, bf16 and f32, which gives f32, or of signed
         /// integers, which gives i64.
@@ -67,8 +74,9 @@ fn check_channels(operands: &[Type], takes: usize, gives: usize) -> Result<(), M
     let has = operands[0].shape[CHANNELS];
     let why = format_args!("the operand has {has} channels, but the weight takes {takes}");
     require(has == takes, why, FIX_SHAPES)?;
-    let bias_fits = operands.get(2).is_none_or(|bias| *bias.shape == [gives]);
-    require(bias_fits, "the bias needs one element for each result channel", FIX_SHAPES)
+    let fits = |position: usize| operands.get(position).is_none_or(|it| *it.shape == [gives]);
+    require(fits(BIAS), "the bias needs one element for each result channel", FIX_SHAPES)?;
+    require(fits(SCALES), "`scales` needs one element for each result channel", FIX_SHAPES)
 }
 
 /// The window whose extents are the spatial axes of the weight.
@@ -86,13 +94,14 @@ fn conv_map(
 ) -> IndexMap {
     let mut w = w_channels.to_vec();
     w.resize(result.rank(), Reach::Whole);
-    let bias = vec![Reach::same(Along::Axis(CHANNELS))];
-    let mut map = IndexMap::new(vec![x, w, bias], result);
+    let by_channel = vec![Reach::same(Along::Axis(CHANNELS))];
+    let mut map = IndexMap::new(vec![x, w, by_channel.clone(), by_channel], result);
     map.operands.truncate(operands.len());
 
     // With groups, the channels that are summed differ from one result channel to the next. And an
-    // f16 result would be rounded after each part of its sum.
-    if group == 1 && !result.dtype.is_half() {
+    // f16 result would be rounded after each part of its sum. Scales come after the bias, which only
+    // one part may have.
+    if group == 1 && !result.dtype.is_half() && operands.len() <= SCALES {
         map.sum = Some(operands[0].shape[CHANNELS]);
     }
     map

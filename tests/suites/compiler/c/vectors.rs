@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tuck_c::EmitOptions;
 use tuck_driver::Request;
 use tuck_eval::{Difference, Drawer, compare, evaluate, tolerance};
-use tuck_ir::{Name, Node, Scalar, Tensor};
+use tuck_ir::{DType, Name, Node, Scalar, Tensor};
 
 use super::built::Built;
 use super::{first_wrong_alone, returning};
@@ -95,6 +95,32 @@ fn every_width_agrees_at_odd_sizes() {
 #[test]
 fn every_width_agrees_on_f16() {
     assert!(odd_sizes_agree("f16", true).contains("convolve_tile_f16_f16"));
+}
+
+#[test]
+fn every_width_multiplies_floats_by_codes() {
+    let parameters = "x: f32[2, 40, 5, 21], w: u8[10, 20, 3, 3], p: i8[10, 40, 1, 1], \
+                      d: i8[40, 1, 3, 3], b: f32[10], e: f32[40], one: f32[1]";
+    let expressions = [
+        "conv(x, w, b, neg(b), group=2, pads=[1, 1, 1, 1], \
+         zero_points=[0, 255, 1, 2, 3, 4, 5, 6, 7, 8, 128])",
+        "conv(x, p, b, b, zero_points=[0, 0])",
+        "conv(x, d, e, e, group=40, pads=[1, 2, 0, 1], zero_points=[0, -9])",
+        "conv_transpose(x, d, one, exp(one), strides=[2, 2], zero_points=[0, 5])",
+    ];
+    // The sums of eighths are exact, but no integers.
+    let element = |dtype: DType, position: usize| match dtype {
+        DType::F32 => Scalar::Float((position * 157 % 31) as f64 / 8.0),
+        _ => Scalar::Int((position * 157 % 251) as i128).cast(dtype),
+    };
+    let program = returning(parameters, expressions.map(String::from));
+    for has_vectors in [true, false] {
+        let options = EmitOptions { has_vectors, ..EmitOptions::default() };
+        let source = every_build_agrees(first_wrong_alone, &program, &options, |node| {
+            Some(Tensor::from_fn(node.ty.clone(), |at| element(node.ty.dtype, at)))
+        });
+        assert_eq!(source.contains("convolve_tile_u8_f32"), has_vectors);
+    }
 }
 
 #[test]

@@ -65,6 +65,8 @@ pub(super) struct ProductPrinter<'a> {
     /// The extents of a matmul's left factor as it is given, or of a convolution's image.
     first_operand: Vec<Count>,
     bias: Option<Array>,
+    /// Those of weights of 8 bits. They multiply the sums, which takes less than to scale each weight.
+    scales: Option<Array>,
     zero_points: Option<&'a ZeroPoints>,
 }
 
@@ -118,6 +120,7 @@ impl<'a> ProductPrinter<'a> {
             head: product.head,
             dtype: product.kernel.steps[product.head].ty.dtype,
             bias: product.bias.as_ref().map(|bias| draft.reads(bias)),
+            scales: product.scales.as_ref().map(|scales| draft.reads(scales)),
             zero_points: product.zero_points.as_ref(),
         }
     }
@@ -190,9 +193,13 @@ impl<'a> ProductPrinter<'a> {
 
     /// Adds the bias to `total`, which has the type `sum`, and writes the epilogue.
     pub(super) fn finish(self, code: &mut CCode, point: &LoopPoint, sum: DType, total: &str) {
-        let biased = match &self.bias {
-            Some(bias) => format!("({total} + {})", load_as(sum, bias, point)),
+        let scaled = match &self.scales {
+            Some(scales) => format!("({total} * {})", load_as(sum, scales, point)),
             None => total.into(),
+        };
+        let biased = match &self.bias {
+            Some(bias) => format!("({scaled} + {})", load_as(sum, bias, point)),
+            None => scaled,
         };
         let value = cast(sum, compute_type(self.dtype), &biased);
         let result = self.epilogue.result().clone();

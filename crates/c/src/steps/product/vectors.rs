@@ -29,9 +29,16 @@ const MOST_EXACT_TERMS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
 impl ProductPrinter<'_> {
     /// Whether a product of factors of these types is summed in vectors.
     pub(super) fn sums_in_lanes(&self, factors: [DType; 2]) -> bool {
-        let are_floats =
-            is_float_in_lanes(self.dtype) && factors.into_iter().all(is_float_in_lanes);
-        self.room == StackRoom::Vectors && (are_floats || self.zero_points.is_some())
+        let is_in_lanes = |dtype: DType| {
+            is_float_in_lanes(dtype) || dtype.is_byte() && self.zero_points.is_some()
+        };
+        let has_sums = is_float_in_lanes(self.dtype) || self.sums_integers();
+        self.room == StackRoom::Vectors && has_sums && factors.into_iter().all(is_in_lanes)
+    }
+
+    /// Whether both factors are bytes, less their zero points.
+    fn sums_integers(&self) -> bool {
+        self.zero_points.is_some() && self.scales.is_none()
     }
 
     /// Loops over the tiles of one product. Each is summed, and then goes through the epilogue.
@@ -114,11 +121,10 @@ impl ProductPrinter<'_> {
                 };
                 point.unravel(&axes, &format!("(first + {column})"));
                 let element = format!("sums[{row}][{column}]");
-                match self.zero_points {
-                    None => self.finish(code, &point, DType::F32, &element),
-                    Some(_) => {
-                        self.finish(code, &point, DType::U32, &format!("*(u32 *)&{element}"))
-                    }
+                if self.sums_integers() {
+                    self.finish(code, &point, DType::U32, &format!("*(u32 *)&{element}"));
+                } else {
+                    self.finish(code, &point, DType::F32, &element);
                 }
             }
         }
@@ -126,9 +132,10 @@ impl ProductPrinter<'_> {
 
     /// The vector of sums that starts at an element of the tile.
     fn load_sums(&self, element: &str, point: &LoopPoint) -> String {
-        match self.zero_points {
-            None => load_local(element, point),
-            Some(_) => format!("load_integers(&{element}, {})", point.lane_count()),
+        if self.sums_integers() {
+            format!("load_integers(&{element}, {})", point.lane_count())
+        } else {
+            load_local(element, point)
         }
     }
 
@@ -136,7 +143,7 @@ impl ProductPrinter<'_> {
     pub(super) fn is_stencil_in_lanes(&self, group: &ConvolutionGroup) -> bool {
         matches!(self.destination, Destination::Result)
             && self.sums_in_lanes([group.image.dtype, group.weights.dtype])
-            && (self.zero_points.is_none() || group.terms() <= MOST_EXACT_TERMS)
+            && (!self.sums_integers() || group.terms() <= MOST_EXACT_TERMS)
             && slides_in_lanes(&group.window)
             && self.epilogue.suits_lanes(self.domain.len() - 1)
     }
@@ -174,7 +181,8 @@ impl ProductPrinter<'_> {
                 ),
             });
         });
-        self.finish_lanes(code, &point, if zeros.is_some() { "to_integers(sum)" } else { "sum" });
+        let sums = if self.sums_integers() { "to_integers(sum)" } else { "sum" };
+        self.finish_lanes(code, &point, sums);
     }
 
     /// Runs the epilogue over the result of a convolution, which holds the sums.
@@ -207,13 +215,17 @@ impl ProductPrinter<'_> {
     }
 
     fn epilogue_in_lanes(&self, code: &mut CCode, point: &LoopPoint, sums: &str) -> String {
+        let sums = match &self.scales {
+            Some(scales) => format!("{sums} * {}", scales.load_lanes(point)),
+            None => sums.into(),
+        };
         let value = match &self.bias {
-            bias if self.zero_points.is_some() => {
+            bias if self.sums_integers() => {
                 let bias = bias.as_ref().map_or(ZERO.into(), |bias| bias.load(point));
                 format!("biased_floats({sums}, {bias})")
             }
             Some(bias) => format!("{sums} + {}", bias.load_lanes(point)),
-            None => sums.into(),
+            None => sums,
         };
         self.epilogue.clone().value_at(code, point, &[KnownStep { step: self.head, value }])
     }

@@ -70,6 +70,7 @@ WITHIN void convolve_tile_$1_$2(f32 (*sums)[COLUMNS(f32)], const struct product 
     panel.columns = columns;
     panel.row_zeros = p->zeros[0] ? p->zeros[0] + (first_zero + first_row) * p->zero_steps[0] : NULL;
     panel.zero_step = p->zero_steps[0];
+    panel.has_integers = sizeof *image == 1;
     for (idx first = 0; first == 0 || first < terms; first += depth) {
         const struct totals to = {(f32 *)sums, COLUMNS(f32), first > 0};
         panel.terms = least(depth, terms - first);

@@ -7,6 +7,8 @@ struct panel {
     /* In a product of bytes, the zero point of the left factor's first row, and the step to that of the next. */
     const i16 *row_zeros;
     idx zero_step;
+    /* Whether the right factor is bytes too, so that the sums are integers. */
+    int has_integers;
 };
 
 /* Where a product goes: the first element, the step from row to row, and whether it is added to what is there. */
@@ -91,7 +93,7 @@ APART void multiply_panel_$1(struct totals to, const $1 *left, idx row_step, idx
                 store_lanes_f32(&block[row][term], 1, LANES, load_lanes_$1(line + left_at[term], 1, LANES) - zero);
             for (; term < panel->terms; term++) block[row][term] = (f32)widen_$1(line[left_at[term]]) - zero;
         }
-        multiply_rows(part, (f32 *)block, PANEL_TERMS, height, panel, sizeof *left == 1);
+        multiply_rows(part, (f32 *)block, PANEL_TERMS, height, panel, sizeof *left == 1 && panel->has_integers);
     }
 }
 

@@ -17,7 +17,7 @@ use tuck_step::{Computation, FIRST_SPATIAL_AXIS, PlacedChain, Product, ProductKi
 
 use self::lines::{LineJob, LineStencil};
 use self::rows::RowJob;
-use super::convolution::{convolution_factors, depthwise_of_f32};
+use super::convolution::{convolution_factors, depthwise_of_f32, weight_rows};
 use super::product::{ProductFactors, ProductJob, RightFactor};
 use super::quantized::{BytePoolJob, ByteProductJob, convolution_product};
 use super::stencil::StencilJob;
@@ -43,7 +43,7 @@ pub(crate) fn chain_job(
         |product: &Product<'_, Place>| stage_product(product).ok_or_else(|| chain.malformed());
     let maker = match chain.producer.computation()? {
         Computation::Map { kernel, operands, result } => {
-            LinkMaker::Map(Formula::map(kernel, operands, result, &to_grid))
+            LinkMaker::Map(Box::new(Formula::map(kernel, operands, result, &to_grid)))
         }
         Computation::Product(
             ref product @ Product {
@@ -79,7 +79,8 @@ pub(crate) fn chain_job(
             Box::new(RowJob::new(producer, stage_product(&product)?, depth, kind, threads))
         }
         (ProductKind::Convolution(convolution), ChainKind::Stencil) => {
-            let stencil = depthwise_of_f32(&product, convolution, &to_grid);
+            let stencil =
+                depthwise_of_f32(&product, convolution, &weight_rows(convolution), &to_grid);
             let stencil = LineStencil::Floats(Box::new(stencil));
             Box::new(LineJob::new(producer, stencil, &convolution.window, threads))
         }
@@ -112,7 +113,7 @@ pub(super) struct Producer {
 }
 
 enum LinkMaker {
-    Map(Formula),
+    Map(Box<Formula>),
     Product(Box<ProductJob>),
     ByteProduct(Box<ByteProductJob>),
 }

@@ -18,7 +18,7 @@ use tuck_ops::{ChainKind, SoftmaxGuard};
 use super::Producer;
 use super::softmax::{MAX_SOFTMAX_ROWS, RunningSoftmax};
 use crate::job::{JobTile, TiledJob, Tiling};
-use crate::jobs::product::{MAX_COPIED_LEFT, MAX_PANEL_DEPTH, ProductJob};
+use crate::jobs::product::{MAX_COPIED_LEFT, MAX_PANEL_DEPTH, ProductJob, SumPart};
 use crate::ranges::chunks;
 use crate::simd::{PANEL_COLS, PANEL_STRIP_ROWS, STRIP_ROWS};
 use crate::workspace::{ScratchArea, ThreadWorkspace, pitch};
@@ -117,7 +117,8 @@ impl TiledJob for RowJob {
                 if let Some(softmax) = &mut softmax {
                     softmax.weigh(&link, (terms.start > 0).then_some(&sums), workspace.routines);
                 }
-                self.consumer.add_terms(&block, terms, Some(&link), &sums, workspace);
+                let part = SumPart { block: &block, terms, left: Some(&link), sums: &sums };
+                self.consumer.add_terms(part, workspace);
             }
 
             if let Some(softmax) = &softmax {

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use tuck_ir::DType;
 
-use super::{Destination, ProductJob, RightFactor, with_dense_rows};
+use super::{Destination, ProductJob, RightFactor, SumPart, with_dense_rows};
 use crate::grid::GridBlock;
 use crate::job::Tiling;
 use crate::patch::Patch;
@@ -81,10 +81,7 @@ impl ProductJob {
     /// As [`ProductJob::add_terms`], and then on to the destination.
     pub(super) unsafe fn multiply_packed(
         &self,
-        block: &GridBlock,
-        terms: Range<usize>,
-        left: Option<&Patch>,
-        sums: &Patch,
+        SumPart { block, terms, left, sums }: SumPart<'_>,
         destination: Destination,
         workspace: &mut ThreadWorkspace,
     ) {

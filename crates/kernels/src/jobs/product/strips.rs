@@ -9,11 +9,9 @@
 //! So few rows share a panel that a copy would not repay itself. Both factors are therefore read
 //! where they lie, if their types and strides allow it.
 
-use std::ops::Range;
-
 use tuck_ir::DType;
 
-use super::{MAX_PANEL_DEPTH, ProductJob, RightFactor, with_dense_rows};
+use super::{MAX_PANEL_DEPTH, ProductJob, RightFactor, SumPart, with_dense_rows};
 use crate::grid::GridBlock;
 use crate::job::Tiling;
 use crate::patch::Patch;
@@ -87,10 +85,7 @@ impl Strips<'_> {
     /// As [`ProductJob::add_terms`].
     pub(super) unsafe fn add_terms(
         &self,
-        block: &GridBlock,
-        terms: Range<usize>,
-        left: Option<&Patch>,
-        sums: &Patch,
+        SumPart { block, terms, left, sums }: SumPart<'_>,
         workspace: &mut ThreadWorkspace,
     ) {
         let job = self.job;

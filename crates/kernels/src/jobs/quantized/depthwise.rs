@@ -113,7 +113,7 @@ impl TiledJob for ByteDepthwiseJob {
             CopiedZeros::new(&zero_points.right, planes.dtype(), routines.quads.bytes);
 
         let staged = workspace.start(ScratchArea::Panel, routines.quads.bytes);
-        let starts = planes.starts(block.rows.clone());
+        let starts = planes.unpadded.starts(block.rows.clone());
         planes.stage(&starts, &block.cols, image_zeros.padding(), staged, routines);
         let mut segments = SegmentList::contiguous(routines.quads.lanes.min(self.max_segment));
         planes.list_segments(block.cols.clone(), &mut segments);

@@ -166,7 +166,8 @@ impl RightBytes {
                 planes.list_segments(block.cols.clone(), &mut segments);
                 let taps = planes.tap_offsets().len();
                 interleave(block, terms, &segments, staged, &panel, routines, |part| {
-                    let starts = planes.starts(part.rows.start / taps..part.rows.end / taps);
+                    let starts =
+                        planes.unpadded.starts(part.rows.start / taps..part.rows.end / taps);
                     planes.stage(&starts, &part.cols, padding, staged, routines);
                 });
             }

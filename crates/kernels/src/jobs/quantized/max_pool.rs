@@ -10,7 +10,7 @@ use crate::grid::{Grid, GridBlock};
 use crate::job::{JobTile, TiledJob, Tiling};
 use crate::patch::Patch;
 use crate::place::Place;
-use crate::ranges::{chunks, shifted};
+use crate::ranges::within;
 use crate::simd::{MAX_LANES, QUAD, TapBytes};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
@@ -45,12 +45,9 @@ impl BytePoolJob {
         starts: &Patch,
         workspace: &mut ThreadWorkspace,
     ) {
-        for planes in chunks(0..block.rows.len(), self.tiling.tile_rows) {
-            let rows = shifted(&planes, block.rows.start);
-            let starts = starts.part(planes, 0..1);
-            for cols in chunks(block.cols.clone(), self.tiling.tile_cols) {
-                self.pool(&GridBlock { rows: rows.clone(), cols }, &starts, workspace);
-            }
+        for part in self.tiling.parts_of(block) {
+            let starts = starts.part(within(&part.rows, &block.rows), 0..1);
+            self.pool(&part, &starts, workspace);
         }
     }
 
@@ -79,6 +76,6 @@ impl TiledJob for BytePoolJob {
     }
 
     unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
-        self.pool(&tile.block, &self.planes.starts(tile.block.rows.clone()), workspace);
+        self.pool(&tile.block, &self.planes.unpadded.starts(tile.block.rows.clone()), workspace);
     }
 }

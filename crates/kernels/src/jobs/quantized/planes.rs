@@ -12,16 +12,16 @@
 use std::ops::Range;
 
 use tuck_ir::DType;
-use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
+use tuck_step::WindowAxis;
 
 use super::segments::{MAX_OUTPUTS, SegmentList};
 use crate::grid::GridBlock;
+use crate::image::Planes;
 use crate::job::Tiling;
 use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;
 use crate::simd::{MAX_LANES, QUAD, Routines};
-use crate::walk::AxisWalk;
 use crate::window::outputs_per_plane;
 use crate::workspace::ScratchArea;
 
@@ -31,9 +31,8 @@ pub(super) const MAX_STENCIL_PLANES: usize = 64;
 const MAX_STENCIL_TAPS: usize = 4096;
 
 pub(super) struct PaddedPlanes {
-    origin: Pointer,
-    planes: AxisWalk,
-    channel_stride: isize,
+    /// The planes as they lie in the image.
+    pub(super) unpadded: Planes,
     /// The window along the axis that counts the lines, and along a line.
     down: WindowAxis,
     across: WindowAxis,
@@ -90,12 +89,8 @@ impl PaddedPlanes {
             }
         }
 
-        let plane_axes = &image.axes()[..FIRST_SPATIAL_AXIS];
-        let (_, channel_stride) = plane_axes[1];
         Some(Self {
-            origin: image.origin(),
-            planes: AxisWalk::new(plane_axes.iter().copied()),
-            channel_stride,
+            unpadded: Planes::of(image),
             down,
             across,
             phases: phases.into(),
@@ -108,7 +103,7 @@ impl PaddedPlanes {
     }
 
     pub(super) fn dtype(&self) -> DType {
-        self.origin.dtype
+        self.unpadded.dtype()
     }
 
     /// The planes of a depthwise convolution or a pool, and its tiling. A tile has a row for each
@@ -129,12 +124,6 @@ impl PaddedPlanes {
         let planes_that_fit = max_bytes / planes.plane_bytes;
         let tile_rows = (STENCIL_ELEMENTS / tile_cols).min(MAX_STENCIL_PLANES).min(planes_that_fit);
         Some((planes, Tiling { batches, rows: channels, cols, tile_rows, tile_cols }))
-    }
-
-    /// A column of the first elements of some planes of one batch.
-    pub(super) fn starts(&self, planes: Range<usize>) -> Patch {
-        let first = self.origin.offset(self.planes.offset(planes.start));
-        Patch::new(first, (planes.len(), self.channel_stride), (1, 0))
     }
 
     /// How far apart the staged planes lie.

@@ -51,7 +51,7 @@ impl WinogradJob {
     unsafe fn plain_sum(&self, Output { batch, filter, row, col }: Output) -> f32 {
         let weights = self.weights(filter..filter + 1, &(0..self.channels));
         let first_plane = batch * self.channels;
-        let planes = self.image.plane_starts(first_plane..first_plane + self.channels);
+        let planes = self.image.planes.starts(first_plane..first_plane + self.channels);
 
         let mut sum = 0.0;
         for channel in 0..self.channels {

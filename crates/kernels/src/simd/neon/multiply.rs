@@ -5,7 +5,7 @@ use std::arch::aarch64::vaddq_f32;
 use super::Neon;
 use super::by_lane::{BlockFactors, Floats};
 use super::register::{self, LANES};
-use crate::simd::multiply::Prefetcher;
+use crate::simd::prefetch::LinePrefetcher;
 use crate::simd::strip::{StripProduct, WriteMode};
 use crate::simd::vector::lane_mask;
 
@@ -15,7 +15,7 @@ const PARTIAL: bool = true;
 
 /// Multiplies by a right factor that has contiguous rows.
 pub(in crate::simd) unsafe fn outer_products(product: &StripProduct) {
-    let prefetcher = &mut Prefetcher::new(&product.prefetch);
+    let prefetcher = &mut LinePrefetcher::new(&product.prefetch);
     let mut col = 0;
     while col < product.sums.cols {
         col += match (product.sums.cols - col) / LANES {
@@ -33,7 +33,7 @@ pub(in crate::simd) unsafe fn outer_products(product: &StripProduct) {
 unsafe fn all_rows<const WIDTH: usize, const IS_PARTIAL: bool>(
     product: &StripProduct,
     col: usize,
-    prefetcher: &mut Prefetcher,
+    prefetcher: &mut LinePrefetcher,
 ) -> usize {
     let mut row = 0;
     while row < product.sums.rows {
@@ -52,7 +52,7 @@ unsafe fn block<const ROWS: usize, const WIDTH: usize, const IS_PARTIAL: bool>(
     product: &StripProduct,
     row: usize,
     col: usize,
-    prefetcher: &mut Prefetcher,
+    prefetcher: &mut LinePrefetcher,
 ) -> usize {
     let StripProduct { left, right, sums, mode, .. } = *product;
     let lanes = lane_mask(0..LANES.min(sums.cols - col));

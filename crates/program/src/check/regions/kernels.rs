@@ -15,6 +15,7 @@ use super::windows::{AxisTaps, WholeAndLocal};
 const DATA: usize = 0;
 const WEIGHT: usize = 1;
 const BIAS: usize = 2;
+const SCALES: usize = 3;
 
 /// The axes of a conv's data and result. The spatial ones follow.
 const BATCH: usize = 0;
@@ -83,7 +84,7 @@ impl PieceCut<'_> {
                 }
                 match (self.axis, place) {
                     (None, DATA | WEIGHT) => (whole.group == 1).then(|| self.same_range(1)),
-                    (Some(BATCH), DATA) | (Some(CHANNELS), WEIGHT | BIAS) => {
+                    (Some(BATCH), DATA) | (Some(CHANNELS), WEIGHT | BIAS | SCALES) => {
                         Some(self.same_range(0))
                     }
                     (Some(CHANNELS), DATA) if whole.group > 1 => {
@@ -106,7 +107,7 @@ impl PieceCut<'_> {
                 match (self.axis, place) {
                     (None | Some(CHANNELS), _) if whole.group > 1 => None,
                     (None, DATA) | (Some(CHANNELS), WEIGHT) => Some(self.same_range(1)),
-                    (None, WEIGHT) | (Some(BATCH), DATA) | (Some(CHANNELS), BIAS) => {
+                    (None, WEIGHT) | (Some(BATCH), DATA) | (Some(CHANNELS), BIAS | SCALES) => {
                         Some(self.same_range(0))
                     }
                     (Some(axis @ 2..), DATA) => {
@@ -189,6 +190,8 @@ pub(in crate::check) fn sum_length(meaning: &Meaning) -> Option<usize> {
     match head_of(kernel)? {
         Primitive::MatMul(_) => first.last().copied(),
         Primitive::BlockMatMul(_) => None,
+        // Every part would need the scales, and with them it would add the bias.
+        _ if kernel.steps[head].operands.len() > SCALES => None,
         _ => first.get(1).copied(),
     }
 }
