@@ -9,7 +9,7 @@ use crate::pointer::Pointer;
 /// The zero point and the scale of each filter.
 #[derive(Debug)]
 pub(crate) struct Decoding {
-    /// There may be just one, for all the filters.
+    /// One for each filter, or one for all.
     zero_points: Box<[i16]>,
     first_scale: Pointer,
     scale_stride: isize,

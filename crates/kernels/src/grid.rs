@@ -91,8 +91,8 @@ impl Grid {
         Self { origin, rows: AxisWalk::new(rows), cols: AxisWalk::new(cols), decoding: None }
     }
 
-    /// The same grid of codes, which are decoded as they are loaded. They must be loaded as f32, to
-    /// rows that are contiguous.
+    /// The same grid of codes, which [`Grid::load`] decodes, to contiguous rows of f32. A loop that
+    /// reads a grid where it lies must therefore refuse one of bytes.
     pub(crate) fn decoded_by(self, decoding: Decoding) -> Self {
         Self { decoding: Some(Arc::new(decoding)), ..self }
     }

@@ -22,6 +22,11 @@ pub(crate) fn has_half(types: &[Type]) -> bool {
     types.iter().any(|ty| ty.dtype.is_half())
 }
 
+/// Whether a product of this type has sums of f32.
+pub(crate) fn is_summed_in_f32(ty: &Type) -> bool {
+    ty.dtype.is_half() || ty.dtype == DType::F32
+}
+
 /// The types with f32 in place of f16.
 pub(crate) fn widened(types: &[Type]) -> Vec<Type> {
     let widen = |ty: &Type| match ty.dtype {
@@ -160,9 +165,10 @@ fn holds(half: DType, number: Scalar) -> bool {
 fn wide_product(primitive: &Primitive) -> Option<Primitive> {
     Some(match primitive.clone() {
         Primitive::MatMul(op) => Primitive::MatMul(MatMul { wide: true, ..op }),
-        Primitive::Conv(op) => Primitive::Conv(Conv { wide: true, ..op }),
+        // A conv with zero points and scales takes both as it is.
+        Primitive::Conv(op) => Primitive::Conv(Conv { wide: op.zero_points.is_empty(), ..op }),
         Primitive::ConvTranspose(op) => {
-            Primitive::ConvTranspose(ConvTranspose { wide: true, ..op })
+            Primitive::ConvTranspose(ConvTranspose { wide: op.zero_points.is_empty(), ..op })
         }
         _ => return None,
     })

@@ -28,7 +28,8 @@ pub struct Product<'a, P> {
     pub result: &'a P,
     /// The factors.
     pub kind: ProductKind<'a, P>,
-    /// What to subtract from factors of 8 bits. With `scales`, the image is floats, and its is 0.
+    /// What to subtract from factors of 8 bits. With `scales`, the image is floats, whose zero
+    /// point is 0.
     pub zero_points: Option<ZeroPoints>,
     /// What to add to the sums before the epilogue, broadcast to the domain.
     pub bias: Option<P>,

@@ -174,7 +174,10 @@ fn lists_hold_options_docs_and_the_users_own() {
         &list("passes"),
         &["fuse (engine fuse)", "max_ops", "The most ops", "gating", "Finds gates.", "1 rule"],
     );
-    says(&list("ops"), &["conv(x, w, bias?)", "strides: sizes", "gate(a, b)\n  A gated operand."]);
+    says(
+        &list("ops"),
+        &["conv(x, w, bias?, scales?)", "strides: sizes", "gate(a, b)\n  A gated operand."],
+    );
     says(
         &list("pipelines"),
         &["default\n", "reference\n", "p/mine.yaml\n  All of it at once.", "$align"],

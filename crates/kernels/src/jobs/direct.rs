@@ -59,6 +59,7 @@ impl DirectJob {
         if !suits {
             return None;
         }
+        // The loop reads the weights where they lie, so they can be neither halves nor codes.
         let all_weights = GridBlock { rows: 0..rows, cols: 0..weights.cols.len() };
         weights.patch(&all_weights, DType::F32).filter(|patch| patch.has_dense_rows())?;
 

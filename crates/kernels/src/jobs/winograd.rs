@@ -94,6 +94,7 @@ impl WinogradJob {
 
         let suits = |axis: WindowAxis| (axis.taps, axis.stride, axis.dilation) == (3, 1, 1);
         let is_dense = across.image_stride == 1 && weights.cols.innermost() == (channels * TAPS, 1);
+        // The transforms read the weights where they lie, so they can be neither halves nor codes.
         let is_f32 = weights.dtype() == DType::F32 && convolution.image.dtype() == DType::F32;
         let is_wide = filters >= MAX_LANES && channels >= MAX_LANES;
         if !(suits(down) && suits(across) && is_dense && is_f32 && is_wide) {

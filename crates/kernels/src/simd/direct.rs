@@ -23,7 +23,7 @@ pub(crate) struct DirectProduct<'a> {
     /// How much further on the next group's planes lie.
     pub(crate) group_stride: isize,
     pub(crate) filters_per_group: usize,
-    /// Where in its group the first filter is.
+    /// Where in its group the first filter is. Only the finest tiles start within a group.
     pub(crate) first_in_group: usize,
     /// It has a contiguous row for each filter, with the taps of each channel.
     pub(crate) weights: Patch,
@@ -56,10 +56,10 @@ unsafe fn all_filters<V: Vector, const STEP: isize>(
 ) {
     let vector = OutputVector::locate::<V, STEP>(product.window, outputs);
     let mut room = [const { MaybeUninit::uninit() }; MAX_TAPS * MAX_LANES];
-    let taps = vector.taps(vector.pieces(), &mut room);
-    let (first_piece, later_pieces) = taps.split_at(product.window.taps());
+    let taps = vector.taps(vector.runs(), &mut room);
+    let (first_run, later_runs) = taps.split_at(product.window.taps());
 
-    let mut block = Block { product, first_piece, later_pieces, filter: 0 };
+    let mut block = Block { product, first_run, later_runs, filter: 0 };
     let mut left_in_group = product.filters_per_group - product.first_in_group;
     while block.filter < product.sums.rows {
         let count = match left_in_group.min(product.sums.rows - block.filter) {
@@ -81,8 +81,8 @@ unsafe fn all_filters<V: Vector, const STEP: isize>(
 struct Block<'a> {
     /// Its planes are those of the block's group.
     product: DirectProduct<'a>,
-    first_piece: &'a [LocatedTap],
-    later_pieces: &'a [LocatedTap],
+    first_run: &'a [LocatedTap],
+    later_runs: &'a [LocatedTap],
     /// The row of its first filter.
     filter: usize,
 }
@@ -133,14 +133,14 @@ impl Block<'_> {
         totals: &mut [[V; FILTERS]; PLANES],
     ) {
         let DirectProduct { planes, weights, .. } = self.product;
-        let taps = self.first_piece.len();
-        for (tap, first) in self.first_piece.iter().enumerate() {
+        let taps = self.first_run.len();
+        for (tap, first) in self.first_run.iter().enumerate() {
             let mut values = [V::zero(); PLANES];
             unrolled!(n < PLANES => { values[n] = read::<V, STEP>(&planes, first_plane + n, first) });
 
-            // Each piece gives zeros in the lanes of the others.
+            // Each run gives zeros in the lanes of the others.
             let mut next = tap;
-            while let Some(later) = self.later_pieces.get(next) {
+            while let Some(later) = self.later_runs.get(next) {
                 unrolled!(n < PLANES => {
                     values[n] = values[n].add(read::<V, STEP>(&planes, first_plane + n, later));
                 });

@@ -1,8 +1,8 @@
 //! Finding what each tap of a window reads, for one vector of outputs.
 //!
-//! A vector of outputs may span several rows, and so each tap reads it in several **pieces**. Where
+//! A vector of outputs may span several rows, and so each tap reads it in several **runs** of lanes. Where
 //! the image is as wide as the result, those follow each other in memory, and are one masked load.
-//! The taps of a piece are located once, and then serve every plane.
+//! The taps of a run are located once, and then serve every plane.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -22,7 +22,7 @@ pub(crate) fn can_locate_taps(window: &KernelWindow) -> bool {
 
 /// Some lanes of a vector of outputs, for which each tap is one load.
 #[derive(Clone, Copy)]
-pub(super) struct Piece {
+pub(super) struct LaneRun {
     /// Where the first tap of the first lane would read, even if that is not among them.
     offset: isize,
     /// For [`Vector::store_masked`].
@@ -31,7 +31,7 @@ pub(super) struct Piece {
     mask: u32,
 }
 
-/// One tap of a piece.
+/// One tap of a run.
 #[derive(Clone, Copy)]
 pub(super) struct LocatedTap {
     /// Where it reads, from the start of a plane.
@@ -46,8 +46,8 @@ pub(super) struct OutputVector<'a> {
     window: &'a KernelWindow,
     line_masks: [u32; MAX_SIDE],
     tap_masks: [u32; MAX_SIDE],
-    pieces: [Piece; MAX_LANES],
-    piece_count: usize,
+    runs: [LaneRun; MAX_LANES],
+    run_count: usize,
 }
 
 impl<'a> OutputVector<'a> {
@@ -59,7 +59,7 @@ impl<'a> OutputVector<'a> {
     ) -> Self {
         let mut line_masks = [0; MAX_SIDE];
         let mut tap_masks = [0; MAX_SIDE];
-        let mut pieces = [Piece { offset: 0, lanes: 0, mask: 0 }; MAX_LANES];
+        let mut runs = [LaneRun { offset: 0, lanes: 0, mask: 0 }; MAX_LANES];
         let mut count = 0;
         for OutputRun { row, outputs, first_col } in window.runs(positions) {
             let own_lanes = first_col..first_col + outputs.len();
@@ -77,38 +77,38 @@ impl<'a> OutputVector<'a> {
             let row_start = window.unbounded_line_offset(row, 0);
             let offset = row_start.wrapping_add(window.tap_offset(outputs.start, 0));
             let offset = offset.wrapping_sub(first_col as isize * STEP);
-            if count == 0 || pieces[count - 1].offset != offset {
-                pieces[count].offset = offset;
+            if count == 0 || runs[count - 1].offset != offset {
+                runs[count].offset = offset;
                 count += 1;
             }
-            pieces[count - 1].lanes |= lane_mask(own_lanes);
-            pieces[count - 1].mask |= mask;
+            runs[count - 1].lanes |= lane_mask(own_lanes);
+            runs[count - 1].mask |= mask;
         }
-        Self { window, line_masks, tap_masks, pieces, piece_count: count }
+        Self { window, line_masks, tap_masks, runs, run_count: count }
     }
 
     #[inline(always)]
-    pub(super) fn pieces(&self) -> &[Piece] {
-        &self.pieces[..self.piece_count]
+    pub(super) fn runs(&self) -> &[LaneRun] {
+        &self.runs[..self.run_count]
     }
 
-    /// The taps of some of its pieces, one piece after another. They are written to `room`.
+    /// The taps of some of its runs, one run after another. They are written to `room`.
     #[inline(always)]
     pub(super) unsafe fn taps<'r>(
         &self,
-        pieces: &[Piece],
+        runs: &[LaneRun],
         room: &'r mut [MaybeUninit<LocatedTap>],
     ) -> &'r [LocatedTap] {
         let window = self.window;
         let first_line = window.unbounded_line_offset(0, 0);
         let to_next_tap = window.tap_offset(0, 1).wrapping_sub(window.tap_offset(0, 0));
         let mut found = 0;
-        for piece in pieces {
+        for run in runs {
             for (line, line_mask) in self.line_masks[..window.lines()].iter().enumerate() {
                 let to_line = window.unbounded_line_offset(0, line).wrapping_sub(first_line);
-                let mut offset = piece.offset.wrapping_add(to_line);
+                let mut offset = run.offset.wrapping_add(to_line);
                 for tap_mask in &self.tap_masks[..window.taps_per_line()] {
-                    let mask = piece.mask & line_mask & tap_mask;
+                    let mask = run.mask & line_mask & tap_mask;
                     room[found].write(LocatedTap { offset, mask });
                     found += 1;
                     offset = offset.wrapping_add(to_next_tap);

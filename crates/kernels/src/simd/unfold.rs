@@ -38,11 +38,11 @@ unsafe fn unfold_vector<V: Vector, const STEP: isize>(
 ) {
     let vector = OutputVector::locate::<V, STEP>(window, positions);
     let mut room = [const { MaybeUninit::uninit() }; MAX_TAPS];
-    for (number, &piece) in vector.pieces().iter().enumerate() {
-        let taps = vector.taps(&[piece], &mut room);
+    for (number, &run) in vector.runs().iter().enumerate() {
+        let taps = vector.taps(&[run], &mut room);
 
         // Several planes at a time share the reading of each tap's mask.
-        let lanes = (number > 0).then_some(piece.lanes);
+        let lanes = (number > 0).then_some(run.lanes);
         let mut plane = 0;
         while plane < starts.rows {
             plane += match starts.rows - plane {
@@ -53,7 +53,7 @@ unsafe fn unfold_vector<V: Vector, const STEP: isize>(
     }
 }
 
-/// Copies one piece from `PLANES` planes, and gives that number. It writes only `lanes`, if those
+/// Copies one run from `PLANES` planes, and gives that number. It writes only `lanes`, if those
 /// are given.
 #[inline(always)]
 unsafe fn copy_taps<V: Vector, const STEP: isize, const PLANES: usize>(

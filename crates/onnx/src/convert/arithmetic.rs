@@ -106,6 +106,21 @@ fn is_exact_as_f32(cx: &NodeConversion, integers: Value) -> bool {
     elements.iter().all(|element| element.as_int().abs() <= LARGEST_EXACT_F32)
 }
 
+/// A cast of a matrix of bytes to floats starts a dequantization that is written out.
+pub(super) fn cast(cx: &mut NodeConversion) -> Checked<Value> {
+    let x = cx.peek(0);
+    let result = super::standard::ignoring(cx, ATTRIBUTES_FOR_TINY_FLOATS)?;
+    if let Some(x) = x {
+        let ty = cx.ty(x);
+        // A vector is more likely to be zero points, whose values the rules want to know.
+        let is_matrix = ty.shape.iter().filter(|&&extent| extent > 1).count() >= 2;
+        if ty.dtype.is_byte() && is_matrix && cx.ty(result).dtype.is_float() {
+            cx.mark_quantized(x);
+        }
+    }
+    Ok(result)
+}
+
 pub(super) fn cast_like(cx: &mut NodeConversion) -> Checked<Value> {
     cx.ignore(ATTRIBUTES_FOR_TINY_FLOATS);
     let x = cx.input(0)?;

@@ -122,6 +122,9 @@ pub(super) fn gather(cx: &mut NodeConversion) -> Checked<Value> {
         return Err(malformed(format!("its data is {}, and no codes", cx.ty(data))));
     }
 
+    if !cx.ty(scales).dtype.is_float() {
+        return Err(malformed(format!("its input `scales` is {}, and no floats", cx.ty(scales))));
+    }
     let rank = cx.ty(data).rank() as i64;
     for (name, axis) in [("gather_axis", gather_axis), ("quantize_axis", quantize_axis)] {
         if !(-rank..rank).contains(&axis) {
@@ -167,6 +170,17 @@ fn unpacked_zero_points(
     packed: Value,
     scales: Value,
 ) -> Checked<Value> {
+    let mut shape = cx.ty(scales).shape.to_vec();
+    if let Some(last) = shape.last_mut() {
+        *last = encoding.bytes(*last);
+    }
+    let ty = cx.ty(packed);
+    if !ty.dtype.is_byte() || *ty.shape != shape {
+        let shape = listed(shape);
+        let why =
+            format!("its input `zero_points` is {ty}, but needs bytes of the shape [{shape}]");
+        return Err(malformed(why));
+    }
     cx.mark_quantized(packed);
     match cx.ty(scales).shape.last() {
         Some(&count) if encoding.bits == 4 => cx.op_with("unpack_nibbles", packed, "count", count),

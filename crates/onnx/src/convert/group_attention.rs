@@ -99,8 +99,13 @@ fn attention_attributes(
         }
     }
     // The node's window counts the query's own position.
-    if let Some(window) = cx.int("local_window_size")?.filter(|&window| window > 0) {
-        attributes.push(("left_window_size", (window - 1).into()));
+    match cx.int("local_window_size")? {
+        Some(0) => {
+            return Err(unsupported("a `local_window_size` of 0, which hides every key")
+                .help("give -1 for no window"));
+        }
+        Some(window @ 1..) => attributes.push(("left_window_size", (window - 1).into())),
+        _ => {}
     }
     Ok(attributes)
 }

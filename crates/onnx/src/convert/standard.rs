@@ -44,7 +44,8 @@ fn adapter(op: &str) -> Converter {
     match op {
         "AveragePool" | "LpPool" | "MaxPool" => sliding::pool,
         "BatchNormalization" => layers::batch_normalization,
-        "Cast" | "QuantizeLinear" => |cx| ignoring(cx, arithmetic::ATTRIBUTES_FOR_TINY_FLOATS),
+        "Cast" => arithmetic::cast,
+        "QuantizeLinear" => |cx| ignoring(cx, arithmetic::ATTRIBUTES_FOR_TINY_FLOATS),
         "CausalConvWithState" => |cx| with_bias_at(cx, 2),
         "Clip" => arithmetic::clip,
         "Conv" => sliding::conv,
@@ -126,7 +127,7 @@ pub(super) fn as_declared(cx: &mut NodeConversion) -> Checked<Value> {
     Ok(value)
 }
 
-fn ignoring(cx: &mut NodeConversion, attributes: &[&str]) -> Checked<Value> {
+pub(super) fn ignoring(cx: &mut NodeConversion, attributes: &[&str]) -> Checked<Value> {
     cx.ignore(attributes);
     cx.emit_declared()
 }

@@ -57,6 +57,9 @@ fn scales_must_match_their_blocks() {
         .is_refused(&["`scales`", "[3, 1]"]);
     microsoft("GatherBlockQuantized", "table, at, s, block_size=16, quantize_axis=2")
         .is_refused(&["`quantize_axis` is 2"]);
+    microsoft("GatherBlockQuantized", "table, at, s, z, block_size=16")
+        .is_refused(&["`zero_points`", "[3, 1]"]);
+    microsoft("GatherBlockQuantized", "table, at, z, block_size=16").is_refused(&["no floats"]);
     microsoft("GatherBlockQuantized", "table, at, s, bits=2").is_refused(&["`bits` of 2"]);
     case(
         "input w: i8[3, 8]; input s: f32[3, 3]; y = DequantizeLinear(w, s, block_size=4); output y",
@@ -73,6 +76,7 @@ fn an_attention_refuses_a_total_that_its_cache_cannot_have() {
     };
     refuses(4, "", &["`total_sequence_length` of `4`", "past of `3`"]);
     refuses(5, ", smooth_softmax=1", &["`smooth_softmax`"]);
+    refuses(5, ", local_window_size=0", &["`local_window_size` of 0"]);
     microsoft(
         "GroupQueryAttention",
         "q, q, q, past, past, last, last, num_heads=1, kv_num_heads=1",

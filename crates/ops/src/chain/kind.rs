@@ -7,6 +7,7 @@
 use tuck_ir::{DType, Extent, Type};
 
 use super::{SoftmaxGuard, Stage};
+use crate::half::is_summed_in_f32;
 use crate::primitive::{AveragePool, Conv, MaxPool};
 use crate::{Kernel, Meaning, Primitive, Work};
 
@@ -161,10 +162,6 @@ fn is_pointwise(conv: &Conv, weight: &Type) -> bool {
     // With one channel, a piece of it could be taken for a depthwise conv.
     let mixes_channels = conv.group == 1 && weight.shape[1] > 1;
     mixes_channels && taps_and_strides.all(|&it| it == 1) && conv.pads.iter().all(|&it| it == 0)
-}
-
-fn is_summed_in_f32(ty: &Type) -> bool {
-    matches!(ty.dtype, DType::F16 | DType::BF16 | DType::F32)
 }
 
 /// The kernel of a stage that has no head, and a result at each point of its domain.

@@ -1,7 +1,7 @@
 //! One op of a library, which may not have been read yet.
 //!
 //! A model uses few of the built-in ops, and reading them all would take longer than compiling a
-//! small one does.
+//! small one does. They are all read only to check the ops that a pipeline adds against them.
 
 use std::sync::{Arc, OnceLock};
 

@@ -3,11 +3,12 @@
 //! No element type has 4 bits. Such codes lie in a tensor of bytes, and only this op's attributes
 //! say what those mean. So every pass plans them as it plans any other bytes.
 
-use tuck_ir::{DType, Type};
+use tuck_ir::Type;
 
 use super::{
     FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, KernelRole, Misfit, Semantics, Typed, product, require,
 };
+use crate::half::is_summed_in_f32;
 use crate::{Along, IndexMap, Reach};
 
 primitive! {
@@ -67,10 +68,6 @@ impl BlockMatMul {
     }
 }
 
-fn is_narrow_float(ty: &Type) -> bool {
-    ty.dtype.is_half() || ty.dtype == DType::F32
-}
-
 fn require_shape(name: &str, ty: &Type, shape: [usize; 2]) -> Result<(), Misfit> {
     require(
         *ty.shape == shape,
@@ -84,7 +81,7 @@ impl Semantics for BlockMatMul {
         let x = &operands[0];
         let codes = &operands[1];
         let scales = &operands[2];
-        let are_floats = is_narrow_float(x) && is_narrow_float(scales);
+        let are_floats = is_summed_in_f32(x) && is_summed_in_f32(scales);
         require(are_floats, "`x` and `scales` must be f16, bf16 or f32", FIX_DTYPES)?;
         require(x.rank() > 0, "`x` is a scalar", FIX_SHAPES)?;
 
@@ -98,7 +95,7 @@ impl Semantics for BlockMatMul {
         if let Some(zero_points) = operands.get(3) {
             let is_packed = zero_points.dtype == codes.dtype;
             let why = "`zero_points` must be f16, bf16, f32, or of the type of `codes`";
-            require(is_packed || is_narrow_float(zero_points), why, FIX_DTYPES)?;
+            require(is_packed || is_summed_in_f32(zero_points), why, FIX_DTYPES)?;
             let width = if is_packed { blocks.div_ceil(self.codes_per_byte()) } else { blocks };
             require_shape("zero_points", zero_points, [columns, width])?;
             let why = "it has both `zero_points` and a `zero_point`";

@@ -99,8 +99,8 @@ fn conv_map(
     map.operands.truncate(operands.len());
 
     // With groups, the channels that are summed differ from one result channel to the next. And an
-    // f16 result would be rounded after each part of its sum. Scales come after the bias, which only
-    // one part may have.
+    // f16 result would be rounded after each part of its sum. Nor can `scales` be given without the bias,
+    // which only one part may add.
     if group == 1 && !result.dtype.is_half() && operands.len() <= SCALES {
         map.sum = Some(operands[0].shape[CHANNELS]);
     }

@@ -89,7 +89,7 @@ conv:
   x: |
     spatial = range(len(strides))
     reach = [(shape(out)[i + 2] - 1) * strides[i] + (shape(w)[i + 2] - 1) * dilations[i] + 1 for i in spatial]
-    conv_transpose(grad, w, strides=strides, dilations=dilations, group=group,
+    if given(scales) then none else conv_transpose(grad, w, strides=strides, dilations=dilations, group=group,
       pads=pads[:len(strides)] + [reach[i] - pads[i] - shape(x)[i + 2] for i in spatial])
   w: |
     conv_weight_gradient(x, grad, kernel_shape=shape(w)[2:], strides=strides, dilations=dilations,
@@ -102,7 +102,8 @@ conv_transpose:
     reached = if min(pads) >= 0 then grad
       else slice(grad, starts=[max(0, -p) for p in pads[:n]], axes=range(2, rank(x)),
         ends=[max(0, shape(out)[i + 2] + min(0, pads[n + i])) for i in range(n)])
-    conv(reached, w, strides=strides, dilations=dilations, pads=[max(0, p) for p in pads], group=group)
+    if given(scales) then none
+    else conv(reached, w, strides=strides, dilations=dilations, pads=[max(0, p) for p in pads], group=group)
   w: |
     before = pads[:len(strides)]
     reached = if min(before) >= 0 then grad

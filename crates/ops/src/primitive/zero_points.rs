@@ -10,6 +10,7 @@ use tuck_ir::{DType, Type};
 
 use super::conv::SCALES;
 use super::{FIX_ATTRIBUTES, FIX_DTYPES, Misfit, PieceBounds, require, same_dtype};
+use crate::half::is_summed_in_f32;
 
 /// The element type of a product's result, which has this many `channels`. It also puts the two
 /// attributes in normal form.
@@ -64,10 +65,6 @@ fn wide_result(operands: &[Type]) -> Result<DType, Misfit> {
         FIX_DTYPES,
     )?;
     Ok(F32)
-}
-
-fn is_summed_in_f32(ty: &Type) -> bool {
-    ty.dtype.is_half() || ty.dtype == DType::F32
 }
 
 /// Checks the types of an integer product, and the zero point of its `first` operand.

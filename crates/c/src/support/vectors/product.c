@@ -152,6 +152,7 @@ APART void multiply_matrices_$1_$2(struct totals to, idx rows, idx terms, idx co
     const $1 *left, idx row_step, idx left_step, const $2 *right, idx right_step, idx column_step)
 {
     struct panel panel;
+    panel.has_integers = 0;
     if ((rows < 8 || columns < 4) && terms >= 16 && left_step == 1 && right_step == 1) {
         multiply_by_dots_$1_$2(to, rows, terms, columns, left, row_step, right, column_step);
         return;
