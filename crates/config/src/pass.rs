@@ -1,5 +1,7 @@
 //! Passes: an engine with its options.
 
+use std::sync::Arc;
+
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -92,11 +94,11 @@ engines! {
     compound {
         Loss(Box<Loss>),
         Optimiser(Box<Optimiser>),
-        Rewrite { options: options::Rewrite, rules: Vec<Rule> },
+        Rewrite { options: options::Rewrite, rules: Vec<Arc<Rule>> },
         Fit { options: options::Fit, measure: Vec<Pass> },
         Inplace {
             options: options::Inplace,
-            rules: Vec<Rule>,
+            rules: Vec<Arc<Rule>>,
             priorities: Vec<Priority>,
             values: Vec<Priority>,
         },
@@ -196,7 +198,7 @@ impl Pass {
     }
 
     /// The pass's own rules.
-    pub fn rules(&self) -> &[Rule] {
+    pub fn rules(&self) -> &[Arc<Rule>] {
         match &self.engine {
             Engine::Rewrite { rules, .. } | Engine::Inplace { rules, .. } => rules,
             _ => &[],

@@ -63,7 +63,8 @@ impl<'db> Compilation<'db> {
                 Engine::Repeat { .. } => listed.pass.with_nested(),
                 _ => vec![&listed.pass],
             };
-            for pass in passes.into_iter().filter(|pass| pass.rules().iter().any(is_asked)) {
+            for pass in passes.into_iter().filter(|pass| pass.rules().iter().any(|it| is_asked(it)))
+            {
                 let Some(ir) = self.input_of(position) else { return Ok(misses) };
                 let Ir::Graph(graph) = &ir else { continue };
                 let Some(rules) = self.rules_of(pass) else { continue };

@@ -2,7 +2,8 @@
 
 use tuck_ir::{Graph, Type, Value};
 
-use crate::{Builder, Oracle, prune};
+use crate::editor::needed_values;
+use crate::{Builder, Oracle};
 
 /// A builder whose parameters have these types, and those parameters.
 ///
@@ -24,7 +25,8 @@ pub(crate) fn with_parameters<'a>(
 pub(crate) fn body_of(builder: Builder<'_>, result: Value) -> Graph {
     let oracle = builder.oracle();
     let graph = builder.finish([("result".into(), result)]);
-    prune(oracle, &graph).graph
+    let needed = needed_values(oracle, &graph);
+    if needed.len() == graph.nodes.len() { graph } else { graph.select(&needed).graph }
 }
 
 /// The value that a body gives.

@@ -128,6 +128,11 @@ impl<'a> Editor<'a> {
 
 /// The graph without the nodes that no output or side effect needs. Parameters stay.
 pub fn prune(oracle: &dyn Oracle, graph: &Graph) -> Edited {
+    graph.select(&needed_values(oracle, graph))
+}
+
+/// The values that [`prune`] keeps, in order.
+pub(crate) fn needed_values(oracle: &dyn Oracle, graph: &Graph) -> Vec<Value> {
     let mut is_needed = graph.returned();
     // Readers come after what they read, so one walk backwards reaches everything.
     for (value, node) in graph.iter().rev() {
@@ -138,6 +143,5 @@ pub fn prune(oracle: &dyn Oracle, graph: &Graph) -> Edited {
             }
         }
     }
-    let needed: Vec<Value> = graph.values().filter(|&value| is_needed[value]).collect();
-    graph.select(&needed)
+    graph.values().filter(|&value| is_needed[value]).collect()
 }

@@ -89,7 +89,10 @@ impl Footprint {
         let mut occupied = ValueMap::<SmallVec<[PartRange; 1]>>::with_capacity(bytes.len());
         for (value, ranges) in bytes.iter_enumerated() {
             let division = &divisions[plan[value].buffer];
-            occupied.push(ranges.iter().map(|range| division.parts_covering(range)).collect());
+            occupied.push(match &ranges[..] {
+                [only] => SmallVec::from_buf([division.parts_covering(only)]),
+                _ => ranges.iter().map(|range| division.parts_covering(range)).collect(),
+            });
         }
 
         for (input, _) in graph.inputs() {
@@ -211,7 +214,11 @@ fn arena_bytes(plan: &Plan, value: Value) -> SmallVec<[Range<usize>; 2]> {
         return SmallVec::new();
     }
     let width = plan.graph[value].ty.dtype.bytes();
-    runs(&plan[value].view).into_iter().map(|run| run.start * width..run.end * width).collect()
+    let mut runs = runs(&plan[value].view);
+    for run in &mut runs {
+        *run = run.start * width..run.end * width;
+    }
+    runs
 }
 
 /// The parts that a node's operands and its result lie in, unless it runs nothing.
@@ -228,7 +235,7 @@ fn touched_by(
     }
 
     for &accessed in node.operands.iter().chain([&value]).chain(&plan.scratch(value)) {
-        ranges.extend(occupied[accessed].iter().cloned());
+        occupied[accessed].iter().for_each(|range| ranges.push(range.clone()));
     }
     // An operand may share parts with the result or with another operand, and each must count once.
     ranges.sort_unstable_by_key(|range| range.start);

@@ -18,6 +18,10 @@ pub fn runs(view: &View) -> SmallVec<[Range<usize>; 2]> {
         return SmallVec::new();
     }
 
+    if view.is_dense() {
+        return smallvec![span.start as usize..span.end as usize];
+    }
+
     // Start from one run over the whole span, and divide it along each axis, outermost first.
     let mut starts: SmallVec<[usize; MAX_RUNS]> = smallvec![span.start as usize];
     let mut length = span.len();

@@ -39,7 +39,9 @@ pub fn check_pass(library: &Library, pass: &Pass) -> Vec<Diagnostic> {
             errors.extend(check_rule(library, rule).err());
         }
         if let Engine::Inplace { priorities, rules, .. } = &pass.engine {
-            errors.extend(rules.iter().filter(|rule| rule.place.is_some()).map(placed_too_late));
+            errors.extend(
+                rules.iter().filter(|rule| rule.place.is_some()).map(|it| placed_too_late(it)),
+            );
             for priority in priorities.iter() {
                 errors.extend(check_priorities(library, std::slice::from_ref(priority)).err());
             }

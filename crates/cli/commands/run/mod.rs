@@ -264,6 +264,8 @@ fn compile_apart(session: &mut Session, request: &Request) -> Outcome<Runnable> 
 /// Huge pages speed a compile up, but one live byte keeps 2 MiB of them resident all through the run.
 /// The arena then does without them too, which keeps the process at the size that was planned.
 fn avoid_huge_pages() {
+    // The allocator would otherwise give memory back only in whole huge pages.
+    mimalloc::option_set_enabled(mimalloc::sys::mi_option_allow_thp, false);
     // SAFETY: it takes no pointer, and changes only how later pages are mapped.
     #[cfg(target_os = "linux")]
     unsafe {

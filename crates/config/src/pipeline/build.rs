@@ -1,6 +1,8 @@
 //! From drafts to typed passes: merging each one's layers of YAML, and checking that each can take
 //! what the one before it gives.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
@@ -120,7 +122,7 @@ impl Loader<'_> {
             EngineName::Rewrite => {
                 let options = self.options(layers)?;
                 let rules = self.rules(layers)?;
-                rules.iter().try_for_each(Rule::refuse_variants)?;
+                rules.iter().try_for_each(|rule| rule.refuse_variants())?;
                 Engine::Rewrite { options, rules }
             }
             EngineName::Fit => Engine::Fit {
@@ -169,7 +171,7 @@ impl Loader<'_> {
     }
 
     /// The rules of all the layers. Unlike other options, a later layer adds to them.
-    fn rules(&mut self, layers: &[Document]) -> ReadResult<Vec<Rule>> {
+    fn rules(&mut self, layers: &[Document]) -> ReadResult<Vec<Arc<Rule>>> {
         let mut entries = Vec::new();
         for layer in layers {
             entries.extend(list_under(layer, "rules")?);
@@ -181,13 +183,13 @@ impl Loader<'_> {
                     add_rule(&mut rules, rule)?;
                 }
             } else {
-                add_rule(&mut rules, Rule::read(&entry)?)?;
+                add_rule(&mut rules, Arc::new(Rule::read(&entry)?))?;
             }
         }
         Ok(rules)
     }
 
-    fn rules_of_pass(&mut self, file: &Document) -> ReadResult<Vec<Rule>> {
+    fn rules_of_pass(&mut self, file: &Document) -> ReadResult<Vec<Arc<Rule>>> {
         // This refuses a file that is not a pass.
         engine_of(file)?;
         self.rules(std::slice::from_ref(file))
@@ -299,7 +301,7 @@ fn out_of_order(pass: &Pass, site: Site, given: Form, earlier: &[ListedPass]) ->
     }
 }
 
-fn add_rule(rules: &mut Vec<Rule>, rule: Rule) -> ReadResult<()> {
+fn add_rule(rules: &mut Vec<Arc<Rule>>, rule: Arc<Rule>) -> ReadResult<()> {
     match rules.iter().find(|earlier| earlier.name == rule.name) {
         None => rules.push(rule),
         // The same rule was reached through two files.

@@ -1,5 +1,7 @@
 //! Printing pipelines and passes as YAML that names no other file. It reads back as the same value.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value, json};
 use tuck_ir::{Diagnostic, DimSize, Name};
 
@@ -151,8 +153,8 @@ fn by_key(priorities: &[Priority]) -> Value {
     priorities.iter().map(|given| (&*given.key, given.priority)).collect()
 }
 
-fn rule_list(rules: &[Rule]) -> Value {
-    rules.iter().map(rule_file).collect()
+fn rule_list(rules: &[Arc<Rule>]) -> Value {
+    rules.iter().map(|rule| rule_file(rule)).collect()
 }
 
 fn rule_file(rule: &Rule) -> Map<String, Value> {

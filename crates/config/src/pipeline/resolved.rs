@@ -71,7 +71,8 @@ impl Pipeline {
     /// Each rule of its passes, once.
     pub fn rules(&self) -> Vec<&Rule> {
         let mut seen = HashSet::new();
-        self.all_passes().flat_map(Pass::rules).filter(|rule| seen.insert(&rule.site)).collect()
+        let rules = self.all_passes().flat_map(Pass::rules).map(|rule| &**rule);
+        rules.filter(|rule| seen.insert(&rule.site)).collect()
     }
 
     /// A diagnostic with the chain of includes that led to its file.

@@ -4,6 +4,8 @@
 //! spend what earlier passes have saved. No segment knows how much that is, so the whole plan is
 //! checked here, and made again without those rules' recomputation if it has spent too much.
 
+use std::sync::Arc;
+
 use tuck_config::Rule;
 use tuck_ir::Graph;
 use tuck_ops::{Checked, Oracle};
@@ -23,9 +25,10 @@ pub(super) fn within_written_arithmetic(
     {
         return Ok(inplaced);
     }
-    let stricter =
-        |rule: &Rule| Rule { recompute: rule.recompute && !rule.is_built_in(), ..rule.clone() };
-    let rules: Vec<Rule> = asked.rules.rules.iter().map(stricter).collect();
+    let stricter = |rule: &Arc<Rule>| {
+        Arc::new(Rule { recompute: rule.recompute && !rule.is_built_in(), ..Rule::clone(rule) })
+    };
+    let rules: Vec<_> = asked.rules.rules.iter().map(stricter).collect();
     plan_with(Inplacing { rules: Rules { rules: &rules, ..asked.rules }, ..asked })
 }
 

@@ -74,9 +74,12 @@ impl Entry {
 
 impl PartialEq for Entry {
     fn eq(&self, other: &Self) -> bool {
-        self.declaration() == other.declaration()
+        match (self, other) {
+            // These come with tuck, so no edit can change them.
+            (Self::OnDemand { .. }, Self::OnDemand { .. }) => self.name() == other.name(),
+            _ => self.declaration() == other.declaration(),
+        }
     }
 }
 
-/// `Arc` then knows that an entry equals itself, without reading it.
 impl Eq for Entry {}

@@ -136,7 +136,11 @@ fn describe_change(name: &str, pass: &Pass, before: &Referent, after: &Referent)
 }
 
 fn rule_named<'p>(pass: &'p Pass, name: &Name) -> Option<&'p Rule> {
-    pass.with_nested().into_iter().flat_map(Pass::rules).find(|rule| rule.name == *name)
+    pass.with_nested()
+        .into_iter()
+        .flat_map(Pass::rules)
+        .find(|rule| rule.name == *name)
+        .map(|rule| &**rule)
 }
 
 fn rule_won(rule: &Rule, result: &Name) -> Diagnostic {

@@ -21,8 +21,8 @@ use super::rule_set::SegmentRules;
 /// A pass's rules, and how far they may run.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
-    /// The rules.
-    pub rules: &'a [Rule],
+    /// The rules, each of which has passed [`check_rule`](super::check_rule).
+    pub rules: &'a [Arc<Rule>],
     /// Whether those that change rounding take part.
     pub rounding: bool,
     /// The most rounds of matching.
@@ -91,7 +91,7 @@ impl RuleIndex {
             growth: asked.growth,
         };
         for rule in asked.rules.iter().filter(|rule| asked.rounding || !rule.rounding) {
-            index.add(CompiledRule::new(library, &Arc::new(rule.clone()))?);
+            index.add(CompiledRule::new(library, rule)?);
         }
         Ok(index)
     }

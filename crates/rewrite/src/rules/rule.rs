@@ -14,7 +14,19 @@ use super::variants::check_variants;
 /// Refuses a rule with an unknown op, attribute or function, or with a variable that some pattern
 /// doesn't bind.
 pub fn check_rule(library: &Library, rule: &Rule) -> Checked<()> {
-    CompiledRule::new(library, &Arc::new(rule.clone())).map(drop)
+    for pattern in &rule.patterns {
+        check_with_pattern(library, rule, pattern)?;
+    }
+    check_variants(library, rule)?;
+
+    let replacement = &rule.replacement;
+    let mut lines = replacement.tree.parts().into_iter();
+    if let Some(line) = lines.find(|line| Rule::asks_for_readers(line)) {
+        return Err(Diagnostic::error("bad-rule", "only a condition can ask for `readers`")
+            .at(replacement.site.within(&line.span), "here")
+            .help("write one rule for each case, and test the readers in its `when:`"));
+    }
+    Ok(())
 }
 
 /// A rule that is ready to run.
@@ -40,23 +52,19 @@ impl CompiledPattern {
 }
 
 impl CompiledRule {
+    /// The rule must have passed [`check_rule`]. That takes far longer, and is done only once.
     pub(super) fn new(library: &Library, rule: &Arc<Rule>) -> Checked<Self> {
-        let patterns = rule.patterns.iter().map(|pattern| compile(library, rule, pattern));
-        let patterns = patterns.collect::<Checked<_>>()?;
-        check_variants(library, rule)?;
-
-        let replacement = &rule.replacement;
-        let mut lines = replacement.tree.parts().into_iter();
-        if let Some(line) = lines.find(|line| Rule::asks_for_readers(line)) {
-            return Err(Diagnostic::error("bad-rule", "only a condition can ask for `readers`")
-                .at(replacement.site.within(&line.span), "here")
-                .help("write one rule for each case, and test the readers in its `when:`"));
+        let mut patterns = Vec::new();
+        for pattern in &rule.patterns {
+            let roots = read_pattern(library, pattern)?.roots;
+            patterns.push(CompiledPattern { links: link_roots(&roots, pattern)?, roots });
         }
         Ok(Self { rule: rule.clone(), patterns, counts_readers: rule.counts_readers() })
     }
 }
 
-fn compile(library: &Library, rule: &Rule, pattern: &RulePattern) -> Checked<CompiledPattern> {
+/// Checks one of a rule's patterns, and the rest of the rule against it.
+fn check_with_pattern(library: &Library, rule: &Rule, pattern: &RulePattern) -> Checked<()> {
     let ReadPattern { roots, variables, ops } = read_pattern(library, pattern)?;
 
     // Any pattern may be the one that matches, so each must bind all that the rest reads.
@@ -69,7 +77,7 @@ fn compile(library: &Library, rule: &Rule, pattern: &RulePattern) -> Checked<Com
     for (name, site) in ops.into_iter().chain(resolver.into_calls()) {
         check_pure(library, &name, site)?;
     }
-    Ok(CompiledPattern { links: link_roots(&roots, pattern)?, roots })
+    link_roots(&roots, pattern).map(drop)
 }
 
 fn check_pure(library: &Library, op: &Name, site: Site) -> Checked<()> {

@@ -22,8 +22,9 @@ pub(crate) struct SegmentRules {
 impl PartialEq for SegmentRules {
     fn eq(&self, other: &Self) -> bool {
         // Rules compare without their spacing, but a warning may point into a replacement's text.
-        let is_same =
-            |(a, b): (&Arc<Rule>, &Arc<Rule>)| a == b && a.replacement.text == b.replacement.text;
+        let is_same = |(a, b): (&Arc<Rule>, &Arc<Rule>)| {
+            Arc::ptr_eq(a, b) || a == b && a.replacement.text == b.replacement.text
+        };
         self.rounds == other.rounds
             && self.growth == other.growth
             && self.rules.len() == other.rules.len()
