@@ -4,11 +4,13 @@
 //! [`Lookup`]. When the query is done, it depends on the [`answer`] to each. An answer holds no
 //! `doc` and no position, so it changes only when the meaning of that one op does.
 
+use std::thread;
+
 use tuck_config::{Document, Folder, OpDeclaration, OpHeader, UnreadOp, read_ops};
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Declaration, Library, Lookup};
 
-use crate::database::Db;
+use crate::database::{Database, Db};
 use crate::files::{YamlFiles, document};
 use crate::keys::key;
 use crate::setup::{self, Setup};
@@ -21,6 +23,15 @@ fn built_in_library(db: &dyn Db) -> Checked<Library> {
         ops.extend(UnreadOp::all_in(document(db, file).as_ref().map_err(Diagnostic::clone)?)?);
     }
     Ok(Library::built_in(ops))
+}
+
+impl Database {
+    /// Starts to read the built-in ops on another thread, while the caller goes on to its pipeline.
+    pub fn start_reading_ops(&self) {
+        let db = self.clone();
+        // If no thread can start, they are read when they are needed.
+        _ = thread::Builder::new().spawn(move || db.cancellable(|db| _ = built_in_library(db)));
+    }
 }
 
 /// An op that a pipeline declares.
