@@ -67,7 +67,6 @@ pub fn main(words: &[OsString]) -> u8 {
     ledger::start();
     let host = ReportingDisk::new(Disk::default()).with_spinner();
     let mut session = Session::new(Database::new(Arc::new(host)), uses_colour(&io::stderr()));
-    session.db.start_reading_ops();
 
     panic::set_hook(Box::new(report_panic));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| command.run(&mut session)));

@@ -83,6 +83,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
+        session.db.start_reading_ops();
         let emit = self.chosen_emit();
         let output = self.output.as_deref();
         if emit == Emit::C {
