@@ -8,7 +8,7 @@ use tuck_ir::{Graph, Value, Variant};
 use tuck_ops::{ChainFinder, Checked, join_chain};
 use tuck_segment::Cutter;
 
-use crate::egraph::{AddedBy, Loaded, add_graph};
+use crate::egraph::{AddedBy, Loaded, add_graph, rebuild};
 
 /// Keeps the nodes of each possible chain in one segment.
 pub(crate) fn tie_chains(cutter: &mut Cutter<'_>) {
@@ -49,6 +49,6 @@ pub(crate) fn add_chains(loaded: &mut Loaded<'_>, graph: &Graph) -> Checked<()> 
         let added = add_graph(egraph, &chain.graph, &operands, &Variant::Fresh, AddedBy::Chain)?;
         egraph.union(classes[consumer], added.outputs[0]);
     }
-    egraph.rebuild();
+    rebuild(egraph);
     Ok(())
 }

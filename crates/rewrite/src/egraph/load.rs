@@ -10,6 +10,7 @@ use tuck_plan::{WeightReuse, may_be_lazy, repacked_weights};
 use tuck_segment::Content;
 
 use super::analysis::{AddedBy, ClassFacts, EGraph, GraphAnalysis, TermFacts, add_with_facts};
+use super::clock::rebuild;
 use super::log::ENode;
 use super::term::{Children, Term};
 
@@ -97,7 +98,7 @@ pub(crate) fn load<'a>(
         }
     }
 
-    egraph.rebuild();
+    rebuild(&mut egraph);
     Ok(Loaded { egraph, classes })
 }
 

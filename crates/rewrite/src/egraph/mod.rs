@@ -4,6 +4,7 @@
 //! often. All else that is known of it lies in the tables of the [`GraphAnalysis`].
 
 mod analysis;
+mod clock;
 mod load;
 mod log;
 mod runner;
@@ -11,6 +12,7 @@ mod term;
 mod variants;
 
 pub(crate) use analysis::{AddedBy, EGraph, GraphAnalysis, TermFacts};
+pub(crate) use clock::rebuild;
 pub(crate) use load::{Added, Duplicates, Loaded, add_graph, is_never_shared, load};
 pub(crate) use log::{Application, Claim, ENode, MatchKey, Move, RuleLog};
 pub(crate) use runner::{ClassSearch, RunLimits, run_rewrites};

@@ -9,6 +9,7 @@ use egg::{Id, Rewrite, Runner, SearchMatches, Searcher, SimpleScheduler, StopRea
 use tuck_ir::Name;
 
 use super::analysis::{EGraph, GraphAnalysis};
+use super::clock::with_stopped_clock;
 use super::term::Term;
 
 /// When rewriting stops, if it hasn't run out of things to add. There is no limit on time, since
@@ -32,7 +33,7 @@ pub(crate) fn run_rewrites<'a>(
         .with_time_limit(Duration::MAX);
     // A runner owns its e-graph, so it trades its empty one for the time of the run.
     std::mem::swap(egraph, &mut runner.egraph);
-    let mut runner = runner.run(rewrites);
+    let mut runner = with_stopped_clock(|| runner.run(rewrites));
     std::mem::swap(egraph, &mut runner.egraph);
     runner.stop_reason
 }

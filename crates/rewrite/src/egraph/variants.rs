@@ -17,6 +17,7 @@ use tuck_ir::Variant;
 use tuck_ops::{Meaning, Proposal};
 
 use super::analysis::{EGraph, GraphAnalysis, add_with_facts};
+use super::clock::rebuild;
 use super::runner::ClassSearch;
 use super::term::Term;
 
@@ -28,7 +29,7 @@ pub(crate) fn add_variants(egraph: &mut EGraph<'_>) -> bool {
         let matches = rewrite.search(egraph);
         has_changed |= !rewrite.apply(egraph, &matches).is_empty();
     }
-    egraph.rebuild();
+    rebuild(egraph);
     has_changed
 }
 
