@@ -91,6 +91,14 @@ impl Runner {
         self.described(planned, declared)
     }
 
+    /// The states, under the names of their inputs. There are none until there is a plan.
+    pub fn states(&self) -> Vec<Port> {
+        let Some(loaded) = self.plans.current() else { return Vec::new() };
+        let graph = loaded.compiled.graph();
+        let inputs = graph.states().into_iter().map(|state| &graph[state.input]);
+        inputs.map(|input| Port::planned(&input.name, &input.ty)).collect()
+    }
+
     /// The ports of the plan in use. Where the next run may need other shapes, they are as the
     /// model declares them.
     fn described(&self, planned: impl Iterator<Item = Port>, declared: &[PortInfo]) -> Vec<Port> {
@@ -210,6 +218,7 @@ impl Runner {
     ///     Ok::<_, tuck::Error>(runner.output::<f32>("y")?[0])
     /// };
     ///
+    /// assert_eq!(runner.states()[0].name, "sum");
     /// assert_eq!(add(&mut runner, 2.0)?, 2.0);
     /// assert_eq!(add(&mut runner, 3.0)?, 5.0);
     /// runner.reset();

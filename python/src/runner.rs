@@ -79,6 +79,10 @@ impl Runner {
         py.detach(|| self.lock().outputs().into_iter().map(PortFields::new).collect())
     }
 
+    fn states(&self, py: Python<'_>) -> Vec<PortFields> {
+        py.detach(|| self.lock().states().into_iter().map(PortFields::new).collect())
+    }
+
     fn sizes(&self, py: Python<'_>) -> BTreeMap<String, usize> {
         py.detach(|| self.lock().sizes())
     }

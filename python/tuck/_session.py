@@ -156,10 +156,7 @@ class InferenceSession:
 
     def set_state(self, values: Mapping[str, ArrayLike]) -> None:
         """Gives these states new values, and leaves the others alone. On an error, none changes."""
-        dtypes: dict[str, str] = {}
-        # Only a list or a number must be told its type, and finding that copies the state.
-        if self._runner.has_plan() and not all(hasattr(it, "dtype") for it in values.values()):
-            dtypes = {name: it["dtype"] for name, it in self._runner.state().items()}
+        dtypes = {port["name"]: port["dtype"] for port in self._runner.states()}
         self._runner.set_state(
             {name: from_array(name, it, dtypes.get(name)) for name, it in values.items()}
         )
