@@ -178,13 +178,14 @@ impl Meaning {
             Addends::Last => Some(cut.range.end) == self.index_map.sum,
         };
         let last = summing.filter(|_| !runs_epilogue).unwrap_or(kernel.steps.len() - 1);
-        PieceSteps { kernel, summing, resumed, last }
+        let mut steps = PieceSteps { kernel, summing, resumed, last, is_needed: Vec::new() };
+        steps.is_needed = steps.needed_steps();
+        steps
     }
 
     fn kernel_reads(&self, steps: &PieceSteps<'_>, cut: &Cut) -> Vec<Read> {
-        let is_needed = steps.needed_steps();
         // A kernel's first steps are its operands.
-        let needed_operands = (0..self.operands.len()).filter(|&operand| is_needed[operand]);
+        let needed_operands = (0..self.operands.len()).filter(|&operand| steps.is_needed[operand]);
         let mut reads = self.reads_of(cut, needed_operands);
         reads.extend(steps.resumed.map(|_| Read::Partial));
         reads
@@ -199,7 +200,6 @@ impl Meaning {
     ) -> Checked<Restriction> {
         let steps = self.piece_steps(kernel, cut, addends);
         let PieceSteps { summing, resumed, last, .. } = steps;
-        let is_needed = steps.needed_steps();
 
         let reads = self.kernel_reads(&steps, cut);
         let types = self.types_read(&reads, &kernel.steps[summing.unwrap_or(last)].ty);
@@ -209,7 +209,7 @@ impl Meaning {
         let mut unread = parameters.iter().copied();
         // The entries of the steps that are not needed are never read.
         let mut values = vec![Value::at(0); last + 1];
-        for step in (0..=last).filter(|&step| is_needed[step]) {
+        for step in (0..=last).filter(|&step| steps.is_needed[step]) {
             let operands: Vec<_> = steps.reads_of(step).iter().map(|&read| values[read]).collect();
             let whole_operands = || kernel.operand_types(step);
             values[step] = match (&kernel.steps[step].work, kernel.op(step)) {
@@ -240,6 +240,8 @@ struct PieceSteps<'a> {
     resumed: Option<usize>,
     /// The step that gives the piece's result.
     last: usize,
+    /// For each step, whether the piece's result depends on it.
+    is_needed: Vec<bool>,
 }
 
 impl PieceSteps<'_> {
@@ -250,7 +252,6 @@ impl PieceSteps<'_> {
         if self.resumed == Some(step) { &reads[..reads.len().min(2)] } else { reads }
     }
 
-    /// For each step, whether the piece's result depends on it.
     fn needed_steps(&self) -> Vec<bool> {
         let mut is_needed = vec![false; self.kernel.steps.len()];
         is_needed[self.last] = true;

@@ -5,7 +5,7 @@
 //! for each output.
 
 use tuck_ir::Diagnostic;
-use tuck_ops::primitive::{BlockMatMul, Conv, ConvTranspose};
+use tuck_ops::primitive::{BlockMatMul, CONV_BIAS, CONV_SCALES, Conv, ConvTranspose};
 use tuck_ops::{Checked, Kernel, Primitive, Work};
 
 use crate::placed::{Placed, StridedAxis};
@@ -119,8 +119,8 @@ impl<'a, P: Placed> Product<'a, P> {
                 scales: None,
             });
         }
-        let bias = reads.get(2).map(|&bias| along_channels(bias, domain));
-        let scales = reads.get(3).map(|&scales| along_channels(scales, domain));
+        let bias = reads.get(CONV_BIAS).map(|&bias| along_channels(bias, domain));
+        let scales = reads.get(CONV_SCALES).map(|&scales| along_channels(scales, domain));
 
         let (kind, zero_points) = match &step.work {
             Work::Apply(Primitive::MatMul(op)) => (

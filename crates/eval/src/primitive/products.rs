@@ -5,7 +5,7 @@ use std::num::Wrapping;
 use std::ops::{AddAssign, Mul};
 
 use tuck_ir::{DType, Scalar, Tensor, Type, broadcast};
-use tuck_ops::primitive::{Conv, ConvTranspose, MatMul};
+use tuck_ops::primitive::{CONV_SCALES, Conv, ConvTranspose, MatMul};
 
 use super::index::{count, for_each_index, position};
 
@@ -90,7 +90,7 @@ pub(super) trait SumOfProducts {
     /// The elements of operand 0 or 1, less their zero points, and times any scales.
     fn factor<N: Number>(&self, operands: &[Tensor], operand: usize) -> Vec<N> {
         let tensor = &operands[operand];
-        let scales = operands.get(3).filter(|_| operand == 1);
+        let scales = operands.get(CONV_SCALES).filter(|_| operand == 1);
         let centred = |(position, element): (usize, Scalar)| {
             let zero = match self.zero_points() {
                 // Only integers have a zero point.

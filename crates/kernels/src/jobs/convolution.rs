@@ -150,7 +150,7 @@ fn forward_job(
     {
         return Box::new(stencil);
     }
-    if let Some(direct) = DirectJob::new(product, convolution, to_grid) {
+    if let Some(direct) = DirectJob::new(product, convolution, &factors.left, to_grid) {
         return Box::new(direct);
     }
     Box::new(ProductJob::new(product, factors, to_grid, threads))

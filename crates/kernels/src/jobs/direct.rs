@@ -6,7 +6,6 @@
 use tuck_ir::DType;
 use tuck_step::{Convolution, Product};
 
-use super::convolution::weight_rows;
 use crate::formula::Formula;
 use crate::grid::{Grid, GridBlock, ToGrid};
 use crate::image::WindowedImage;
@@ -40,6 +39,7 @@ impl DirectJob {
     pub(super) fn new(
         product: &Product<'_, Place>,
         convolution: &Convolution<'_, Place>,
+        weights: &Grid,
         to_grid: ToGrid<'_>,
     ) -> Option<Self> {
         let [groups, filters_per_group, channels_per_group, ..] =
@@ -48,7 +48,6 @@ impl DirectJob {
             return None;
         };
         let image = WindowedImage::new(convolution.image, &convolution.window);
-        let weights = weight_rows(convolution);
         let rows = groups * filters_per_group;
 
         let suits = (1..=MAX_FILTERS_PER_GROUP).contains(&filters_per_group)
@@ -70,7 +69,7 @@ impl DirectJob {
         let tile_rows = even_part(groups, max_rows / filters_per_group, 1) * filters_per_group;
         Some(Self {
             image,
-            weights,
+            weights: weights.clone(),
             filters_per_group,
             channels_per_group,
             epilogue: Formula::epilogue(product, DType::F32, to_grid),

@@ -59,10 +59,12 @@ impl<'a> Tiler<'a> {
         alignment: usize,
     ) -> Checked<Self> {
         let node = &plan.graph[step];
-        let (whole, whole_meaning, region, reads) = if let OpKind::Piece(piece) = node.op.kind() {
-            let (derivation, _) = Derivation::of(oracle, piece, node.operands.len())?;
-            let reads = reads_of_whole(&derivation);
-            (piece.whole.clone(), derivation.whole, piece.region.clone(), reads)
+        let meaning = oracle.meaning(&plan.graph, step)?;
+        let (whole, whole_meaning, region, reads) = if let OpKind::Piece(piece) = node.op.kind()
+            && let Some(derivation) = &meaning.derivation
+        {
+            let reads = reads_of_whole(derivation);
+            (piece.whole.clone(), derivation.whole.clone(), piece.region.clone(), reads)
         } else {
             let operands = node.operands.iter().map(|&operand| &plan.graph[operand]);
             let named = operands.clone().map(|it| (it.name.clone(), it.ty.clone())).collect();
@@ -70,7 +72,6 @@ impl<'a> Tiler<'a> {
             let reads = operands
                 .enumerate()
                 .map(|(position, it)| Read::Operand(position, Region::whole(&it.ty.shape)));
-            let meaning = oracle.meaning(&plan.graph, step)?;
             (whole.into(), meaning, Region::whole(&node.ty.shape), reads.collect())
         };
         let axes = Vec::new();

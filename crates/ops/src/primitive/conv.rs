@@ -11,9 +11,10 @@ use crate::{Along, IndexMap, Reach, Window};
 
 /// The axis of the channels, in the operand and in the result.
 const CHANNELS: usize = 1;
-/// The positions of the optional operands.
-const BIAS: usize = 2;
-pub(super) const SCALES: usize = 3;
+/// The position of `bias` among the operands of a convolution.
+pub const BIAS: usize = 2;
+/// The position of `scales` among the operands of a convolution.
+pub const SCALES: usize = 3;
 
 primitive! {
     /// The convolution of `x[N, C, …]` with `w[M, C / group, …]`, plus `bias[M]`.

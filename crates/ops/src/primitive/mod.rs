@@ -38,7 +38,7 @@ pub use code::{
 };
 pub use collective::{AllReduce, ReduceScatter, ReplicatedAllGather};
 pub use communication::{Collective, Communication, Grouping, Operator};
-pub use conv::{Conv, ConvTranspose};
+pub use conv::{BIAS as CONV_BIAS, Conv, ConvTranspose, SCALES as CONV_SCALES};
 pub use declare::PrimitiveDeclaration;
 pub use elementwise::{Binary, Cast, Unary, Where};
 pub use indexing::{

@@ -68,6 +68,8 @@ pub(super) struct ProductPrinter<'a> {
     /// Those of weights of 8 bits. They multiply the sums, which takes less than to scale each weight.
     scales: Option<Array>,
     zero_points: Option<&'a ZeroPoints>,
+    /// Whether both factors are bytes, less their zero points.
+    sums_integers: bool,
 }
 
 /// The extents of each product of a batch of matrices.
@@ -122,6 +124,7 @@ impl<'a> ProductPrinter<'a> {
             bias: product.bias.as_ref().map(|bias| draft.reads(bias)),
             scales: product.scales.as_ref().map(|scales| draft.reads(scales)),
             zero_points: product.zero_points.as_ref(),
+            sums_integers: product.integer_zero_points().is_some(),
         }
     }
 

@@ -32,13 +32,8 @@ impl ProductPrinter<'_> {
         let is_in_lanes = |dtype: DType| {
             is_float_in_lanes(dtype) || dtype.is_byte() && self.zero_points.is_some()
         };
-        let has_sums = is_float_in_lanes(self.dtype) || self.sums_integers();
+        let has_sums = is_float_in_lanes(self.dtype) || self.sums_integers;
         self.room == StackRoom::Vectors && has_sums && factors.into_iter().all(is_in_lanes)
-    }
-
-    /// Whether both factors are bytes, less their zero points.
-    fn sums_integers(&self) -> bool {
-        self.zero_points.is_some() && self.scales.is_none()
     }
 
     /// Loops over the tiles of one product. Each is summed, and then goes through the epilogue.
@@ -121,7 +116,7 @@ impl ProductPrinter<'_> {
                 };
                 point.unravel(&axes, &format!("(first + {column})"));
                 let element = format!("sums[{row}][{column}]");
-                if self.sums_integers() {
+                if self.sums_integers {
                     self.finish(code, &point, DType::U32, &format!("*(u32 *)&{element}"));
                 } else {
                     self.finish(code, &point, DType::F32, &element);
@@ -132,7 +127,7 @@ impl ProductPrinter<'_> {
 
     /// The vector of sums that starts at an element of the tile.
     fn load_sums(&self, element: &str, point: &LoopPoint) -> String {
-        if self.sums_integers() {
+        if self.sums_integers {
             format!("load_integers(&{element}, {})", point.lane_count())
         } else {
             load_local(element, point)
@@ -143,7 +138,7 @@ impl ProductPrinter<'_> {
     pub(super) fn is_stencil_in_lanes(&self, group: &ConvolutionGroup) -> bool {
         matches!(self.destination, Destination::Result)
             && self.sums_in_lanes([group.image.dtype, group.weights.dtype])
-            && (!self.sums_integers() || group.terms() <= MOST_EXACT_TERMS)
+            && (!self.sums_integers || group.terms() <= MOST_EXACT_TERMS)
             && slides_in_lanes(&group.window)
             && self.epilogue.suits_lanes(self.domain.len() - 1)
     }
@@ -181,7 +176,7 @@ impl ProductPrinter<'_> {
                 ),
             });
         });
-        let sums = if self.sums_integers() { "to_integers(sum)" } else { "sum" };
+        let sums = if self.sums_integers { "to_integers(sum)" } else { "sum" };
         self.finish_lanes(code, &point, sums);
     }
 
@@ -220,7 +215,7 @@ impl ProductPrinter<'_> {
             None => sums.into(),
         };
         let value = match &self.bias {
-            bias if self.sums_integers() => {
+            bias if self.sums_integers => {
                 let bias = bias.as_ref().map_or(ZERO.into(), |bias| bias.load(point));
                 format!("biased_floats({sums}, {bias})")
             }
