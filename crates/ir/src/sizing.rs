@@ -34,7 +34,7 @@ impl Type {
     pub fn admits(&self, given: &Self) -> bool {
         let agrees = |axis| self.bounded(axis).is_some() || self.shape[axis] == given.shape[axis];
         self.dtype == given.dtype
-            && self.meta_shape == given.meta_shape
+            && self.meta_shape() == given.meta_shape()
             && self.rank() == given.rank()
             && (0..self.rank()).all(agrees)
     }

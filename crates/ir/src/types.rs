@@ -19,27 +19,37 @@ pub struct Type {
     pub dtype: DType,
     /// The extent of each axis, outermost first. That of a bounded axis is at its bound.
     pub shape: Arc<[usize]>,
-    /// For a **shard**, which is one replica's flat part of a tensor, the shape of that tensor.
-    pub meta_shape: Option<Arc<[usize]>>,
+    /// There are none unless it is a shard or is bounded.
+    extras: Option<Arc<Extras>>,
+}
+
+/// What few types have. It lies behind a pointer, since every node holds a type.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Extras {
+    meta_shape: Option<Arc<[usize]>>,
     /// The extent of each axis, if some axis is bounded.
     extents: Option<Arc<[Extent]>>,
+}
+
+impl Extras {
+    /// None if they are empty, so that equal types have equal fields.
+    fn if_any(self) -> Option<Arc<Self>> {
+        (self.meta_shape.is_some() || self.extents.is_some()).then(|| Arc::new(self))
+    }
 }
 
 impl PartialEq for Type {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
-        let Self { dtype, shape, meta_shape, extents } = self;
-        *dtype == other.dtype
-            && same(shape, &other.shape)
-            && *meta_shape == other.meta_shape
-            && *extents == other.extents
+        let Self { dtype, shape, extras } = self;
+        *dtype == other.dtype && same(shape, &other.shape) && *extras == other.extras
     }
 }
 
 impl Type {
     /// A type. Those from outside must pass [`Type::check_size`] before they are measured.
     pub fn new(dtype: DType, shape: impl Into<Arc<[usize]>>) -> Self {
-        Self { dtype, shape: shape.into(), meta_shape: None, extents: None }
+        Self { dtype, shape: shape.into(), extras: None }
     }
 
     /// A type whose axes may be bounded. It must pass [`Type::check_size`].
@@ -47,7 +57,23 @@ impl Type {
         let extents: Arc<[Extent]> = extents.into();
         let shape = extents.iter().map(|extent| extent.at_bound().max(0) as usize).collect();
         let is_bounded = extents.iter().any(Extent::is_bounded);
-        Self { dtype, shape, meta_shape: None, extents: is_bounded.then_some(extents) }
+        let extras = Extras { meta_shape: None, extents: is_bounded.then_some(extents) };
+        Self { dtype, shape, extras: extras.if_any() }
+    }
+
+    /// For a **shard**, which is one replica's flat part of a tensor, the shape of that tensor.
+    pub fn meta_shape(&self) -> Option<&Arc<[usize]>> {
+        self.extras.as_ref()?.meta_shape.as_ref()
+    }
+
+    /// Makes this a shard of a tensor of some shape, or no shard.
+    pub fn set_meta_shape(&mut self, meta_shape: Option<Arc<[usize]>>) {
+        self.extras = Extras { meta_shape, extents: self.extents_if_bounded().cloned() }.if_any();
+    }
+
+    #[inline]
+    fn extents_if_bounded(&self) -> Option<&Arc<[Extent]>> {
+        self.extras.as_ref()?.extents.as_ref()
     }
 
     /// Refuses a type that is too large to plan, or that its shape at the bound doesn't hold.
@@ -64,17 +90,17 @@ impl Type {
     /// Whether the extent of some axis depends on the sizes of a run.
     #[inline]
     pub fn is_bounded(&self) -> bool {
-        self.extents.is_some()
+        self.extents_if_bounded().is_some()
     }
 
     /// The extent of an axis, if it is bounded.
     pub fn bounded(&self, axis: usize) -> Option<&Extent> {
-        self.extents.as_ref()?.get(axis).filter(|extent| extent.is_bounded())
+        self.extents_if_bounded()?.get(axis).filter(|extent| extent.is_bounded())
     }
 
     /// Each bounded axis, with its extent.
     pub fn bounded_axes(&self) -> impl Iterator<Item = (usize, &Extent)> {
-        let extents = self.extents.as_deref().unwrap_or_default();
+        let extents = self.extents_if_bounded().map_or(&[][..], |extents| extents);
         extents.iter().enumerate().filter(|(_, extent)| extent.is_bounded())
     }
 
@@ -90,7 +116,7 @@ impl Type {
 
     /// Whether two types have the same shape at every size.
     pub fn has_extents_of(&self, other: &Self) -> bool {
-        self.shape == other.shape && self.extents == other.extents
+        self.shape == other.shape && self.extents_if_bounded() == other.extents_if_bounded()
     }
 
     /// The dimensions that its extents depend on.
@@ -100,14 +126,15 @@ impl Type {
 
     /// The static type that it is in a run of these sizes.
     pub fn at(&self, sizes: &Sizes) -> Self {
-        let Some(extents) = &self.extents else { return self.clone() };
+        let Some(extents) = self.extents_if_bounded() else { return self.clone() };
         let shape = extents.iter().map(|extent| extent.at(sizes).max(0) as usize);
         Self::new(self.dtype, shape.collect::<Arc<[usize]>>())
     }
 
     /// The static type that it is at the bound.
     pub fn at_bound(&self) -> Self {
-        Self { extents: None, ..self.clone() }
+        let extras = Extras { meta_shape: self.meta_shape().cloned(), extents: None };
+        Self { extras: extras.if_any(), ..self.clone() }
     }
 
     /// The type of a box of the shape. On a bounded axis, that is as much of the box as a run has.
@@ -125,22 +152,19 @@ impl Type {
 
     /// Whether this is one replica's part of a tensor.
     pub fn is_shard(&self) -> bool {
-        self.meta_shape.is_some()
+        self.meta_shape().is_some()
     }
 
     /// The type that this is a shard of, or else this one.
     pub fn whole(&self) -> Self {
-        self.meta_shape
-            .as_ref()
-            .map_or_else(|| self.clone(), |whole| self.with_shape(whole.clone()))
+        self.meta_shape().map_or_else(|| self.clone(), |whole| self.with_shape(whole.clone()))
     }
 
     /// The type of one shard, if this tensor is divided `among` that many replicas.
     pub fn sharded(&self, among: usize) -> Self {
-        Self {
-            meta_shape: Some(self.shape.clone()),
-            ..self.with_shape([self.elements().div_ceil(among)])
-        }
+        let mut shard = self.with_shape([self.elements().div_ceil(among)]);
+        shard.set_meta_shape(Some(self.shape.clone()));
+        shard
     }
 
     /// The number of axes.
@@ -202,11 +226,11 @@ fn check_bounded(extent: &Extent) -> Result<(), Diagnostic> {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.extents {
+        match self.extents_if_bounded() {
             Some(extents) => write!(f, "{}[{}]", self.dtype, listed(extents.iter()))?,
             None => write!(f, "{}[{}]", self.dtype, listed(self.shape.iter()))?,
         }
-        if let Some(whole) = &self.meta_shape {
+        if let Some(whole) = self.meta_shape() {
             write!(f, " of [{}]", listed(whole.iter()))?;
         }
         Ok(())

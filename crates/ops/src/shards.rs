@@ -33,7 +33,8 @@ pub(crate) fn carry_meta_shapes(mut meaning: Meaning) -> Checked<Meaning> {
     }
     // The ops of a body have answered for themselves, and a function declares its types.
     if meaning.primitive().is_some() || meaning.is_opaque() {
-        meaning.result.meta_shape = result_meta_shape(&meaning, &shards)?;
+        let meta_shape = result_meta_shape(&meaning, &shards)?;
+        meaning.result.set_meta_shape(meta_shape);
     }
     // A piece of a shard would be no known part of the tensor.
     meaning.index_map = IndexMap::opaque(&meaning.operands, &meaning.result);
@@ -60,13 +61,13 @@ fn result_meta_shape(meaning: &Meaning, shards: &[usize]) -> Checked<Option<Arc<
 
     // A single number applies to every element alike, so it needn't be a shard.
     let differs =
-        |ty: &Type| ty.meta_shape != shard.meta_shape && (ty.is_shard() || ty.elements() > 1);
+        |ty: &Type| ty.meta_shape() != shard.meta_shape() && (ty.is_shard() || ty.elements() > 1);
     if indices.operands.iter().any(|&operand| differs(&meaning.operands[operand])) {
         let help = "give them one meta-shape; `reduce_scatter(x, op=\"local\", sharded=true)` \
                     takes a shard of `x`";
         return Err(refusal("these must be sharded together", help));
     }
-    Ok(if indices.has_result { shard.meta_shape.clone() } else { None })
+    Ok(if indices.has_result { shard.meta_shape().cloned() } else { None })
 }
 
 /// The linked groups of a graph whose calls and bodies are written out. `shared` pairs the values
@@ -185,7 +186,7 @@ fn check_ports(graph: &Graph) -> Checked<()> {
 
 /// The members of a group must have one shape and one meta-shape.
 fn check_alike(first: &Node, other: &Node) -> Checked<()> {
-    let what = if first.ty.meta_shape != other.ty.meta_shape {
+    let what = if first.ty.meta_shape() != other.ty.meta_shape() {
         "meta-shapes"
     } else if first.ty.shape != other.ty.shape {
         "shapes"

@@ -110,7 +110,7 @@ impl Cursor<'_> {
         let mut ty = Type::of_extents(dtype, self.delimited(["[", "]"], Self::extent)?);
         let is_shard = self.is_ahead(1, "[") && self.eat_continuing("of");
         if is_shard {
-            ty.meta_shape = Some(self.counts()?.into());
+            ty.set_meta_shape(Some(self.counts()?.into()));
         }
 
         let ty = self.since(start, ty);
