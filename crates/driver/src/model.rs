@@ -170,7 +170,11 @@ impl ModelLoader<'_> {
                 if !interface.is_empty() {
                     graph = Arc::new(interface.apply(&self.oracle, &graph)?);
                 }
-                Ir::Graph(assign_remote_buffers(&self.oracle, graph)?)
+                // Loads and stores have effects. The digest tells that without looking up every op.
+                if self.recall.digest(&self.oracle, graph.clone())?.has_effects() {
+                    graph = assign_remote_buffers(&self.oracle, graph)?;
+                }
+                Ir::Graph(graph)
             }
             Some(storage) => {
                 interface::check_planned(interface, &graph)?;

@@ -207,6 +207,16 @@ impl Graph {
         follows
     }
 
+    /// Brings the names of these nodes into the processor's cache, before they are copied.
+    ///
+    /// Copying a name raises its count atomically, and so waits for each cache miss in turn. These
+    /// plain reads wait for many at once. Values past the graph's end are ignored.
+    pub fn prefetch_names(&self, values: impl IntoIterator<Item = Value>) {
+        let nodes = values.into_iter().filter_map(|value| self.nodes.get(value));
+        let counts = nodes.map(|node| Name::strong_count(&node.name));
+        std::hint::black_box(counts.max());
+    }
+
     /// For each value, whether the graph returns it.
     pub fn returned(&self) -> ValueMap<bool> {
         let mut returned = self.table(false);

@@ -17,7 +17,16 @@ pub(crate) fn tie_chains(cutter: &mut Cutter<'_>) {
         let meaning = |value| cutter.meaning(value);
         let only_reader = |value| cutter.only_reader(value);
         let finder = ChainFinder { graph, meaning: &meaning, only_reader: &only_reader };
-        graph.values().filter_map(|value| finder.paths_to(value).into_iter().next()).collect()
+        let digest = cutter.digest();
+        // The digest rules out most nodes far sooner than their meanings do.
+        let may_read_link = |&consumer: &Value| {
+            digest.operands(consumer).iter().any(|&operand| {
+                only_reader(operand) == Some(consumer)
+                    && digest.bytes(operand) > ChainFinder::SMALL_LINK_BYTES
+            })
+        };
+        let consumers = graph.values().filter(may_read_link);
+        consumers.filter_map(|value| finder.paths_to(value).into_iter().next()).collect()
     };
     for path in paths {
         cutter.tie(path[0], path[path.len() - 1]);

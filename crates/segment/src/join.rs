@@ -58,6 +58,7 @@ impl<'a> Joiner<'a> {
     /// The answer must have the same parameters as the segment's graph, and as many outputs.
     pub fn append(&mut self, segment: &Segment<'_>, answer: &Graph) -> Renumbering {
         self.derived.clear();
+        self.whole.prefetch_names(segment.in_whole.iter().copied());
         let mut placed = Renumbering::empty(answer);
         let mut real_sources = segment.carving.real_sources();
         real_sources.resize_with(answer.nodes.len(), || None);

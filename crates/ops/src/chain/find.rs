@@ -9,9 +9,6 @@ use tuck_ir::{Graph, OpKind, Operands, Type, Value};
 use super::ChainKind;
 use crate::{Meaning, Primitive};
 
-/// A link of up to this size is not worth a chain, whose tiles take as much of the stack in C.
-const SMALL_LINK_BYTES: usize = 2 << 10;
-
 /// Finds paths in one graph.
 pub struct ChainFinder<'a> {
     /// The graph.
@@ -25,6 +22,8 @@ pub struct ChainFinder<'a> {
 impl ChainFinder<'_> {
     /// The most nodes between the two matmuls of an attention: a softmax, with maps and reshapes.
     pub const MAX_INNER_NODES: usize = 8;
+    /// A link of up to this size is not worth a chain, whose tiles take as much of the stack in C.
+    pub const SMALL_LINK_BYTES: usize = 2 << 10;
 
     /// The paths that might be chains with this node as their consumer, the longest first.
     pub fn paths_to(&self, consumer: Value) -> Vec<Vec<Value>> {
@@ -36,7 +35,7 @@ impl ChainFinder<'_> {
             return Vec::new();
         };
 
-        if self.graph[link].ty.bytes() <= SMALL_LINK_BYTES {
+        if self.graph[link].ty.bytes() <= Self::SMALL_LINK_BYTES {
             return Vec::new();
         }
 

@@ -5,7 +5,9 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use rustc_hash::FxBuildHasher;
 use tuck_ir::Span;
 
 use crate::language::Datum;
@@ -36,39 +38,36 @@ pub(super) struct Definition {
 }
 
 pub(super) struct Definitions<'a> {
-    /// The position of each name in the `list`. That is kept apart, since a small table is much
-    /// quicker to fill.
-    positions: FxHashMap<HashedName<'a>, usize>,
-    list: Vec<Definition>,
+    /// Its hash table holds only positions. So that stays in the cache, and is much quicker to fill.
+    by_name: IndexMap<HashedName<'a>, Definition, FxBuildHasher>,
 }
 
 impl<'a> Definitions<'a> {
     pub(super) fn with_capacity(names: usize) -> Self {
-        let positions = FxHashMap::with_capacity_and_hasher(names, FxBuildHasher);
-        Self { positions, list: Vec::with_capacity(names) }
+        Self { by_name: IndexMap::with_capacity_and_hasher(names, FxBuildHasher) }
     }
 
     /// Adds a name. If it is defined already, this changes nothing and gives that definition.
     pub(super) fn add(&mut self, name: HashedName<'a>, new: Definition) -> Option<&mut Definition> {
-        let next = self.list.len();
-        let position = *self.positions.entry(name).or_insert(next);
-        if position < next {
-            return Some(&mut self.list[position]);
+        match self.by_name.entry(name) {
+            Entry::Occupied(existing) => Some(existing.into_mut()),
+            Entry::Vacant(free) => {
+                free.insert(new);
+                None
+            }
         }
-        self.list.push(new);
-        None
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Definition> {
-        Some(&self.list[self.position(name)?])
+        Some(&self.by_name[self.position(name)?])
     }
 
     pub(super) fn get_mut(&mut self, name: &str) -> Option<&mut Definition> {
         let position = self.position(name)?;
-        Some(&mut self.list[position])
+        Some(&mut self.by_name[position])
     }
 
     fn position(&self, name: &str) -> Option<usize> {
-        self.positions.get(&HashedName::new(name)).copied()
+        self.by_name.get_index_of(&HashedName::new(name))
     }
 }

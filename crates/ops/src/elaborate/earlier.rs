@@ -21,6 +21,9 @@ use super::definitions::{Definition, Definitions, HashedName};
 use crate::Builder;
 use crate::language::{Datum, look_alike};
 
+/// The names of this many old nodes are fetched together.
+const PREFETCHED_NODES: usize = 64;
+
 /// The graphs that a graph may call, by their names in the text.
 pub(super) type Callees = FxHashMap<Name, Arc<Function>>;
 
@@ -206,6 +209,10 @@ impl<'a> EarlierGraph<'a> {
         is_nested: impl Fn(Value, &Node) -> bool,
     ) {
         for old in line.nodes.clone().map(Value::at) {
+            if old.index().is_multiple_of(PREFETCHED_NODES) {
+                let upcoming = old.index()..old.index() + PREFETCHED_NODES;
+                self.old.graph.prefetch_names(upcoming.map(Value::at));
+            }
             let mut node = self.old.graph[old].clone();
             for operand in &mut node.operands {
                 *operand = self.moved[*operand];

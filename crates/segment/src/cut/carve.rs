@@ -1,25 +1,31 @@
 //! Working out what each stretch between two cuts reads, and what it leaves for later ones.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use tuck_ir::{OpClass, Renumbering, Value, ValueMap};
 
 use super::Cutter;
 use super::nameless::nameless;
-use super::spans::{Spans, after};
+use super::spans::after;
+use super::tables::CutTables;
 use crate::carving::Outline;
 use crate::history::Recall;
 use crate::segment::{Exit, Segment};
 
 impl<'a> Cutter<'a> {
     /// The segments between these cuts.
-    pub(super) fn carve(&self, cuts: &[Value], recall: &Recall) -> Vec<Segment<'a>> {
+    pub(super) fn carve(
+        &self,
+        cuts: &[Value],
+        tables: &CutTables,
+        recall: &Recall,
+    ) -> Vec<Segment<'a>> {
         let end = self.graph.nodes.next_key();
         let mut bounds = vec![Value::at(0)];
         bounds.extend(cuts.iter().copied().map(after));
         bounds.push(end);
 
-        let mut carver = Carver::new(self, recall);
+        let mut carver = Carver::new(self, tables, recall);
         let outputs = self.outputs_by_segment(cuts);
         let carve =
             |(pair, outputs): (&[Value], &Vec<usize>)| carver.carve(pair[0]..pair[1], outputs);
@@ -40,48 +46,13 @@ impl<'a> Cutter<'a> {
         }
         outputs
     }
-
-    /// For each weight and each copied value, the first and the last node that needs it, directly or
-    /// through copied values.
-    fn where_copies_are_needed(&self) -> ValueMap<Option<RangeInclusive<Value>>> {
-        let mut needed: ValueMap<Option<RangeInclusive<Value>>> = self.graph.table(None);
-        for value in self.graph.values().rev() {
-            let own =
-                if self.is_copied[value] { needed[value].clone() } else { Some(value..=value) };
-            let Some((first, last)) = own.map(RangeInclusive::into_inner) else { continue };
-            for &operand in self.digest.operands(value).iter().filter(|&&it| self.is_copied[it]) {
-                let so_far = needed[operand].take().unwrap_or(first..=last);
-                needed[operand] = Some(first.min(*so_far.start())..=last.max(*so_far.end()));
-            }
-        }
-        needed
-    }
-
-    /// The bytes of the arena that are live just before each node.
-    ///
-    /// This is an estimate from the graph alone. Values that share bytes are each counted.
-    fn live_bytes(&self) -> ValueMap<usize> {
-        let mut live = Spans::new(self.graph);
-        for value in self.graph.values().filter(|&value| self.is_activation[value]) {
-            let is_parameter = self.digest.class(value).is_parameter();
-            let start = if is_parameter { Value::at(0) } else { after(value) };
-            let end = if self.is_live_out[value] {
-                self.graph.nodes.next_key()
-            } else {
-                self.readers[value].last.map_or(start, after)
-            };
-            live.add(start..end, self.digest.bytes(value));
-        }
-        live.totals()
-    }
 }
 
 /// Carves segments one after another, and holds what they share.
 struct Carver<'c, 'a> {
     cutter: &'c Cutter<'a>,
     recall: &'c Recall,
-    live_bytes: ValueMap<usize>,
-    needed: ValueMap<Option<RangeInclusive<Value>>>,
+    tables: &'c CutTables,
     /// Where values are in the latest segment's graph. Entries from earlier segments are stale.
     local: Renumbering,
     /// Each update's position among the outputs, and its weight.
@@ -97,12 +68,11 @@ struct Members {
 }
 
 impl<'c, 'a> Carver<'c, 'a> {
-    fn new(cutter: &'c Cutter<'a>, recall: &'c Recall) -> Self {
+    fn new(cutter: &'c Cutter<'a>, tables: &'c CutTables, recall: &'c Recall) -> Self {
         Self {
             cutter,
             recall,
-            live_bytes: cutter.live_bytes(),
-            needed: cutter.where_copies_are_needed(),
+            tables,
             local: Renumbering::empty(cutter.graph),
             updates: cutter.graph.updates(),
         }
@@ -152,7 +122,7 @@ impl<'c, 'a> Carver<'c, 'a> {
             parameters,
             exits,
             needed_later,
-            passing_bytes: self.live_bytes[stretch.start].saturating_sub(input_bytes),
+            passing_bytes: self.tables.live_bytes[stretch.start].saturating_sub(input_bytes),
         }
     }
 
@@ -197,7 +167,7 @@ impl<'c, 'a> Carver<'c, 'a> {
 
     /// Whether another segment reads a weight, or a copied value that is made from it.
     fn is_needed_outside(&self, weight: Value, stretch: &Range<Value>) -> bool {
-        let Some(needed) = &self.needed[weight] else { return false };
+        let Some(needed) = &self.tables.needed[weight] else { return false };
         *needed.start() < stretch.start || *needed.end() >= stretch.end
     }
 

@@ -29,7 +29,7 @@ pub(super) struct Candidate {
 }
 
 #[derive(Clone, Copy)]
-struct Point {
+pub(super) struct Point {
     after: Value,
     /// How many computed nodes come before it.
     position: usize,
@@ -44,8 +44,7 @@ struct PointHash {
 }
 
 /// The nodes after which the graph is cut, in order.
-pub(super) fn cuts(digest: &Digest, candidates: &[Candidate]) -> Vec<Value> {
-    let points = points(digest);
+pub(super) fn cuts(points: &ValueMap<Point>, candidates: &[Candidate]) -> Vec<Value> {
     let length = points.last().map_or(0, |point| point.position);
     let mut free = Vec::new();
     let mut costly = Vec::new();
@@ -90,7 +89,7 @@ fn local_minima(points: &[Point], stretch: Range<usize>, distance: usize) -> Vec
 }
 
 /// The point after each node.
-fn points(digest: &Digest) -> ValueMap<Point> {
+pub(super) fn points(digest: &Digest) -> ValueMap<Point> {
     let graph = digest.graph();
     let mut points = ValueMap::with_capacity(graph.nodes.len());
     let mut position = 0;

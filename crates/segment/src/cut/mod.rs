@@ -20,6 +20,7 @@ mod nameless;
 mod narrow;
 mod readers;
 mod spans;
+mod tables;
 mod ties;
 
 use tuck_ir::{Graph, Value, ValueMap};
@@ -29,6 +30,7 @@ use self::choose::Candidate;
 pub use self::copies::MAX_COPIED_BYTES;
 use self::readers::Readers;
 use self::spans::Spans;
+pub(crate) use self::tables::CutTables;
 use crate::digest::Digest;
 use crate::history::Recall;
 use crate::segment::Segment;
@@ -40,6 +42,7 @@ pub struct Cutter<'a> {
     readers: ValueMap<Readers>,
     /// Whether a value must outlast the run: it is an output, or an input that is kept.
     is_live_out: ValueMap<bool>,
+    keeps_inputs: bool,
     /// Whether a value is sure to lie in the arena. Only such a value may cross a cut.
     is_activation: ValueMap<bool>,
     /// Whether each segment that reads a value has a copy of it.
@@ -60,6 +63,7 @@ impl<'a> Cutter<'a> {
             is_activation: ties::activations(digest),
             is_copied: copies::copied(digest, &is_returned),
             is_live_out: is_returned,
+            keeps_inputs: false,
             ties: Spans::new(graph),
             loose_ties: Spans::new(graph),
         };
@@ -71,6 +75,7 @@ impl<'a> Cutter<'a> {
     pub fn keep(&mut self, inputs: &[Value]) {
         for &input in inputs {
             self.is_live_out[input] = true;
+            self.keeps_inputs = true;
         }
     }
 
@@ -130,8 +135,9 @@ impl<'a> Cutter<'a> {
 
     /// The segments, in order. There is at least one.
     pub fn cut(self, recall: &Recall) -> Vec<Segment<'a>> {
-        let cuts = choose::cuts(self.digest, &self.candidates());
-        self.carve(&cuts, recall)
+        let tables = self.tables();
+        let cuts = choose::cuts(&tables.points, &self.candidates(&tables.is_narrow));
+        self.carve(&cuts, &tables, recall)
     }
 
     /// Whether just one segment computes a value. None computes an input, and any may have a copy.
@@ -140,10 +146,9 @@ impl<'a> Cutter<'a> {
     }
 
     /// The points that pass the first two tests.
-    fn candidates(&self) -> Vec<Candidate> {
+    fn candidates(&self, is_narrow: &ValueMap<bool>) -> Vec<Candidate> {
         let ties = self.ties.totals();
         let loose_ties = self.loose_ties.totals();
-        let is_narrow = self.narrow_points();
         let passes = |&after: &Value| ties[after] == 0 && is_narrow[after];
         let candidate = |after: Value| Candidate { after, breaks_loose_tie: loose_ties[after] > 0 };
         self.graph.values().filter(passes).map(candidate).collect()

@@ -14,7 +14,7 @@ mod write;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, Range};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tuck_ir::{Graph, OpClass, Plan, Value, ValueMap, typed_id};
 use tuck_ops::{Checked, Lookup, Meaning, Oracle};
@@ -22,6 +22,7 @@ use typed_index_collections::TiVec;
 
 pub(crate) use self::hashes::mix;
 use self::write::DigestWriter;
+use crate::cut::CutTables;
 
 /// A graph, or a form that has one.
 pub trait HasGraph: Send + Sync {
@@ -92,6 +93,8 @@ pub struct Digest {
     has_placements: bool,
     /// The ops whose declarations the meanings rest on.
     lookups: BTreeSet<Lookup>,
+    /// Those of the graph with no input kept, once it has been cut so.
+    pub(crate) cut_tables: OnceLock<Arc<CutTables>>,
 }
 
 impl Digest {
@@ -160,8 +163,9 @@ impl Digest {
         self.rows[value].class
     }
 
+    /// The size of a value.
     #[inline]
-    pub(crate) fn bytes(&self, value: Value) -> usize {
+    pub fn bytes(&self, value: Value) -> usize {
         self.signature(value).bytes
     }
 
@@ -171,6 +175,11 @@ impl Digest {
 
     pub(crate) fn constants_hash(&self, value: Value) -> u64 {
         self.rows[value].constants_hash
+    }
+
+    /// Whether some node has side effects.
+    pub fn has_effects(&self) -> bool {
+        self.rows.iter().any(|row| self.signatures[row.signature].has_effects)
     }
 
     /// Whether some input comes by rows.

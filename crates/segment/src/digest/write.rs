@@ -1,8 +1,8 @@
 //! Filling in a digest, one row after another.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Graph, Node, OpClass, Value, ValueMap};
@@ -56,7 +56,8 @@ impl<'a> DigestWriter<'a> {
         let mut lookups: BTreeSet<_> = earlier.map(|it| it.lookups.clone()).unwrap_or_default();
         lookups.extend(op_names.into_iter().map(|name| Lookup::Declaration(name.into())));
         let source = source.clone();
-        Ok(Digest { source, rows, operands, signatures, has_placements, lookups })
+        let cut_tables = OnceLock::new();
+        Ok(Digest { source, rows, operands, signatures, has_placements, lookups, cut_tables })
     }
 
     fn new(oracle: &'a dyn Oracle, graph: &'a Graph, earlier: Option<&Digest>) -> Self {

@@ -1,0 +1,73 @@
+//! What cutting works out from a graph and its kept inputs, whatever a pass has tied.
+//!
+//! A pass that changes nothing hands on the very same digest. So the tables stay with that, and the
+//! next pass finds them there.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use tuck_ir::{Value, ValueMap};
+
+use super::Cutter;
+use super::choose::{Point, points};
+use super::spans::{Spans, after};
+
+/// Each has an entry for every node.
+pub(crate) struct CutTables {
+    /// Whether the point after the node is narrow.
+    pub(super) is_narrow: ValueMap<bool>,
+    /// That point, as it competes with others for a cut.
+    pub(super) points: ValueMap<Point>,
+    /// The bytes of the arena that are live just before the node.
+    pub(super) live_bytes: ValueMap<usize>,
+    /// For a weight or a copied value, the first and the last node that needs it, directly or through
+    /// copied values.
+    pub(super) needed: ValueMap<Option<RangeInclusive<Value>>>,
+}
+
+impl Cutter<'_> {
+    pub(super) fn tables(&self) -> Arc<CutTables> {
+        let work_out = || {
+            Arc::new(CutTables {
+                is_narrow: self.narrow_points(),
+                points: points(self.digest),
+                live_bytes: self.live_bytes(),
+                needed: self.where_copies_are_needed(),
+            })
+        };
+        if self.keeps_inputs {
+            return work_out();
+        }
+        self.digest.cut_tables.get_or_init(work_out).clone()
+    }
+
+    fn where_copies_are_needed(&self) -> ValueMap<Option<RangeInclusive<Value>>> {
+        let mut needed: ValueMap<Option<RangeInclusive<Value>>> = self.graph.table(None);
+        for value in self.graph.values().rev() {
+            let own =
+                if self.is_copied[value] { needed[value].clone() } else { Some(value..=value) };
+            let Some((first, last)) = own.map(RangeInclusive::into_inner) else { continue };
+            for &operand in self.digest.operands(value).iter().filter(|&&it| self.is_copied[it]) {
+                let so_far = needed[operand].take().unwrap_or(first..=last);
+                needed[operand] = Some(first.min(*so_far.start())..=last.max(*so_far.end()));
+            }
+        }
+        needed
+    }
+
+    /// This is an estimate from the graph alone. Values that share bytes are each counted.
+    fn live_bytes(&self) -> ValueMap<usize> {
+        let mut live = Spans::new(self.graph);
+        for value in self.graph.values().filter(|&value| self.is_activation[value]) {
+            let is_parameter = self.digest.class(value).is_parameter();
+            let start = if is_parameter { Value::at(0) } else { after(value) };
+            let end = if self.is_live_out[value] {
+                self.graph.nodes.next_key()
+            } else {
+                self.readers[value].last.map_or(start, after)
+            };
+            live.add(start..end, self.digest.bytes(value));
+        }
+        live.totals()
+    }
+}
