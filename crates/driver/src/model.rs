@@ -164,13 +164,14 @@ impl ModelLoader<'_> {
         }
 
         let Elaborated { mut graph, storage } = self.typed_graph()?;
-        let inventory = inventory_of_text(&graph);
+        let as_written = graph.clone();
         let ir = match storage {
             None => {
                 if !interface.is_empty() {
                     graph = Arc::new(interface.apply(&self.oracle, &graph)?);
                 }
-                // Loads and stores have effects. The digest tells that without looking up every op.
+                // Only a graph with effects has loads or stores. `check_size` needs this digest
+                // anyway, and it tells that without looking up every op.
                 if self.recall.digest(&self.oracle, graph.clone())?.has_effects() {
                     graph = assign_remote_buffers(&self.oracle, graph)?;
                 }
@@ -178,12 +179,12 @@ impl ModelLoader<'_> {
             }
             Some(storage) => {
                 interface::check_planned(interface, &graph)?;
-                self.plan_or_program(Plan { graph: Arc::unwrap_or_clone(graph), storage })?
+                self.plan_or_program(Plan { graph: Graph::clone(&graph), storage })?
             }
         };
         self.check_size(&ir)?;
         check_written_storage(&self.oracle, &ir)?;
-        Ok(Model { inventory, ..Model::new(ir) })
+        Ok(Model { inventory: inventory_of_text(&as_written), ..Model::new(ir) })
     }
 
     /// Refuses a model that is too large once its calls and its ops' bodies are written out.

@@ -18,6 +18,7 @@ use tuck_ir::Graph;
 use tuck_ops::{Checked, Oracle};
 
 use crate::carving::{Carving, Outline};
+use crate::cut::start_tables;
 use crate::digest::{Digest, HasGraph};
 use crate::segment::Content;
 
@@ -89,10 +90,13 @@ impl Recall {
         let digest = if let Some(known) = self.known.iter().find(is_of_source) {
             known.log_again(oracle);
             known.clone()
-        } else if let Some(earlier) = self.likeliest_version() {
-            Arc::new(Digest::following(oracle, source, &earlier)?)
         } else {
-            Arc::new(Digest::new(oracle, source)?)
+            let new = Arc::new(match self.likeliest_version() {
+                Some(earlier) => Digest::following(oracle, source, &earlier)?,
+                None => Digest::new(oracle, source)?,
+            });
+            start_tables(&new);
+            new
         };
         self.now.borrow_mut().digests.push(digest.clone());
         Ok(digest)

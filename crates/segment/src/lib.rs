@@ -20,8 +20,8 @@
 //! A fresh compile goes through the same steps with an empty memo, so it gives the same result as
 //! an incremental one. A small graph is one segment.
 //!
-//! The first and the last step go over the whole graph. They read its [`Digest`] and not its nodes,
-//! and take what they can from the pass's [`History`].
+//! The first and the last step go over the whole graph, and take what they can from the pass's
+//! [`History`]. Cutting reads the graph's [`Digest`], and joining copies its nodes.
 
 mod carving;
 mod cut;

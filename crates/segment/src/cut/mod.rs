@@ -11,7 +11,8 @@
 //! 3. Of the points near it that pass those tests, it has the lowest hash (`choose`).
 //!
 //! What each segment between the cuts reads and leaves is then worked out (`carve`), and it is made
-//! into a graph of its own (`nameless`), unless the pass has made that one before.
+//! into a graph of its own (`nameless`), unless the pass has made that one before. It has its own
+//! copy of each weight (`copies`). What doesn't depend on the pass is cached (`tables`).
 
 mod carve;
 mod choose;
@@ -30,7 +31,7 @@ use self::choose::Candidate;
 pub use self::copies::MAX_COPIED_BYTES;
 use self::readers::Readers;
 use self::spans::Spans;
-pub(crate) use self::tables::CutTables;
+pub(crate) use self::tables::{CutTables, start_tables};
 use crate::digest::Digest;
 use crate::history::Recall;
 use crate::segment::Segment;
@@ -42,6 +43,7 @@ pub struct Cutter<'a> {
     readers: ValueMap<Readers>,
     /// Whether a value must outlast the run: it is an output, or an input that is kept.
     is_live_out: ValueMap<bool>,
+    /// Whether [`Cutter::keep`] has been given any.
     keeps_inputs: bool,
     /// Whether a value is sure to lie in the arena. Only such a value may cross a cut.
     is_activation: ValueMap<bool>,

@@ -25,6 +25,7 @@ impl Cutter<'_> {
         let least_sources = self.least_bytes_upstream();
         let end = self.graph.nodes.next_key();
         for value in self.graph.values().filter(|&value| self.is_computed_activation(value)) {
+            // A cut straight after a value forgoes nothing, unless no later node needs the value.
             if let Some(first_reader) = self.readers[value].first {
                 savings.add(after(value)..first_reader, self.bytes(value));
             } else if self.is_live_out[value] {

@@ -1,16 +1,22 @@
 //! What cutting works out from a graph and its kept inputs, whatever a pass has tied.
 //!
-//! A pass that changes nothing hands on the very same digest. So the tables stay with that, and the
-//! next pass finds them there.
+//! Most passes keep no input, and the tables for that case are cached in the digest. So they can be
+//! worked out on another thread while the pass ties its nodes, and they also serve the next pass if
+//! this one changes nothing.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::thread;
 
 use tuck_ir::{Value, ValueMap};
 
 use super::Cutter;
 use super::choose::{Point, points};
 use super::spans::{Spans, after};
+use crate::digest::Digest;
+
+/// The tables of a graph with fewer nodes take too little time to be worth a thread.
+const LEAST_NODES_FOR_THREAD: usize = 4000;
 
 /// Each has an entry for every node.
 pub(crate) struct CutTables {
@@ -25,6 +31,15 @@ pub(crate) struct CutTables {
     pub(super) needed: ValueMap<Option<RangeInclusive<Value>>>,
 }
 
+/// Starts to cache the tables of a large graph, and doesn't wait for that.
+pub(crate) fn start_tables(digest: &Arc<Digest>) {
+    if digest.graph().nodes.len() >= LEAST_NODES_FOR_THREAD {
+        let digest = digest.clone();
+        // If no thread can start, they are worked out when they are needed.
+        _ = thread::Builder::new().spawn(move || drop(Cutter::new(&digest).tables()));
+    }
+}
+
 impl Cutter<'_> {
     pub(super) fn tables(&self) -> Arc<CutTables> {
         let work_out = || {
@@ -35,6 +50,7 @@ impl Cutter<'_> {
                 needed: self.where_copies_are_needed(),
             })
         };
+        // A kept input stays live, which changes `is_narrow` and `live_bytes`.
         if self.keeps_inputs {
             return work_out();
         }

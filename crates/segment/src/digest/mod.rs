@@ -88,12 +88,12 @@ pub struct Digest {
     rows: ValueMap<Row>,
     /// The operands of all the nodes, one after another.
     operands: Vec<Value>,
-    /// A signature that an edit has added may be here twice.
+    /// Each is that of some row. One that an edit has added may be here twice.
     signatures: TiVec<SignatureId, Signature>,
     has_placements: bool,
     /// The ops whose declarations the meanings rest on.
     lookups: BTreeSet<Lookup>,
-    /// Those of the graph with no input kept, once it has been cut so.
+    /// Cached by the first `Cutter` that keeps no input.
     pub(crate) cut_tables: OnceLock<Arc<CutTables>>,
 }
 
@@ -179,14 +179,12 @@ impl Digest {
 
     /// Whether some node has side effects.
     pub fn has_effects(&self) -> bool {
-        self.rows.iter().any(|row| self.signatures[row.signature].has_effects)
+        self.signatures.iter().any(|signature| signature.has_effects)
     }
 
     /// Whether some input comes by rows.
     pub(crate) fn receives(&self) -> bool {
-        // An edit leaves the signatures of the nodes that it has removed.
         self.signatures.iter().any(|signature| signature.meaning.receives())
-            && self.rows.iter().any(|row| self.signatures[row.signature].meaning.receives())
     }
 
     pub(crate) fn has_placements(&self) -> bool {
