@@ -210,6 +210,11 @@ pub struct Convolution<'a, P> {
 }
 
 impl<'a, P: Placed> Convolution<'a, P> {
+    /// Whether each group makes one channel from one channel.
+    pub fn is_depthwise(&self) -> bool {
+        self.weights.view().shape()[1..FIRST_TAP_AXIS] == [1, 1]
+    }
+
     /// The op's weights have the axes `[all results, channels, taps…]`.
     fn forward(op: &Conv, image: &'a P, weights: &P, domain: &[usize]) -> Self {
         let Conv { strides, dilations, pads, .. } = op;

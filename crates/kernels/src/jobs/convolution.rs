@@ -1,5 +1,11 @@
-//! Choosing the method of a convolution. Most are products of their weights with an unfolded image.
-//! A depthwise one is a stencil, and one with few filters in a group is summed directly.
+//! Choosing the method of a convolution. It takes the first of these that suits it:
+//!
+//! 1. One product, for a transposed convolution whose windows tile its result.
+//! 2. Integer sums, for bytes.
+//! 3. Winograd's method.
+//! 4. A stencil, if it is depthwise.
+//! 5. Direct sums, if a group has few filters.
+//! 6. A product of its weights with its unfolded image.
 //!
 //! In a transposed convolution of stride 2, the even outputs use some taps and the odd outputs use
 //! the others. Each such [`Phase`] is a forward convolution on its own, and gets a job. A forward
@@ -136,16 +142,11 @@ fn forward_job(
     to_grid: ToGrid<'_>,
     threads: usize,
 ) -> Box<dyn TiledJob> {
-    let weight_axes = convolution.weights.axes();
-    let (results_per_group, _) = weight_axes[1];
-    let (channels_per_group, _) = weight_axes[2];
-
     let mut factors = convolution_factors(convolution);
     if let Some(decoding) = Decoding::of(product) {
         factors.left = factors.left.decoded_by(decoding);
     }
-    if results_per_group == 1
-        && channels_per_group == 1
+    if convolution.is_depthwise()
         && let Some(stencil) = depthwise_job(product, convolution, &factors.left, to_grid)
     {
         return Box::new(stencil);

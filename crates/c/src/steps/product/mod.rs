@@ -1,12 +1,16 @@
 //! Matmuls and convolutions, with their epilogues.
 //!
-//! Nearly all of them go through one routine, `sum_tile` of `support/product.c`, which sums a tile
-//! of a matrix product on the stack. It unfolds the right factor as it reads it, as im2col would,
-//! so a matmul is just the case of a window with one tap. [`tiled`] writes the tables that drive
-//! it and the loops over the tiles. [`plain`] has the loops for a product that tiles don't suit, or
-//! that has no room for them. On a target with vectors, products of floats and of bytes take the
-//! routines of [`vectors`] instead. [`blocks`] has the products with 4-bit and 8-bit codes. What is
-//! here is the loops over the batch, and the epilogue.
+//! This file has the loops over the batch, and the epilogue. The sums take one of these routes:
+//!
+//! | Module | Products |
+//! |---|---|
+//! | [`blocks`] | Those with 4-bit and 8-bit codes |
+//! | [`vectors`] | Those of floats and of bytes, on a target that has vectors |
+//! | [`tiled`] | Most others, by calls of `sum_tile` in `support/product.c` |
+//! | [`plain`] | Those that tiles don't suit, or that have no room for them on the stack |
+//!
+//! `sum_tile` unfolds the right factor as it reads it, as im2col would. So a matmul is just the case
+//! of a window with one tap.
 
 mod blocks;
 mod plain;
@@ -65,7 +69,7 @@ pub(super) struct ProductPrinter<'a> {
     /// The extents of a matmul's left factor as it is given, or of a convolution's image.
     first_operand: Vec<Count>,
     bias: Option<Array>,
-    /// Those of weights of 8 bits. They multiply the sums, which takes less than to scale each weight.
+    /// The scales of 8-bit weights, applied once to each sum.
     scales: Option<Array>,
     zero_points: Option<&'a ZeroPoints>,
     /// Whether both factors are bytes, less their zero points.

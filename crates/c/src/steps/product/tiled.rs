@@ -1,4 +1,5 @@
-//! Products as calls of `sum_tile`: the tables that drive it, and the loops over the tiles.
+//! Products in tiles: the tables that drive `sum_tile` and the routines in vectors, and the loops that
+//! call `sum_tile`.
 
 use std::ops::Range;
 
@@ -12,7 +13,7 @@ use crate::count::{Count, constant_storage};
 use crate::memory::FixedPlace;
 use crate::steps::window::{Slide, sum_type};
 
-/// One matrix product for `sum_tile`. Each of its sums has a term for each tap of each channel.
+/// One matrix product in tiles. Each of its sums has a term for each tap of each channel.
 pub(super) struct TiledProduct {
     pub(super) left: TiledFactor,
     pub(super) right: TiledFactor,

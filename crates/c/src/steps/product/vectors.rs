@@ -30,7 +30,7 @@ impl ProductPrinter<'_> {
     /// Whether a product of factors of these types is summed in vectors.
     pub(super) fn sums_in_lanes(&self, factors: [DType; 2]) -> bool {
         let is_in_lanes = |dtype: DType| {
-            is_float_in_lanes(dtype) || dtype.is_byte() && self.zero_points.is_some()
+            is_float_in_lanes(dtype) || (dtype.is_byte() && self.zero_points.is_some())
         };
         let has_sums = is_float_in_lanes(self.dtype) || self.sums_integers;
         self.room == StackRoom::Vectors && has_sums && factors.into_iter().all(is_in_lanes)
@@ -185,9 +185,9 @@ impl ProductPrinter<'_> {
         let mut point = LoopPoint::origin(&result.extents);
         let spatial = FIRST_SPATIAL_AXIS..result.rank();
         let merged = point.merge_axes(spatial, &self.epilogue.domain_arrays());
-        let last =
-            merged.last().filter(|last| self.finishes_in_lanes(last.innermost, &last.extent));
-        if last.is_none() {
+        let is_in_lanes =
+            merged.last().is_some_and(|last| self.finishes_in_lanes(last.innermost, &last.extent));
+        if !is_in_lanes {
             let point = LoopPoint::loop_over_each_axis(code, &result.extents);
             return self.finish(code, &point, DType::F32, &result.load(&point));
         }

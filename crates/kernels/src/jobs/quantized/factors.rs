@@ -16,10 +16,10 @@ use crate::simd::{BLOCK_COLS, MAX_LANES, QUAD, Routines, TapBytes, block_stride}
 use crate::workspace::{ScratchArea, ThreadWorkspace, pitch};
 
 /// About how many bytes are staged at a time, so that they stay in the first cache.
-const STAGED_BYTES: usize = 16 << 10;
+const STAGE_AT_ONCE_BYTES: usize = 16 << 10;
 
 /// Staging and strips keep to this much of the strip's area.
-pub(super) const STAGING_BYTES: usize = ScratchArea::Strip.bytes() / 2;
+pub(super) const STAGING_AREA_BYTES: usize = ScratchArea::Strip.bytes() / 2;
 
 /// It has a row for each row of each batch's result, and a column for each term.
 pub(super) enum LeftBytes {
@@ -78,7 +78,7 @@ impl StagedTerms {
     /// Those of some planes that lie `stride` apart, and have taps at these offsets.
     fn new(taps: &[u32], stride: usize) -> Self {
         // The planes come in fours, so that their taps are whole quads.
-        let wanted = (STAGED_BYTES / stride).min(MAX_PANEL_DEPTH / taps.len());
+        let wanted = (STAGE_AT_ONCE_BYTES / stride).min(MAX_PANEL_DEPTH / taps.len());
         let planes = (wanted / QUAD).max(1) * QUAD;
         let starts = (0..planes).map(|plane| (plane * stride) as u32);
         let offsets = starts.flat_map(|start| taps.iter().map(move |tap| start + tap));
@@ -101,7 +101,7 @@ impl RightBytes {
 
     /// There is none if the workspace can't hold what `outputs` outputs read of four planes.
     pub(super) fn windows(image: &Place, window: &[WindowAxis], outputs: usize) -> Option<Self> {
-        let max_bytes = STAGING_BYTES / (QUAD + 1);
+        let max_bytes = STAGING_AREA_BYTES / (QUAD + 1);
         let planes = PaddedPlanes::new(image, window, outputs, MAX_PANEL_DEPTH / QUAD, max_bytes)?;
         let terms = StagedTerms::new(planes.tap_offsets(), planes.plane_bytes());
         Some(Self::Windows(planes, terms))

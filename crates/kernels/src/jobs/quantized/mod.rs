@@ -72,12 +72,8 @@ pub(super) fn quantized_convolution(
     outputs: &dyn Fn(&Place) -> Place,
     threads: usize,
 ) -> Box<dyn TiledJob> {
-    let (results, _) = convolution.weights.axes()[1];
-    let (channels, _) = convolution.weights.axes()[2];
-
     let by_planes = |place: &Place| Grid::split(&outputs(place), FIRST_SPATIAL_AXIS);
-    if results == 1
-        && channels == 1
+    if convolution.is_depthwise()
         && let Some(job) = ByteDepthwiseJob::new(product, zero_points, convolution, &by_planes)
     {
         return Box::new(job);

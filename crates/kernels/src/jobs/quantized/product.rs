@@ -13,7 +13,7 @@
 use tuck_ir::DType;
 use tuck_step::{Product, ZeroPoints};
 
-use super::factors::{LeftBytes, RightBytes, STAGING_BYTES};
+use super::factors::{LeftBytes, RightBytes, STAGING_AREA_BYTES};
 use super::panel::QuadPanel;
 use super::zero_points::{CopiedZeros, ZeroPointProduct};
 use crate::formula::Formula;
@@ -181,9 +181,11 @@ impl ByteProductJob {
             target = target.transposed();
         }
 
-        let start = workspace.start(ScratchArea::Strip, DType::U8).offset(STAGING_BYTES as isize);
+        let start =
+            workspace.start(ScratchArea::Strip, DType::U8).offset(STAGING_AREA_BYTES as isize);
         let pitch = pitch(tile_cols);
-        let rows_that_fit = (ScratchArea::Strip.bytes() - STAGING_BYTES) / size_of::<i32>() / pitch;
+        let rows_that_fit =
+            (ScratchArea::Strip.bytes() - STAGING_AREA_BYTES) / size_of::<i32>() / pitch;
         let start = Pointer { dtype: DType::I32, ..start };
         let sums = Patch::new(start, (rows_that_fit, pitch as isize), (tile_cols, 1));
 
