@@ -19,7 +19,7 @@ pub struct Type {
     pub dtype: DType,
     /// The extent of each axis, outermost first. That of a bounded axis is at its bound.
     pub shape: Arc<[usize]>,
-    /// There are none unless it is a shard or is bounded.
+    /// `None` unless the type is a shard or is bounded.
     extras: Option<Arc<Extras>>,
 }
 

@@ -11,7 +11,7 @@ use tuck_ir::{Diagnostic, Graph, Region, Scalar, Tensor, Type, Value};
 use crate::body::{body_of, with_parameters};
 use crate::bounds::with_extents_of_whole;
 use crate::infer::restrict_target_kernel;
-use crate::primitive::{Binary, PieceBounds, Reduce, Reduction, product};
+use crate::primitive::{Binary, CONV_BIAS, PieceBounds, Reduce, Reduction, product};
 use crate::{Along, Builder, Checked, Cut, Kernel, Meaning, Oracle, Primitive, Work};
 
 /// One operand of a piece.
@@ -170,7 +170,7 @@ impl Meaning {
         reads.iter().map(type_of).collect()
     }
 
-    fn piece_steps<'a>(&self, kernel: &'a Kernel, cut: &Cut, addends: Addends) -> PieceSteps<'a> {
+    fn piece_steps(&self, kernel: &Kernel, cut: &Cut, addends: Addends) -> PieceSteps {
         let summing = kernel.summing_step().filter(|_| cut.along == Along::Sum);
         let resumed = summing.filter(|_| cut.range.start > 0);
         let runs_epilogue = match addends {
@@ -178,12 +178,10 @@ impl Meaning {
             Addends::Last => Some(cut.range.end) == self.index_map.sum,
         };
         let last = summing.filter(|_| !runs_epilogue).unwrap_or(kernel.steps.len() - 1);
-        let mut steps = PieceSteps { kernel, summing, resumed, last, is_needed: Vec::new() };
-        steps.is_needed = steps.needed_steps();
-        steps
+        PieceSteps::new(kernel, summing, resumed, last)
     }
 
-    fn kernel_reads(&self, steps: &PieceSteps<'_>, cut: &Cut) -> Vec<Read> {
+    fn kernel_reads(&self, steps: &PieceSteps, cut: &Cut) -> Vec<Read> {
         // A kernel's first steps are its operands.
         let needed_operands = (0..self.operands.len()).filter(|&operand| steps.is_needed[operand]);
         let mut reads = self.reads_of(cut, needed_operands);
@@ -210,7 +208,8 @@ impl Meaning {
         // The entries of the steps that are not needed are never read.
         let mut values = vec![Value::at(0); last + 1];
         for step in (0..=last).filter(|&step| steps.is_needed[step]) {
-            let operands: Vec<_> = steps.reads_of(step).iter().map(|&read| values[read]).collect();
+            let operands: Vec<_> =
+                reads_of_step(kernel, step, resumed).iter().map(|&read| values[read]).collect();
             let whole_operands = || kernel.operand_types(step);
             values[step] = match (&kernel.steps[step].work, kernel.op(step)) {
                 (Work::Apply(primitive), _) if summing == Some(step) => {
@@ -232,8 +231,7 @@ impl Meaning {
 }
 
 /// The steps of a kernel that one piece runs.
-struct PieceSteps<'a> {
-    kernel: &'a Kernel,
+struct PieceSteps {
     /// The step whose sum is cut, if there is one.
     summing: Option<usize>,
     /// The same, if an earlier piece has begun that sum.
@@ -244,26 +242,26 @@ struct PieceSteps<'a> {
     is_needed: Vec<bool>,
 }
 
-impl PieceSteps<'_> {
-    /// The steps that a step reads in this piece.
-    fn reads_of(&self, step: usize) -> &[usize] {
-        let reads = &self.kernel.steps[step].operands;
-        // A third operand is a bias, which only the first part of a sum adds.
-        if self.resumed == Some(step) { &reads[..reads.len().min(2)] } else { reads }
-    }
-
-    fn needed_steps(&self) -> Vec<bool> {
-        let mut is_needed = vec![false; self.kernel.steps.len()];
-        is_needed[self.last] = true;
-        for step in (0..=self.last).rev() {
+impl PieceSteps {
+    fn new(kernel: &Kernel, summing: Option<usize>, resumed: Option<usize>, last: usize) -> Self {
+        let mut is_needed = vec![false; kernel.steps.len()];
+        is_needed[last] = true;
+        for step in (0..=last).rev() {
             if is_needed[step] {
-                for &read in self.reads_of(step) {
+                for &read in reads_of_step(kernel, step, resumed) {
                     is_needed[read] = true;
                 }
             }
         }
-        is_needed
+        Self { summing, resumed, last, is_needed }
     }
+}
+
+/// The steps that a step reads, in a piece that resumes the sum of the step `resumed`.
+fn reads_of_step(kernel: &Kernel, step: usize, resumed: Option<usize>) -> &[usize] {
+    let reads = &kernel.steps[step].operands;
+    // Only the first part of a sum adds the bias. A sum that has scales after that is never cut.
+    if resumed == Some(step) { &reads[..reads.len().min(CONV_BIAS)] } else { reads }
 }
 
 /// The primitive with the attributes that give just the cut, from just what the cut reads.

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tuck_ir::{Limit, OpKind, Piece, Plan, Region, StorageKind, Value, Variant, Whole};
+use tuck_ir::{Diagnostic, Limit, OpKind, Piece, Plan, Region, StorageKind, Value, Variant, Whole};
 use tuck_ops::{Along, Checked, Derivation, Meaning, Oracle, Read};
 
 use super::call::{Call, OperandRead};
@@ -60,9 +60,10 @@ impl<'a> Tiler<'a> {
     ) -> Checked<Self> {
         let node = &plan.graph[step];
         let meaning = oracle.meaning(&plan.graph, step)?;
-        let (whole, whole_meaning, region, reads) = if let OpKind::Piece(piece) = node.op.kind()
-            && let Some(derivation) = &meaning.derivation
-        {
+        let (whole, whole_meaning, region, reads) = if let OpKind::Piece(piece) = node.op.kind() {
+            let derivation = meaning.derivation.as_ref();
+            let derivation =
+                derivation.ok_or_else(|| Diagnostic::bug("a piece has no derivation"))?;
             let reads = reads_of_whole(derivation);
             (piece.whole.clone(), derivation.whole.clone(), piece.region.clone(), reads)
         } else {

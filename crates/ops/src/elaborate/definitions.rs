@@ -38,7 +38,7 @@ pub(super) struct Definition {
 }
 
 pub(super) struct Definitions<'a> {
-    /// Its hash table holds only positions. So that stays in the cache, and is much quicker to fill.
+    /// An `IndexMap`'s table holds only indices, so it fits in the cache and is quick to fill.
     by_name: IndexMap<HashedName<'a>, Definition, FxBuildHasher>,
 }
 
