@@ -1,18 +1,19 @@
 //! A model in any of its three forms, and the checks that hold for all of them.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
 use tuck_config::Target;
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Function, Graph, Limit, Plan};
+use tuck_ir::{Diagnostic, Function, Graph, Limit, Plan, Value};
 use tuck_lower::Lowering;
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 use tuck_segment::HasGraph;
 
 /// A model in one of its three forms.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub enum Ir {
     /// Values and the ops that compute them.
     Graph(Arc<Graph>),
@@ -20,6 +21,40 @@ pub enum Ir {
     Plan(Arc<Plan>),
     /// A plan whose buffers have their places in memory.
     Program(Arc<Program>),
+}
+
+impl PartialEq for Ir {
+    fn eq(&self, other: &Self) -> bool {
+        if differ_in_a_node(self.graph(), other.graph()) {
+            return false;
+        }
+        match (self, other) {
+            (Self::Graph(own), Self::Graph(other)) => own == other,
+            (Self::Plan(own), Self::Plan(other)) => own == other,
+            (Self::Program(own), Self::Program(other)) => own == other,
+            _ => false,
+        }
+    }
+}
+
+/// Whether two graphs differ in their length or in some node.
+///
+/// After an edit, salsa compares each stage with its last version, and most stages hand on the graph
+/// of the one before. So this starts where it last found a difference.
+fn differ_in_a_node(one: &Graph, other: &Graph) -> bool {
+    thread_local!(static LAST_DIFFERENCE: Cell<usize> = const { Cell::new(0) });
+    if std::ptr::eq(one, other) {
+        return false;
+    }
+    let length = one.nodes.len();
+    if length != other.nodes.len() {
+        return true;
+    }
+    let start = LAST_DIFFERENCE.get().min(length);
+    let mut values = (start..length).chain(0..start).map(Value::at);
+    let Some(value) = values.find(|&value| one[value] != other[value]) else { return false };
+    LAST_DIFFERENCE.set(value.index());
+    true
 }
 
 impl Ir {

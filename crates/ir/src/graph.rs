@@ -6,6 +6,7 @@ use std::ops::Index;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::prefetch::prefetch;
 use crate::same::same;
 use crate::{
     Dimension, Edited, Name, Op, OpClass, Operands, Origin, Provenance, Renumbering, Type, Value,
@@ -207,14 +208,11 @@ impl Graph {
         follows
     }
 
-    /// Brings the names of these nodes into the processor's cache, before they are copied.
-    ///
-    /// Copying a name raises its count atomically, and so waits for each cache miss in turn. These
-    /// plain reads wait for many at once. Values past the graph's end are ignored.
+    /// Brings the names of these nodes into the processor's cache, so that they are copied sooner.
+    /// Values past the graph's end are ignored.
     pub fn prefetch_names(&self, values: impl IntoIterator<Item = Value>) {
         let nodes = values.into_iter().filter_map(|value| self.nodes.get(value));
-        let counts = nodes.map(|node| Name::strong_count(&node.name));
-        std::hint::black_box(counts.max());
+        prefetch(nodes.map(|node| &node.name));
     }
 
     /// For each value, whether the graph returns it.

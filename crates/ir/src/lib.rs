@@ -32,6 +32,7 @@ mod op;
 mod origin;
 mod overlap;
 mod plan;
+mod prefetch;
 mod quantization;
 mod region;
 mod renumbering;

@@ -258,6 +258,9 @@ impl Plan {
     pub fn flights(&self) -> ValueMap<Range<usize>> {
         let mut flights: ValueMap<_> =
             (0..self.storage.len()).map(|position| position..position + 1).collect();
+        if self.storage.iter().all(|storage| !storage.is_merged) {
+            return flights;
+        }
         let steps: Vec<_> = self.graph.values().filter(|&value| self.does_work(value)).collect();
         for merged in steps.chunk_by(|_, &next| self[next].is_merged) {
             let flight = merged[0].index()..merged[merged.len() - 1].index() + 1;

@@ -108,6 +108,13 @@ impl Recall {
         self.earlier.digests.get(so_far.len()).or(so_far.last()).cloned()
     }
 
+    /// Makes room for the segments that are about to be carved.
+    pub(crate) fn reserve(&self, segments: usize) {
+        let mut now = self.now.borrow_mut();
+        now.carvings.reserve(segments);
+        now.contents.reserve(segments);
+    }
+
     /// The segment that has this outline. `carve` makes it, unless the last run has.
     pub(crate) fn carving(
         &self,

@@ -4,7 +4,7 @@
 //! where the parser comes to the start of a line that it has read before, and all that text lies
 //! in one stretch that is unchanged, it takes the old tree.
 
-use std::iter::Peekable;
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -14,6 +14,10 @@ use super::line::Line;
 use super::shift::Shift;
 use super::stretches::{Stretch, common_stretches};
 use crate::Span;
+use crate::prefetch::prefetch;
+
+/// The trees of this many kept lines are fetched together.
+const PREFETCHED_LINES: usize = 64;
 
 /// A statement that can be reused: it has no error and is in no loop.
 pub(super) struct ParsedLine {
@@ -41,7 +45,7 @@ impl ParsedLine {
 /// The lines of the old text that an edit has left alone, and those of the new text so far.
 pub(super) struct LineCache {
     /// In the order of the new text, and with their offsets there.
-    kept: Peekable<std::vec::IntoIter<ParsedLine>>,
+    kept: VecDeque<ParsedLine>,
     /// The lines of the new text, for the next edit to reuse.
     pub(super) parsed: Vec<ParsedLine>,
 }
@@ -75,7 +79,7 @@ impl LineCache {
         });
         // Stretches may have changed places.
         lines.sort_unstable_by_key(|line| line.span.start);
-        Self { kept: lines.into_iter().peekable(), parsed }
+        Self { kept: lines.into(), parsed }
     }
 
     /// Remembers a line whose tokens, from position `first` on, the cursor has just taken.
@@ -94,8 +98,8 @@ impl LineCache {
     /// whether there was one.
     pub(super) fn reuse(&mut self, cursor: &mut Cursor<'_>, statements: &mut Vec<Line>) -> bool {
         // The parser may have read some kept lines as part of something else.
-        while self.kept.next_if(|line| line.span.start < cursor.start()).is_some() {}
-        let mut next = self.kept.next_if(|line| line.span.start == cursor.start());
+        while self.kept.pop_front_if(|line| line.span.start < cursor.start()).is_some() {}
+        let mut next = self.kept.pop_front_if(|line| line.span.start == cursor.start());
         if next.is_none() {
             return false;
         }
@@ -103,8 +107,11 @@ impl LineCache {
         let mut position = cursor.position;
         let mut offset = 0;
         while let Some(mut line) = next {
+            if statements.len().is_multiple_of(PREFETCHED_LINES) {
+                prefetch(self.kept.iter().take(PREFETCHED_LINES).map(|it| &it.statement));
+            }
             // A run has no token between its lines, and doesn't cross an edit.
-            next = self.kept.next_if(|following| {
+            next = self.kept.pop_front_if(|following| {
                 following.tokens.start == line.tokens.end && following.stretch == line.stretch
             });
             line.tokens = position..position + line.tokens.len();

@@ -25,6 +25,7 @@ impl<'a> Cutter<'a> {
         bounds.extend(cuts.iter().copied().map(after));
         bounds.push(end);
 
+        recall.reserve(cuts.len() + 1);
         let mut carver = Carver::new(self, tables, recall);
         let outputs = self.outputs_by_segment(cuts);
         let carve =

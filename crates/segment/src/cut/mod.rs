@@ -31,7 +31,8 @@ use self::choose::Candidate;
 pub use self::copies::MAX_COPIED_BYTES;
 use self::readers::Readers;
 use self::spans::Spans;
-pub(crate) use self::tables::{CutTables, start_tables};
+use self::tables::ValueFacts;
+pub(crate) use self::tables::{CutCache, start_tables};
 use crate::digest::Digest;
 use crate::history::Recall;
 use crate::segment::Segment;
@@ -40,15 +41,15 @@ use crate::segment::Segment;
 pub struct Cutter<'a> {
     graph: &'a Graph,
     digest: &'a Digest,
-    readers: ValueMap<Readers>,
+    readers: &'a ValueMap<Readers>,
     /// Whether a value must outlast the run: it is an output, or an input that is kept.
     is_live_out: ValueMap<bool>,
     /// Whether [`Cutter::keep`] has been given any.
     keeps_inputs: bool,
     /// Whether a value is sure to lie in the arena. Only such a value may cross a cut.
-    is_activation: ValueMap<bool>,
+    is_activation: &'a ValueMap<bool>,
     /// Whether each segment that reads a value has a copy of it.
-    is_copied: ValueMap<bool>,
+    is_copied: &'a ValueMap<bool>,
     ties: Spans,
     loose_ties: Spans,
 }
@@ -57,14 +58,14 @@ impl<'a> Cutter<'a> {
     /// Starts with the ties that hold for every pass.
     pub fn new(digest: &'a Digest) -> Self {
         let graph = digest.graph();
-        let is_returned = graph.returned();
+        let ValueFacts { readers, is_activation, is_copied } = ValueFacts::of(digest);
         let mut cutter = Self {
             graph,
             digest,
-            readers: Readers::of(digest),
-            is_activation: ties::activations(digest),
-            is_copied: copies::copied(digest, &is_returned),
-            is_live_out: is_returned,
+            readers,
+            is_activation,
+            is_copied,
+            is_live_out: graph.returned(),
             keeps_inputs: false,
             ties: Spans::new(graph),
             loose_ties: Spans::new(graph),

@@ -5,21 +5,47 @@
 //! this one changes nothing.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use tuck_ir::{Value, ValueMap};
 
-use super::Cutter;
 use super::choose::{Point, points};
+use super::readers::Readers;
 use super::spans::{Spans, after};
+use super::{Cutter, copies, ties};
 use crate::digest::Digest;
 
 /// The tables of a graph with fewer nodes take too little time to be worth a thread.
 const LEAST_NODES_FOR_THREAD: usize = 4000;
 
-/// Each has an entry for every node.
-pub(crate) struct CutTables {
+/// What a digest holds for those that cut its graph.
+#[derive(Default)]
+pub(crate) struct CutCache {
+    facts: OnceLock<ValueFacts>,
+    /// They are for a [`Cutter`] that keeps no input.
+    tables: OnceLock<Arc<CutTables>>,
+}
+
+/// What a pass needs in order to tie nodes. [`Cutter`] describes each.
+pub(super) struct ValueFacts {
+    pub(super) readers: ValueMap<Readers>,
+    pub(super) is_activation: ValueMap<bool>,
+    pub(super) is_copied: ValueMap<bool>,
+}
+
+impl ValueFacts {
+    pub(super) fn of(digest: &Digest) -> &Self {
+        digest.cut_cache.facts.get_or_init(|| Self {
+            readers: Readers::of(digest),
+            is_activation: ties::activations(digest),
+            is_copied: copies::copied(digest, &digest.graph().returned()),
+        })
+    }
+}
+
+/// What choosing the cuts and carving the segments need. Each has an entry for every node.
+pub(super) struct CutTables {
     /// Whether the point after the node is narrow.
     pub(super) is_narrow: ValueMap<bool>,
     /// That point, as it competes with others for a cut.
@@ -54,7 +80,7 @@ impl Cutter<'_> {
         if self.keeps_inputs {
             return work_out();
         }
-        self.digest.cut_tables.get_or_init(work_out).clone()
+        self.digest.cut_cache.tables.get_or_init(work_out).clone()
     }
 
     fn where_copies_are_needed(&self) -> ValueMap<Option<RangeInclusive<Value>>> {

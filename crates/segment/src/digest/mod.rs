@@ -14,7 +14,7 @@ mod write;
 
 use std::collections::BTreeSet;
 use std::ops::{Index, Range};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use tuck_ir::{Graph, OpClass, Plan, Value, ValueMap, typed_id};
 use tuck_ops::{Checked, Lookup, Meaning, Oracle};
@@ -22,7 +22,7 @@ use typed_index_collections::TiVec;
 
 pub(crate) use self::hashes::mix;
 use self::write::DigestWriter;
-use crate::cut::CutTables;
+use crate::cut::CutCache;
 
 /// A graph, or a form that has one.
 pub trait HasGraph: Send + Sync {
@@ -93,8 +93,7 @@ pub struct Digest {
     has_placements: bool,
     /// The ops whose declarations the meanings rest on.
     lookups: BTreeSet<Lookup>,
-    /// Cached by the first `Cutter` that keeps no input.
-    pub(crate) cut_tables: OnceLock<Arc<CutTables>>,
+    pub(crate) cut_cache: CutCache,
 }
 
 impl Digest {

@@ -1,8 +1,8 @@
 //! Filling in a digest, one row after another.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Graph, Node, OpClass, Value, ValueMap};
@@ -11,6 +11,7 @@ use typed_index_collections::TiVec;
 
 use super::earlier::EarlierGraph;
 use super::{Digest, HasGraph, Row, Signature, SignatureId, Stamp, hashes};
+use crate::cut::CutCache;
 
 /// The first stamp that no digest has been given.
 static NEXT_STAMP: AtomicU64 = AtomicU64::new(0);
@@ -56,8 +57,8 @@ impl<'a> DigestWriter<'a> {
         let mut lookups: BTreeSet<_> = earlier.map(|it| it.lookups.clone()).unwrap_or_default();
         lookups.extend(op_names.into_iter().map(|name| Lookup::Declaration(name.into())));
         let source = source.clone();
-        let cut_tables = OnceLock::new();
-        Ok(Digest { source, rows, operands, signatures, has_placements, lookups, cut_tables })
+        let cut_cache = CutCache::default();
+        Ok(Digest { source, rows, operands, signatures, has_placements, lookups, cut_cache })
     }
 
     fn new(oracle: &'a dyn Oracle, graph: &'a Graph, earlier: Option<&Digest>) -> Self {
