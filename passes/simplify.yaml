@@ -9,3 +9,4 @@ rules:
   - ./rules/windows.yaml
   - ./rules/quantization.yaml
   - ./rules/blocks.yaml
+  - ./rules/halves.yaml
