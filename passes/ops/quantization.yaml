@@ -58,6 +58,8 @@
       otherwise: "`scale` needs the shape of `x`, but with one entry for each block along `axis`"
     - that: block_size == 0 or not(given(zero_point)) or size(zero_point) == 1 or shape(zero_point) == shape(scale)
       otherwise: "`zero_point` needs the shape of `scale`"
+    - that: block_size > 0 or size(scale) == 1 or -axis <= rank(x) and axis < rank(x) and size(scale) == shape(x)[axis]
+      otherwise: "without `block_size`, `scale` needs one entry, or one for each index along `axis`"
   body: |
     step = if size(scale) == 1 and rank(scale) <= rank(x) then scale else spread(scale, x, axis=axis, block_size=block_size)
     steps = if not(given(zero_point)) then cast(x, to=f32)
