@@ -192,8 +192,10 @@ rules:
   - name: transpose-before-unpack
     doc: Codes can be reordered while they are packed.
     match: transpose_codes(unpack_nibbles(w, count=n))
-    when: n % 2 == 0
-    to: unpack_nibbles(transpose_codes(w, bits=4), count=shape(w)[0])
+    to: |
+      all = transpose_codes(w, bits=4)
+      rows = if n % 2 == 0 then all else slice(all, starts=[0], ends=[n])
+      unpack_nibbles(rows, count=shape(w)[0])
 
   - name: matmul-of-nibbles
     doc: The product unpacks 4-bit codes by itself.

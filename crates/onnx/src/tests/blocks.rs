@@ -30,6 +30,15 @@ fn nibbles_keep_their_sign_and_may_share_a_byte_across_rows() {
 }
 
 #[test]
+fn rows_of_an_odd_length_keep_their_codes() {
+    // The halves of these bytes count from 1 to 9.
+    let model =
+        || case("w = u8[5] {33, 67, 101, 135, 9}; y = DequantizeLinear(w, f32[] {1}); output y");
+    model().with_nibbles(UINT4, &[3, 3]).gives(&["f32[3, 3] {1, 2, 3, 4, 5, 6, 7, 8, 9}"]);
+    model().with_nibbles(INT4, &[1, 9]).gives(&["f32[1, 9] {1, 2, 3, 4, 5, 6, 7, -8, -7}"]);
+}
+
+#[test]
 fn nibbles_are_never_computed() {
     case("input x: f32[4]; z = u8[1] {0}; y = QuantizeLinear(x, f32[] {2}, z); output y")
         .with_nibbles(INT4, &[])
