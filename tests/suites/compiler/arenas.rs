@@ -85,3 +85,8 @@ fn arenas_under_default_are_as_pinned() {
 fn arenas_under_smallest_are_as_pinned() {
     assert_pinned("smallest", |arenas| arenas.smallest);
 }
+
+#[test]
+fn a_training_step_has_the_pinned_arena() {
+    assert_eq!(arena_bytes("bert_base", "train_smallest"), 14_814_212);
+}

@@ -91,8 +91,10 @@ pub(super) fn search<'s>(runner: &TrialRunner<'_>, first: Trial<'s>) -> Checked<
 /// A reader that is moved ahead of a write has its result live for longer, which may cost more than
 /// the write saves.
 fn try_source_order<'s>(runner: &TrialRunner<'_>, from: &Trial<'s>) -> Checked<Option<Trial<'s>>> {
-    // `fit` has put pieces in the order that suits them, so few nodes move and little is lost.
-    if from.plan.graph.has_pieces() {
+    // `fit` has put pieces in the order that suits them, so few nodes move and little is lost. But an
+    // update follows every read of its weight, and that may move a reader far.
+    let graph = &from.plan.graph;
+    if graph.has_pieces() && graph.updates().is_empty() {
         return Ok(None);
     }
     if !from.has_reordered || !from.bound.may_be_below(from.peak.bytes) {
