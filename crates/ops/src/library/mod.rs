@@ -227,11 +227,13 @@ impl Library {
     fn unknown_op(&self, name: &str) -> Diagnostic {
         let error = Diagnostic::error("unknown-op", format!("there is no op called `{name}`"))
             .because(Cause::UnknownOp);
-        if let Some(op) = self.nearest(name) {
-            return error.help(Help::respell(name, &op));
+        // A function's name is no typo. The test of a rule may also call one wrongly in each of its
+        // many instances, and looking for the nearest op every time would take minutes.
+        if let Some(help) = help_for_function(name) {
+            return error.help(help);
         }
-        match help_for_function(name) {
-            Some(help) => error.help(help),
+        match self.nearest(name) {
+            Some(op) => error.help(Help::respell(name, &op)),
             None => error.help(
                 "`tuck list ops` shows the ops; declare your own in a file that the pipeline \
                  lists under `ops:`",
