@@ -15,7 +15,8 @@ const { opened, frames } = await page.evaluate(async () => {
   for (let count = 0; count < 400; count++) {
     // Callbacks run in the order that they were asked for, so these two stand either side of the chart's own.
     const start = new Promise((done) => requestAnimationFrame(() => done(performance.now())));
-    canvas.dispatchEvent(new KeyboardEvent("keydown", { key: keys[count % keys.length] }));
+    // The page listens for keys on the document.
+    canvas.dispatchEvent(new KeyboardEvent("keydown", { key: keys[count % keys.length], bubbles: true }));
     await new Promise(requestAnimationFrame);
     // Reading a pixel makes the canvas paint all that it has put off.
     canvas.getContext("2d").getImageData(0, 0, 1, 1);
